@@ -1,0 +1,2 @@
+name: napari-vocalclust
+display_name: Vocalclust

@@ -1,0 +1,20 @@
+"""Sort animal vocalizations into types, in napari or from Python."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+# Loaded on first use, so that `vocalclust --help` and napari's start stay quick.
+_PUBLIC = {
+    "Project": "project.project",
+    "Labeling": "project.labeling",
+    "Guide": "workflow.guide",
+    "find_blobs": "clustering.blobs",
+    "VocalclustError": "errors",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name(f"{__name__}.{_PUBLIC[name]}:{name}")

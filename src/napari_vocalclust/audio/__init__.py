@@ -1,0 +1,1 @@
+"""Finding recordings, reading slices of them, and spectrograms."""

@@ -1,0 +1,74 @@
+"""Stretches of recordings, held as columns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.recording import BLOCK, Recording
+
+LONGEST_GAP = 2**16
+"""Samples of silence that are cheaper to decode than to seek across."""
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    recordings: Sequence[Recording]
+    recording: Array
+    """For each segment, an index into `recordings`."""
+    start: Array
+    stop: Array
+    """One past the last sample."""
+
+    @classmethod
+    def from_bounds(cls, recordings: Sequence[Recording], bounds: Sequence[Array]) -> "Segments":
+        """From one (n, 2) array of start and stop samples for each recording."""
+        start, stop = np.concatenate([np.empty((0, 2), np.int64), *bounds]).astype(np.int64).T
+        return cls(recordings, np.repeat(np.arange(len(bounds)), [len(b) for b in bounds]), start, stop)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, rows: Array | slice | list[int]) -> "Segments":
+        return Segments(self.recordings, self.recording[rows], self.start[rows], self.stop[rows])
+
+    @property
+    def rate(self) -> Array:
+        return np.array([r.rate for r in self.recordings], np.int64)[self.recording]
+
+    @property
+    def onset_s(self) -> Array:
+        return self.start / self.rate
+
+    @property
+    def offset_s(self) -> Array:
+        return self.stop / self.rate
+
+    @property
+    def duration_s(self) -> Array:
+        return (self.stop - self.start) / self.rate
+
+    def time_order(self) -> Array:
+        return np.lexsort((self.stop, self.start, self.recording))
+
+    def spans(self) -> Iterator[Array]:
+        """Groups of rows that lie close together in one recording, so that one read serves a group."""
+        order = self.time_order()
+        recording, start, stop = self.recording[order], self.start[order], self.stop[order]
+        apart = (np.diff(recording) != 0) | (np.diff(start // BLOCK) != 0) | (start[1:] - stop[:-1] > LONGEST_GAP)
+        if len(order):
+            yield from np.split(order, np.flatnonzero(apart) + 1)
+
+    def read_span(self, rows: Array, margin: int = 0) -> list[Array]:
+        """The samples of one group from `spans`, each with `margin` samples more on both sides."""
+        first = self.start[rows].min()
+        wave = self.recordings[self.recording[rows[0]]].read(first - margin, self.stop[rows].max() + margin)
+        return [wave[self.start[row] - first : self.stop[row] - first + 2 * margin] for row in rows]
+
+    def waves(self) -> Iterator[tuple[int, Array, int]]:
+        """Each segment's row, samples and rate, in time order."""
+        for rows in self.spans():
+            rate = self.recordings[self.recording[rows[0]]].rate
+            for row, wave in zip(rows.tolist(), self.read_span(rows), strict=True):
+                yield row, wave, rate

@@ -1,0 +1,1 @@
+"""From features to an embedding, clusters and guesses."""

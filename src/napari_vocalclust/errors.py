@@ -1,0 +1,19 @@
+"""The errors that users see. Their messages name the cause and the next step."""
+
+from pathlib import Path
+
+
+class VocalclustError(Exception):
+    """A problem that the user can fix; both fronts show the message without a traceback."""
+
+
+class AudioError(VocalclustError):
+    """One recording cannot be used."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = path
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"

@@ -1,0 +1,1 @@
+"""The napari front: views of a project, and gestures that edit it."""

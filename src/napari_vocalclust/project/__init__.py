@@ -1,0 +1,1 @@
+"""The project file, its labelings, and their edits."""

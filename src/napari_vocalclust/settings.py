@@ -1,0 +1,60 @@
+"""Settings are declared once; forms, command options and stored records all come from them."""
+
+import dataclasses
+import typing
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from napari_vocalclust.errors import VocalclustError
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    unit: str = "",
+    choices: Iterable[str] = (),
+    limits: tuple[float, float] | None = None,
+    advanced: bool = True,
+) -> Any:
+    """Declare a field of a `Settings` dataclass. A default of None means "automatic"."""
+    described = {"help": help, "unit": unit, "choices": tuple(choices), "limits": limits, "advanced": advanced}
+    return dataclasses.field(default=default, metadata=described)
+
+
+@dataclass(frozen=True)
+class Option:
+    """One field of a `Settings` dataclass, as a front needs it."""
+
+    name: str
+    type: type
+    default: Any
+    help: str
+    unit: str
+    choices: tuple[str, ...]
+    limits: tuple[float, float] | None
+    advanced: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Base of each step's settings. Values are checked when they are set."""
+
+    @classmethod
+    def options(cls) -> Iterator[Option]:
+        hints = typing.get_type_hints(cls)
+        for field in dataclasses.fields(cls):
+            kind, *_ = typing.get_args(hints[field.name]) or (hints[field.name],)
+            yield Option(field.name, kind, field.default, **field.metadata)
+
+    def __post_init__(self) -> None:
+        for option in self.options():
+            value = getattr(self, option.name)
+            if value is None:
+                continue
+            if option.choices and value not in option.choices:
+                raise VocalclustError(f"{option.name} is {value!r}; choose one of: {', '.join(option.choices)}.")
+            if option.limits and not option.limits[0] <= value <= option.limits[1]:
+                low, high = option.limits
+                raise VocalclustError(f"{option.name} is {value}; it must be from {low:.12g} to {high:.12g}.")

@@ -1,0 +1,1 @@
+"""The jobs that both the window and the command run."""
