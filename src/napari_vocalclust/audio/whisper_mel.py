@@ -1,0 +1,48 @@
+"""WhisperSeg's log-mel front end, which the paper's features share."""
+
+import warnings
+from functools import lru_cache
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.spectrogram import power_spectra
+
+FFT_LENGTHS = {32_000: 512, 80_000: 1024, 150_000: 2048, 300_000: 4096}
+"""By the highest sample rate that each serves."""
+LONGEST_FFT = 8192
+LEAST_POWER = 1e-10
+DYNAMIC_RANGE = 8
+"""Powers of ten below a window's peak."""
+
+
+def fft_length(rate: int) -> int:
+    return next((length for highest, length in FFT_LENGTHS.items() if rate <= highest), LONGEST_FFT)
+
+
+def whisper_log_mel(
+    wave: Array, rate: int, step_s: float, min_frequency: float, bands: int = 80, columns: int = 1000
+) -> Array:
+    """One window's float32 (bands, columns) input. A longer wave is cut, and a shorter one padded with silence."""
+    n_fft, hop, length = fft_length(rate), max(int(step_s * rate), 1), int(columns * step_s * rate)
+    wave = np.asarray(wave[:length], np.float32)
+    centred = np.pad(np.pad(wave, (0, length - len(wave))), n_fft // 2, mode="reflect")
+    frames = length // hop
+    sounding = min(frames, (len(wave) + n_fft // 2) // hop + 1)
+    mel = np.zeros((max(frames, columns), bands), np.float32)
+    power = power_spectra(centred, slice(0, sounding * hop, hop), n_fft)
+    mel[:sounding] = power @ _filters(rate, n_fft, bands, min_frequency)
+    log = np.log10(np.maximum(mel, LEAST_POWER))
+    log[frames:] = log[:frames].min()
+    return (np.maximum(log[:columns].T, log.max() - DYNAMIC_RANGE, order="C") + 4) / 4
+
+
+@lru_cache(maxsize=16)
+def _filters(rate: int, n_fft: int, bands: int, min_frequency: float) -> Array:
+    """Slaney's filters, as librosa's are. transformers is loaded anyway wherever these are needed."""
+    from transformers.audio_utils import mel_filter_bank
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "At least one mel filter")  # true of large-v3's lowest bands
+        filters = mel_filter_bank(n_fft // 2 + 1, bands, min_frequency, rate // 2, rate, "slaney", "slaney")
+    return filters.astype(np.float32)

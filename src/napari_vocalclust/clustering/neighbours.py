@@ -1,0 +1,46 @@
+"""Exact nearest neighbours, in memory that does not grow with the number of queries."""
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array
+
+DISTANCES_AT_ONCE = 2**22
+
+
+def squared_distances(rows: Array, columns: Array) -> Array:
+    """Every squared Euclidean distance, by one matrix product. Centre the points first, or float32 loses them."""
+    squared = rows @ (-2 * columns.T)
+    squared += np.einsum("ij,ij->i", rows, rows)[:, None]
+    squared += np.einsum("ij,ij->i", columns, columns)
+    return np.maximum(squared, 0, out=squared)
+
+
+def nearest(known: Array, queries: Array, k: int) -> tuple[Array, Array]:
+    """For each query, the rows of its `k` nearest known points (all, if there are fewer) and their distances.
+
+    The nearest comes first. A query that is also a known point finds itself, or a copy of itself, first.
+    """
+    k = min(k, len(known))
+    indices, distances = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
+    if k == 0:
+        return indices, distances
+    centre = known.mean(axis=0, dtype=np.float64).astype(np.result_type(known, np.float32))
+    known = known - centre
+    half_norms = np.einsum("ij,ij->i", known, known) / 2
+    step = max(DISTANCES_AT_ONCE // max(len(known), k * known.shape[1]), 1)
+    for first in range(0, len(queries), step):
+        block = (queries[first : first + step] - centre).astype(known.dtype, copy=False)
+        remoteness = block @ known.T
+        found = _smallest(np.subtract(half_norms, remoteness, out=remoteness), k)
+        offsets = known[found] - block[:, None]
+        exact = np.sqrt(np.einsum("ijk,ijk->ij", offsets, offsets))
+        order = np.lexsort((found, exact))
+        indices[first : first + step] = np.take_along_axis(found, order, axis=1)
+        distances[first : first + step] = np.take_along_axis(exact, order, axis=1)
+    return indices, distances
+
+
+def _smallest(values: Array, k: int) -> Array:
+    if k == 1:
+        return values.argmin(axis=1)[:, None]
+    return np.argpartition(values, k - 1, axis=1)[:, :k]

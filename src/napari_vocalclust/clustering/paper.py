@@ -1,0 +1,44 @@
+"""The paper's automatic clustering: standard scaling, cosine UMAP, then HDBSCAN or K-Means on the plane."""
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.clustering.embedding import fit_to_extent, umap_plane
+from napari_vocalclust.clustering.neighbours import nearest
+from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.progress import Progress, silent
+
+
+def paper_clusters(
+    features: Array, settings: ClusterSettings, progress: Progress = silent
+) -> tuple[Array, Array, Array]:
+    """The embedding, a label per row (-1 where HDBSCAN finds no cluster) and a confidence from 0 to 1."""
+    from sklearn.preprocessing import StandardScaler
+
+    plane = umap_plane(StandardScaler().fit_transform(features), settings, progress, metric="cosine")
+    progress("Clustering", 0, 0)
+    labels, confidence = _hdbscan(plane, settings.min_cluster_size)
+    if settings.method == "kmeans":
+        labels, confidence = _kmeans(plane, max(labels.max() + 1, 1), settings.seed)
+    return fit_to_extent(plane), labels.astype(np.int64), confidence.astype(np.float32)
+
+
+def _hdbscan(plane: Array, min_cluster_size: int) -> tuple[Array, Array]:
+    if len(plane) <= min_cluster_size:
+        return np.full(len(plane), -1), np.zeros(len(plane))
+    from hdbscan import HDBSCAN
+
+    # One job: more would start worker processes, for the same result.
+    found = HDBSCAN(min_cluster_size=min_cluster_size, core_dist_n_jobs=1).fit(plane)
+    return found.labels_, found.probabilities_
+
+
+def _kmeans(plane: Array, count: int, seed: int) -> tuple[Array, Array]:
+    """The confidence is 1 at a centre and 0 halfway to the next."""
+    if count == 1:
+        return np.zeros(len(plane)), np.ones(len(plane))
+    from sklearn.cluster import KMeans
+
+    found = KMeans(count, n_init=10, random_state=seed).fit(plane)
+    own, next_best = nearest(found.cluster_centers_, plane, 2)[1].T
+    return found.labels_, 1 - own / next_best
