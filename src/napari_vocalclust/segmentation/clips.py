@@ -1,0 +1,21 @@
+"""Recordings that were cut beforehand: each file is one vocalization."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.progress import Progress
+from napari_vocalclust.segmentation.settings import SegmentSettings
+
+
+def fit(
+    recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+) -> Fitted:
+    return {}
+
+
+def segment(recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array:
+    return np.array([[0, recording.frames]])

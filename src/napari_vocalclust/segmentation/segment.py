@@ -1,0 +1,77 @@
+"""The one way in to every segmenter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Protocol, cast
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.segmentation import amplitude
+from napari_vocalclust.segmentation.settings import SEGMENTERS, SegmentSettings
+
+
+class Segmenter(Protocol):
+    def fit(
+        self, recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+    ) -> Fitted: ...
+
+    def segment(self, recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """What the amplitude segmenter sees in a stretch of one recording."""
+
+    samples: Array
+    """Where each point of the curves lies in the recording."""
+    envelope_db: Array
+    """Above the noise floor."""
+    threshold_db: Array
+    """At each point: a segment lasts while the envelope is above it."""
+    peak_db: Array
+    """At each point: a segment is kept only if it reaches this."""
+    bounds: Array
+    """(n, 2) start and stop samples of the segments that touch the stretch."""
+
+
+def find_segments(
+    recordings: Sequence[Recording],
+    settings: SegmentSettings,
+    examples: Segments | None = None,
+    progress: Progress = silent,
+) -> tuple[Segments, Fitted]:
+    """Fit the segmenter and run it. `examples.recordings` are the checked recordings that `learned` fits on."""
+    fitted = _segmenter(settings).fit(recordings, settings, examples, progress)
+    bounds = []
+    for done, recording in enumerate(recordings):
+        progress("Finding segments", done, len(recordings))
+        bounds.append(segment_recording(recording, settings, fitted))
+    return Segments.from_bounds(recordings, bounds), fitted
+
+
+def segment_recording(recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array:
+    """The (n, 2) start and stop samples of one recording's segments, in time order."""
+    return _segmenter(settings).segment(recording, settings, fitted).astype(np.int64)
+
+
+def preview(
+    recordings: Sequence[Recording], recording: Recording, start: int, stop: int, settings: SegmentSettings
+) -> Preview:
+    """The amplitude segmenter's view of samples `start` up to `stop`, as a run on `recordings` would have it."""
+    fitted = amplitude.fit(recordings, settings, None, silent)
+    level, hop = amplitude.envelope(recording)
+    frames = np.arange(max(start // hop, 0), min(stop // hop + 1, len(level)))
+    threshold = np.full(len(frames), fitted["threshold_db"] + settings.threshold_offset_db)
+    bounds = amplitude.segment(recording, settings, fitted)
+    return Preview(
+        frames * hop, level[frames], threshold, threshold, bounds[(bounds[:, 1] > start) & (bounds[:, 0] < stop)]
+    )
+
+
+def _segmenter(settings: SegmentSettings) -> Segmenter:
+    return cast(Segmenter, import_module(SEGMENTERS[settings.segmenter]))

@@ -1,0 +1,44 @@
+"""The segmenters, and their settings."""
+
+from dataclasses import dataclass
+
+from napari_vocalclust.models import device_setting
+from napari_vocalclust.segmentation.species import SPECIES
+from napari_vocalclust.settings import Settings, setting
+
+SEGMENTERS = {
+    "amplitude": "napari_vocalclust.segmentation.amplitude",
+    "learned": "napari_vocalclust.segmentation.learned",
+    "whisperseg": "napari_vocalclust.segmentation.whisperseg",
+    "clips": "napari_vocalclust.segmentation.clips",
+}
+"""Each module has the two functions of `segment.Segmenter`."""
+
+
+@dataclass(frozen=True)
+class SegmentSettings(Settings):
+    segmenter: str = setting(
+        "amplitude",
+        "What finds the vocalizations: amplitude needs no training, learned copies the checked recordings, "
+        "whisperseg is the paper's network and needs a download, clips takes each file as one segment",
+        choices=SEGMENTERS,
+    )
+    species: str = setting(
+        "auto",
+        "Sets the frequency band and the time scale; auto suits songbirds, and ultrasound at high sample rates",
+        choices=["auto", *SPECIES],
+        advanced=False,
+    )
+    low_hz: float | None = setting(None, "Sound below this frequency is ignored", unit="Hz", limits=(0, 500_000))
+    high_hz: float | None = setting(None, "Sound above this frequency is ignored", unit="Hz", limits=(1, 500_000))
+    threshold_offset_db: float = setting(
+        0.0, "Added to the amplitude segmenter's thresholds; lower finds fainter sounds", unit="dB", limits=(-40, 40)
+    )
+    shortest_segment_ms: float | None = setting(None, "Shorter sounds are dropped", unit="ms", limits=(0, 5_000))
+    shortest_gap_ms: float | None = setting(
+        None, "Sounds with a shorter gap between them are joined", unit="ms", limits=(0, 5_000)
+    )
+    segmenter_model: str = setting(
+        "nccratliri/whisperseg-base-animal-vad", "The checkpoint of the whisperseg segmenter: a hub name or a folder"
+    )
+    device: str = device_setting()
