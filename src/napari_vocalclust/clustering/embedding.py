@@ -1,62 +1,95 @@
 """The 2-D UMAP of the features, and a place in it for new segments."""
 
-import warnings
-from typing import Any
-
 import numpy as np
+from scipy import sparse
 
 from napari_vocalclust.arrays import Array
-from napari_vocalclust.clustering.neighbours import nearest
+from napari_vocalclust.clustering.layout import EPOCHS, lay_out
+from napari_vocalclust.clustering.neighbours import nearest, other_neighbours, sample_rows
 from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.components import principal_axes
 from napari_vocalclust.progress import Progress, silent
 
 EXTENT = 1000.0
 FEWEST_FOR_UMAP = 10
+MOST_FOR_UMAP = 10_000
+"""Beyond this many rows a sample is laid out and the rest are placed, so time grows in proportion to the rows."""
+SMOOTHING_STEPS = 30
 PLACING_NEIGHBOURS = 5
+PLACING_REACH = 0.02
+"""Neighbours further apart than this share of the embedding may have a void between them."""
 
 
 def embed(features: Array, settings: ClusterSettings, progress: Progress = silent) -> Array:
     """A float32 point per row, from 0 to `EXTENT`. The same features and seed give the same points."""
-    return fit_to_extent(umap_plane(features, settings, progress))
-
-
-def umap_plane(features: Array, settings: ClusterSettings, progress: Progress, **options: Any) -> Array:
-    if len(np.unique(features, axis=0)) < FEWEST_FOR_UMAP:
-        return _principal_plane(features)
-    progress("Embedding", 0, 0)
-    from umap import UMAP
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return UMAP(
-            n_neighbors=min(settings.neighbours, len(features) - 1),
-            min_dist=settings.min_dist,
-            random_state=settings.seed,
-            **options,
-        ).fit_transform(features)
+    rows = sample_rows(len(features), MOST_FOR_UMAP, settings.seed)
+    sample = features[rows]
+    plane = np.empty((len(features), 2), np.float32)
+    plane[rows] = laid_out = principal_plane(sample) if too_few_for_umap(sample) else _umap(sample, settings, progress)
+    rest = np.setdiff1d(np.arange(len(features)), rows)
+    for done in range(0, len(rest), MOST_FOR_UMAP):
+        progress("Placing segments in the embedding", done, len(rest))
+        batch = rest[done : done + MOST_FOR_UMAP]
+        plane[batch] = place(sample, laid_out, features[batch])
+    return fit_to_extent(plane)
 
 
 def place(known_features: Array, known_embedding: Array, features: Array) -> Array:
     """Points for new rows, each among its nearest known rows, which do not move.
 
-    An average would put a row whose neighbours lie in two clusters into the void between them, so a row goes
-    beside its most central neighbour instead: part of the way to the neighbour that is closest to that one.
+    Only neighbours that lie beside the nearest one count: an average over two clusters would fall between them.
     """
+    if len(known_features) == 0:
+        return fit_to_extent(principal_plane(features))
     found, distances = nearest(known_features, features, PLACING_NEIGHBOURS)
-    return known_embedding[found[:, 0]]
+    points = known_embedding[found]
+    beside = np.linalg.norm(points - points[:, :1], axis=2) <= PLACING_REACH * np.ptp(known_embedding, axis=0).max()
+    weights = beside * np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0) ** 2
+    return np.einsum("ij,ijk->ik", weights / weights.sum(axis=1, keepdims=True), points).astype(np.float32)
+
+
+def too_few_for_umap(features: Array) -> bool:
+    return len({row.tobytes() for row in features}) < FEWEST_FOR_UMAP
 
 
 def fit_to_extent(plane: Array) -> Array:
     """Shift and scale a plane, both axes alike, so that its longer side is `EXTENT`."""
-    if len(plane) == 0:
-        return plane.astype(np.float32)
-    shifted = plane - plane.min(axis=0)
-    return (shifted / (shifted.max() or 1) * EXTENT).astype(np.float32)
+    shifted = plane - plane.min(axis=0, initial=np.inf)
+    return (shifted / (shifted.max(initial=0) or 1) * EXTENT).astype(np.float32)
 
 
-def _principal_plane(features: Array) -> Array:
+def principal_plane(features: Array) -> Array:
     plane = np.zeros((len(features), 2))
     if len(features):
-        left, spread, _ = np.linalg.svd(features - features.mean(axis=0, dtype=float), full_matrices=False)
-        plane[:, : len(spread)] = (left * spread)[:, :2]
+        scores = (features - features.mean(axis=0, dtype=float)) @ principal_axes(features, 2)
+        plane[:, : scores.shape[1]] = scores
     return plane
+
+
+def _umap(features: Array, settings: ClusterSettings, progress: Progress) -> Array:
+    progress("Finding similar segments", 0, 0)
+    graph = fuzzy_graph(features, settings.neighbours)
+    # Smoothing the principal plane along the graph gathers each cluster, as UMAP's slower spectral start does.
+    start, degrees = principal_plane(features), graph.sum(axis=1)[:, None]
+    for _ in range(SMOOTHING_STEPS):
+        start = (start + graph @ start / degrees) / 2
+    return lay_out(graph, start, settings.min_dist, settings.seed, progress)
+
+
+def fuzzy_graph(features: Array, neighbours: int) -> sparse.csr_array:
+    """UMAP's neighbour graph, from exact neighbours. As in umap-learn, `neighbours` counts the point itself."""
+    count = len(features)
+    found, distances = other_neighbours(features, features, np.arange(count), neighbours - 1)
+    closest = np.where(distances > 0, distances, np.inf).min(axis=1, keepdims=True)
+    excess = np.maximum(distances - closest, 0).astype(float)
+    # Bisect each point's bandwidth, on a log scale, until its weights sum to log2 of the neighbours.
+    width = excess.max(axis=1, keepdims=True) + np.finfo(np.float32).tiny
+    for step in 4 * 0.5 ** np.arange(14):
+        weights = np.exp(-excess / width)
+        width *= np.exp(np.where(weights.sum(axis=1, keepdims=True) > np.log2(found.shape[1] + 1), -step, step))
+    directed = sparse.csr_array((weights.ravel(), found.ravel(), np.arange(count + 1) * found.shape[1]), (count, count))
+    graph = (directed + directed.T - directed * directed.T).tocsr()
+    graph.data[graph.data < 1 / EPOCHS] = 0
+    graph.eliminate_zeros()
+    graph.sort_indices()
+    return graph

@@ -4,7 +4,8 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array
 
-DISTANCES_AT_ONCE = 2**22
+DISTANCES_AT_ONCE = 2**21
+GROUP = 8
 
 
 def squared_distances(rows: Array, columns: Array) -> Array:
@@ -40,7 +41,29 @@ def nearest(known: Array, queries: Array, k: int) -> tuple[Array, Array]:
     return indices, distances
 
 
+def other_neighbours(known: Array, queries: Array, own: Array, k: int) -> tuple[Array, Array]:
+    """As `nearest`, but no query finds itself. `own` is each query's row in `known`, or -1."""
+    found, distances = nearest(known, queries, k + 1)
+    others = np.argsort(found == own[:, None], axis=1, kind="stable")[:, : found.shape[1] - 1]
+    return np.take_along_axis(found, others, axis=1), np.take_along_axis(distances, others, axis=1)
+
+
+def sample_rows(count: int, most: int, seed: int = 0) -> Array:
+    """At most `most` of `count` rows, at random but in order."""
+    return np.sort(np.random.default_rng(seed).permutation(count)[:most])
+
+
 def _smallest(values: Array, k: int) -> Array:
-    if k == 1:
-        return values.argmin(axis=1)[:, None]
-    return np.argpartition(values, k - 1, axis=1)[:, :k]
+    """The columns of each row's k smallest values.
+
+    They lie in the k groups of columns with the smallest minima, and minima cost far less than partitioning.
+    """
+    rows, columns = values.shape
+    groups = columns // GROUP
+    if groups < 4 * k:
+        return np.argpartition(values, k - 1, axis=1)[:, :k]
+    minima = values[:, : groups * GROUP].reshape(rows, GROUP, groups).min(axis=1)
+    grouped = (_smallest(minima, k)[:, :, None] + groups * np.arange(GROUP)).reshape(rows, -1)
+    candidates = np.hstack([grouped, np.tile(np.arange(groups * GROUP, columns), (rows, 1))])
+    best = np.argpartition(np.take_along_axis(values, candidates, axis=1), k - 1, axis=1)[:, :k]
+    return np.take_along_axis(candidates, best, axis=1)

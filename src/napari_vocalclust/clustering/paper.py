@@ -3,7 +3,8 @@
 import numpy as np
 
 from napari_vocalclust.arrays import Array
-from napari_vocalclust.clustering.embedding import fit_to_extent, umap_plane
+from napari_vocalclust.clustering.embedding import fit_to_extent, principal_plane, too_few_for_umap
+from napari_vocalclust.clustering.layout import LOADING
 from napari_vocalclust.clustering.neighbours import nearest
 from napari_vocalclust.clustering.settings import ClusterSettings
 from napari_vocalclust.progress import Progress, silent
@@ -15,12 +16,29 @@ def paper_clusters(
     """The embedding, a label per row (-1 where HDBSCAN finds no cluster) and a confidence from 0 to 1."""
     from sklearn.preprocessing import StandardScaler
 
-    plane = umap_plane(StandardScaler().fit_transform(features), settings, progress, metric="cosine")
+    plane = _umap(StandardScaler().fit_transform(features), settings, progress)
     progress("Clustering", 0, 0)
     labels, confidence = _hdbscan(plane, settings.min_cluster_size)
     if settings.method == "kmeans":
         labels, confidence = _kmeans(plane, max(labels.max() + 1, 1), settings.seed)
     return fit_to_extent(plane), labels.astype(np.int64), confidence.astype(np.float32)
+
+
+def _umap(scaled: Array, settings: ClusterSettings, progress: Progress) -> Array:
+    if too_few_for_umap(scaled):
+        return principal_plane(scaled)
+    progress(LOADING, 0, 0)
+    from umap import UMAP
+
+    progress("Embedding", 0, 0)
+    return UMAP(
+        n_neighbors=min(settings.neighbours, len(scaled) - 1),
+        min_dist=settings.min_dist,
+        metric="cosine",
+        random_state=settings.seed,
+        n_jobs=1,
+        compatibility_layout=True,
+    ).fit_transform(scaled)
 
 
 def _hdbscan(plane: Array, min_cluster_size: int) -> tuple[Array, Array]:

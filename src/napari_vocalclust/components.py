@@ -1,0 +1,21 @@
+"""Principal components, which features and clustering both need, without the seconds that sklearn takes to load."""
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array
+
+SPARE_AXES = 20
+POWER_STEPS = 4
+
+
+def principal_axes(rows: Array, count: int) -> Array:
+    """The `count` directions of most variance (fewer, if the rows span fewer), as float32 columns.
+
+    Randomized subspace iteration with a fixed seed: the cost is linear in both the rows and their length.
+    """
+    centred = (rows - rows.mean(axis=0, dtype=float)).astype(np.float32)
+    width = min(count + SPARE_AXES, *rows.shape)
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], width), np.float32)
+    for _ in range(POWER_STEPS):
+        basis = np.linalg.qr(centred.T @ np.linalg.qr(centred @ basis).Q).Q
+    return basis @ np.linalg.svd(centred @ basis, full_matrices=False).Vh[:count].T
