@@ -7,6 +7,7 @@ from typing import Any
 _PUBLIC = {
     "Project": "project.project",
     "Labeling": "project.labeling",
+    "run": "workflow.run",
     "Guide": "workflow.guide",
     "find_blobs": "clustering.blobs",
     "VocalclustError": "errors",

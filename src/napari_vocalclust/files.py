@@ -14,17 +14,30 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise VocalclustError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
 
 
+def check_writable(path: Path, overwrite: bool) -> None:
+    """Fail now, not after long work, if `path` could not be written."""
+    with _beside(path, overwrite) as partial:
+        partial.touch()
+
+
 @contextmanager
 def written_whole(path: Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield a temporary path with the same suffix; it replaces `path` only if the block succeeds."""
+    with _beside(path, overwrite) as partial:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        refuse_existing(path, overwrite)
+        partial.replace(path)
+
+
+@contextmanager
+def _beside(path: Path, overwrite: bool) -> Iterator[Path]:
     refuse_existing(path, overwrite)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
     except OSError as error:
         raise VocalclustError(
             f"Could not write {path}: {error.strerror or error}. "

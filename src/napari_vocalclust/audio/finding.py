@@ -61,6 +61,12 @@ def open_recordings(
     return recordings, skipped
 
 
+def shared_tail(a: Sequence[str], b: Sequence[str]) -> int:
+    """How many last parts two paths have in common."""
+    pairs = zip(reversed(a), reversed(b), strict=False)
+    return next((count for count, (x, y) in enumerate(pairs) if x != y), min(len(a), len(b)))
+
+
 def relative_names(paths: Sequence[Path]) -> list[str]:
     """Each path below the deepest folder that holds them all, with forward slashes."""
     if len({path.anchor for path in paths}) != 1:

@@ -25,7 +25,9 @@ class Segments:
     def from_bounds(cls, recordings: Sequence[Recording], bounds: Sequence[Array]) -> "Segments":
         """From one (n, 2) array of start and stop samples for each recording."""
         start, stop = np.concatenate([np.empty((0, 2), np.int64), *bounds]).astype(np.int64).T
-        return cls(recordings, np.repeat(np.arange(len(bounds)), [len(b) for b in bounds]), start, stop)
+        return cls(
+            recordings, np.repeat(np.arange(len(bounds)), np.array([len(b) for b in bounds], np.int64)), start, stop
+        )
 
     def __len__(self) -> int:
         return len(self.start)

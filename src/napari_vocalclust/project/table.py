@@ -1,0 +1,45 @@
+"""A labeling as a table with one row per segment, and back."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust import tags
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.state import NO_CONFIDENCE, UNASSIGNED
+
+PLACE = ["file", "onset_s", "offset_s"]
+
+
+def to_table(labeling: Labeling) -> pd.DataFrame:
+    """By segment id, in time order, without rejected segments: our CSV's columns, then any imported ones."""
+    ids = labeling.ids()
+    ids = ids[labeling.project.all_segments[ids].time_order()]
+    members = labeling.state.members[ids]
+    table = labeling.project.segments(ids)
+    table["label"] = pd.array(labeling.names_of(ids), "str")
+    table["tags"] = pd.array(members["tags"], "str")
+    source = np.select([members["cluster"] == UNASSIGNED, members["by_person"]], ["", "person"], "machine")
+    table["labelled_by"] = pd.array(source, "str")
+    table["confidence"] = np.where(members["confidence"] == NO_CONFIDENCE, np.nan, members["confidence"])
+    extra = pd.DataFrame([json.loads(text) if text else {} for text in members["extra"]], table.index)
+    return table.join(extra.fillna("").astype("str"), rsuffix="_imported")
+
+
+def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame) -> None:
+    """Give segments the labels, tags and other columns of a table's rows. Labels are a person's unless it says not."""
+    with labeling.edit("Import") as state:
+        names = table["label"].to_numpy(object)
+        labeling.assign(ids, names)
+        understood = [*PLACE, "label", "tags"]
+        if {"labelled_by", "confidence"} <= set(table):
+            understood += ["labelled_by", "confidence"]
+            machine = (table["labelled_by"] == "machine").to_numpy()
+            state.members["by_person"][ids[machine]] = False
+            labeling.guess(ids[machine], names[machine], pd.to_numeric(table["confidence"], errors="coerce")[machine])
+        if "tags" in table:
+            state.members["tags"][ids] = [text and tags.join_tags(tags.split_tags(text)) for text in table["tags"]]
+        extra = table.drop(columns=understood, errors="ignore").astype("str").fillna("")
+        state.members["extra"][ids] = [json.dumps(row, ensure_ascii=False) for row in extra.to_dict("records")] or ""

@@ -1,0 +1,41 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import napari_vocalclust as vc
+from napari_vocalclust.audio.synthetic import write_synthetic_bird
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real recordings and annotation samples, which the repository does not hold."""
+    folder = os.environ.get("VOCALCLUST_SHARED", "")
+    if not folder or not Path(folder, "data").is_dir():
+        pytest.skip("VOCALCLUST_SHARED does not name a folder of real recordings")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def bird(tmp_path_factory):
+    """A folder with six synthetic recordings and their truth.csv. Leave it unchanged."""
+    return write_synthetic_bird(tmp_path_factory.mktemp("synthetic") / "bird", files=6).parent
+
+
+@pytest.fixture(scope="session")
+def analysed_bird(bird):
+    return vc.run(bird, bird.parent / "bird.vocalclust").path
+
+
+@pytest.fixture
+def project_path(analysed_bird, tmp_path):
+    """A test's own copy of the analysed synthetic bird, with the audio in `bird` beside it."""
+    shutil.copytree(analysed_bird.parent / "bird", tmp_path / "bird")
+    return Path(shutil.copy(analysed_bird, tmp_path))
+
+
+@pytest.fixture
+def project(project_path):
+    with vc.Project.open(project_path) as project:
+        yield project
