@@ -19,3 +19,8 @@ def principal_axes(rows: Array, count: int) -> Array:
     for _ in range(POWER_STEPS):
         basis = np.linalg.qr(centred.T @ np.linalg.qr(centred @ basis).Q).Q
     return basis @ np.linalg.svd(centred @ basis, full_matrices=False).Vh[:count].T
+
+
+def sample_rows(count: int, most: int, seed: int = 0) -> Array:
+    """At most `most` of `count` rows, at random but in order."""
+    return np.sort(np.random.default_rng(seed).permutation(count)[:most])

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.landscape import Landscape
-from napari_vocalclust.clustering.neighbours import sample_rows
+from napari_vocalclust.components import sample_rows
 
 TUNING_POINTS = 4000
 RADII = np.geomspace(0.006, 0.12, 10)

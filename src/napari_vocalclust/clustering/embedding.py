@@ -5,9 +5,9 @@ from scipy import sparse
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.layout import EPOCHS, lay_out
-from napari_vocalclust.clustering.neighbours import nearest, other_neighbours, sample_rows
+from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
 from napari_vocalclust.clustering.settings import ClusterSettings
-from napari_vocalclust.components import principal_axes
+from napari_vocalclust.components import principal_axes, sample_rows
 from napari_vocalclust.progress import Progress, silent
 
 EXTENT = 1000.0

@@ -48,11 +48,6 @@ def other_neighbours(known: Array, queries: Array, own: Array, k: int) -> tuple[
     return np.take_along_axis(found, others, axis=1), np.take_along_axis(distances, others, axis=1)
 
 
-def sample_rows(count: int, most: int, seed: int = 0) -> Array:
-    """At most `most` of `count` rows, at random but in order."""
-    return np.sort(np.random.default_rng(seed).permutation(count)[:most])
-
-
 def _smallest(values: Array, k: int) -> Array:
     """The columns of each row's k smallest values.
 

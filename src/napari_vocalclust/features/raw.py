@@ -1,0 +1,48 @@
+"""The paper's raw spectrograms: all on one time scale, starting at the onset and padded with silence."""
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import decibels, power_spectra
+from napari_vocalclust.features.patches import choose_band
+from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.progress import Progress
+
+BANDS, COLUMNS = 64, 48
+FLOOR_DB = 60
+WHOLE_SHARE = 0.99
+"""This share of the segments fit into the columns. A few very long ones must not blur all the others."""
+
+
+def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
+    fitted = choose_frame(segments)
+    return apply(segments, settings, fitted, progress), fitted
+
+
+def choose_frame(segments: Segments) -> Fitted:
+    return {"band": choose_band(segments), "span_s": np.array(np.quantile(segments.duration_s, WHOLE_SHARE))}
+
+
+def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
+    rows = np.empty((len(segments), COLUMNS * BANDS), np.float32)
+    for done, (row, wave, rate) in enumerate(segments.waves()):
+        if done % 256 == 0:
+            progress("Describing segments", done, len(segments))
+        rows[row] = _spectrogram(wave, rate, fitted["band"], fitted["span_s"].item() * rate).ravel()
+    return rows
+
+
+def _spectrogram(wave: Array, rate: int, band: Array, span: float) -> Array:
+    """(COLUMNS, BANDS) on a linear frequency axis, from 0 at the floor to 1 at the segment's peak."""
+    low, high = band
+    length = max(round(BANDS * rate / (high - low)), 2)
+    pooled = 1 + int(2 * span / (COLUMNS * length))
+    centres = ((np.arange(COLUMNS * pooled) + 0.5) * span / (COLUMNS * pooled)).astype(int)
+    centres = centres[centres <= len(wave)]
+    bins = np.round(np.linspace(low, high, BANDS, endpoint=False) * length / rate).astype(int)
+    bins = bins[bins <= length // 2]
+    power = np.zeros((COLUMNS * pooled, BANDS), np.float32)
+    power[: len(centres), : len(bins)] = power_spectra(np.pad(wave, (length // 2, length)), centres, length)[:, bins]
+    level = decibels(power.reshape(COLUMNS, pooled, BANDS).mean(axis=1))
+    return np.maximum(1 + (level - level.max()) / FLOOR_DB, 0) * power.any()
