@@ -30,6 +30,7 @@ def load_pretrained(kind: Any, name: str, instead: str, **options: Any) -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         return kind.from_pretrained(name, **options)
     except (OSError, ValueError) as error:

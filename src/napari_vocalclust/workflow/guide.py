@@ -1,0 +1,115 @@
+"""Guided labelling: ask about the segment that would teach most, and guess all the others."""
+
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.clustering.guiding import Belief, Guesser
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.state import UNASSIGNED
+from napari_vocalclust.workflow.analysis import project_features
+
+SURE = 0.7
+"""A guess with less confidence than this is in doubt."""
+REJECTED = np.iinfo(np.int32).max
+"""The answer "not a vocalization", among the cluster ids."""
+
+
+class Guide:
+    """Every label that a person gave in the labeling is an answer, however and whenever it was given.
+
+    The guide stores nothing but those labels, so undo, lasso edits and reopening need no help from it.
+    """
+
+    def __init__(self, labeling: Labeling, progress: Progress = silent) -> None:
+        self.labeling = labeling
+        self._progress = progress
+        self._skipped: dict[int, None] = {}
+        self._fit(labeling.ids(with_rejected=True))
+
+    def next_segment(self) -> int | None:
+        """The segment to ask about; None once all are answered. Skipped segments come last."""
+        belief = self._believe()
+        waiting = self._waiting()
+        fresh = waiting & ~np.isin(self._ids, list(self._skipped))
+        if fresh.any():
+            return int(self._ids[fresh][belief.worth[fresh].argmax()])
+        left = set(self._ids[waiting].tolist())
+        return next((segment for segment in self._skipped if segment in left), None)
+
+    def answer(self, segment: int, name: str) -> None:
+        """Put a segment into the cluster `name`, new or old, as one undo step."""
+        if not str(name).strip():
+            raise VocalclustError("An answer needs a cluster's name. To give none, skip the segment.")
+        self.labeling.assign([segment], str(name))
+
+    def skip(self, segment: int) -> None:
+        self._skipped.pop(segment, None)
+        self._skipped[segment] = None
+
+    def labels(self) -> pd.Series:
+        """The answers, and the best guess for every other segment; "" where that is "not a vocalization"."""
+        clusters, _ = self._guesses()
+        return self._by_segment(self._names(clusters), "label").astype("str")
+
+    def confidence(self) -> pd.Series:
+        """From 0 to 1 for each of `labels`; an answer has 1."""
+        return self._by_segment(self._guesses()[1], "confidence")
+
+    def in_doubt(self) -> int:
+        """How many guesses are still unsure."""
+        return int((self._believe().confidence[self._waiting()] < SURE).sum())
+
+    def slips(self) -> pd.Series:
+        """The answers that the other answers contradict, and what each would be guessed as instead."""
+        belief = self._believe()
+        segments = pd.Index(self._ids[belief.slips], name="segment")
+        return pd.Series(self._names(belief.guess[belief.slips]), segments, dtype="str", name="label")
+
+    def keep_guesses(self) -> None:
+        """Write the guesses into the labeling as the machine's labels, in one undo step."""
+        clusters, confidence = self._guesses()
+        rows = self._waiting() & (clusters != UNASSIGNED)
+        with self.labeling.edit("Keep guesses"):
+            names = self._names(clusters[rows])
+            self.labeling.guess(self._ids[rows], names, confidence[rows], clusters[rows] == REJECTED)
+
+    def _fit(self, ids: Array) -> None:
+        self._ids = ids
+        self._guesser = Guesser(project_features(self.labeling.project, ids, self._progress)[ids])
+        self._answers = np.full(len(ids), UNASSIGNED)
+        self._belief = self._guesser.believe(self._answers)
+
+    def _believe(self) -> Belief:
+        """Catch up with the labeling, if it has changed."""
+        if not np.array_equal(ids := self.labeling.ids(with_rejected=True), self._ids):
+            self._fit(ids)
+        rejected, cluster, by_person = map(self._column, ("rejected", "cluster", "by_person"))
+        answers = np.where(by_person, np.where(rejected, REJECTED, cluster), UNASSIGNED)
+        if not np.array_equal(answers, self._answers):
+            self._answers, self._belief = answers, self._guesser.believe(answers)
+        return self._belief
+
+    def _guesses(self) -> tuple[Array, Array]:
+        """A cluster id and a confidence for each row. The machine's own clusters stand until an answer reaches them."""
+        belief, cluster, waiting = self._believe(), self._column("cluster"), self._waiting()
+        reach = pd.Series(belief.reached).where(waiting).groupby(cluster).transform("mean").to_numpy()
+        stands = (cluster != UNASSIGNED) & (reach < 0.5)
+        confidence = np.where(stands, np.maximum(self._column("confidence"), 0), belief.confidence)
+        return np.where(waiting & ~stands, belief.guess, cluster), np.where(waiting, confidence, 1.0)
+
+    def _waiting(self) -> Array:
+        return (self._answers == UNASSIGNED) & ~self._column("rejected")
+
+    def _column(self, name: str) -> Array:
+        return self.labeling.state.members[name][self._ids]
+
+    def _names(self, clusters: Array) -> Array:
+        codes, ids = pd.factorize(clusters)
+        known = self.labeling.clusters
+        return np.array([known[id].name if id in known else "" for id in ids], object)[codes]
+
+    def _by_segment(self, values: Array, name: str) -> pd.Series:
+        return pd.Series(values, pd.Index(self._ids, name="segment"), name=name)[~self._column("rejected")]
