@@ -1,0 +1,23 @@
+"""Acoustic measurements of a project's segments."""
+
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.evaluation.acoustics import MEASURES, measure
+from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.project.project import Project
+
+DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 for m in MEASURES if m.endswith("_hz")}
+PROGRESS_EVERY = 256
+
+
+def measurements(project: Project, ids: Array, progress: Progress = silent) -> pd.DataFrame:
+    """Duration, loudness, frequencies, Wiener entropy and pitch by segment id. It reads the audio."""
+    ids = np.asarray(ids, np.int64)
+    values = np.empty((len(ids), len(MEASURES)))
+    for done, (row, wave, rate) in enumerate(project.all_segments[ids].waves()):
+        if done % PROGRESS_EVERY == 0:
+            progress("Measuring segments", done, len(ids))
+        values[row] = measure(wave, rate)
+    return pd.DataFrame(values, pd.Index(ids, name="segment"), list(MEASURES)).round(DECIMALS)
