@@ -17,5 +17,7 @@ def fit(
     return {}
 
 
-def segment(recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array:
-    return np.array([[0, recording.frames]])
+def segment(
+    recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+) -> list[Array]:
+    return [np.array([[0, recording.frames]]) for recording in recordings]

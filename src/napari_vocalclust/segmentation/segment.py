@@ -12,6 +12,7 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.segmentation import amplitude
+from napari_vocalclust.segmentation.blocks import blocks_of
 from napari_vocalclust.segmentation.settings import SEGMENTERS, SegmentSettings
 
 
@@ -20,7 +21,10 @@ class Segmenter(Protocol):
         self, recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
     ) -> Fitted: ...
 
-    def segment(self, recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array: ...
+    def segment(
+        self, recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+    ) -> list[Array]:
+        """Each recording's (n, 2) bounds, which must not depend on the other recordings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,17 +50,14 @@ def find_segments(
     progress: Progress = silent,
 ) -> tuple[Segments, Fitted]:
     """Fit the segmenter and run it. `examples.recordings` are the checked recordings that `learned` fits on."""
-    fitted = _segmenter(settings).fit(recordings, settings, examples, progress)
-    bounds = []
-    for done, recording in enumerate(recordings):
-        progress("Finding segments", done, len(recordings))
-        bounds.append(segment_recording(recording, settings, fitted))
-    return Segments.from_bounds(recordings, bounds), fitted
+    segmenter = _segmenter(settings)
+    fitted = segmenter.fit(recordings, settings, examples, progress)
+    return Segments.from_bounds(recordings, segmenter.segment(recordings, settings, fitted, progress)), fitted
 
 
 def segment_recording(recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array:
     """The (n, 2) start and stop samples of one recording's segments, in time order."""
-    return _segmenter(settings).segment(recording, settings, fitted).astype(np.int64)
+    return _segmenter(settings).segment([recording], settings, fitted, silent)[0].astype(np.int64)
 
 
 def preview(
@@ -64,13 +65,15 @@ def preview(
 ) -> Preview:
     """The amplitude segmenter's view of samples `start` up to `stop`, as a run on `recordings` would have it."""
     fitted = amplitude.fit(recordings, settings, None, silent)
-    level, hop = amplitude.envelope(recording)
-    frames = np.arange(max(start // hop, 0), min(stop // hop + 1, len(level)))
-    threshold = np.full(len(frames), fitted["threshold_db"] + settings.threshold_offset_db)
-    bounds = amplitude.segment(recording, settings, fitted)
-    return Preview(
-        frames * hop, level[frames], threshold, threshold, bounds[(bounds[:, 1] > start) & (bounds[:, 0] < stop)]
-    )
+    blocks = blocks_of(recording, settings)
+    hop = blocks[0].hop
+    first, last = np.searchsorted([block.last * hop for block in blocks[:-1]], [start, stop], "right")
+    near = blocks[max(first - 1, 0) : last + 2]
+    [bounds] = amplitude.segment_blocks([near], settings, fitted, silent)
+    samples = np.arange(near[0].first, near[-1].last) * hop + hop // 2
+    shown = (start - hop <= samples) & (samples < stop + hop)
+    level, _, threshold, mark = np.concatenate([amplitude.curves(block, settings, fitted) for block in near])[shown].T
+    return Preview(samples[shown], level, threshold, mark, bounds[(bounds[:, 1] > start) & (bounds[:, 0] < stop)])
 
 
 def _segmenter(settings: SegmentSettings) -> Segmenter:

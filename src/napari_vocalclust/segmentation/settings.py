@@ -1,9 +1,9 @@
 """The segmenters, and their settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 from napari_vocalclust.models import device_setting
-from napari_vocalclust.segmentation.species import SPECIES
+from napari_vocalclust.segmentation.species import SPECIES, Species, species_for
 from napari_vocalclust.settings import Settings, setting
 
 SEGMENTERS = {
@@ -42,3 +42,8 @@ class SegmentSettings(Settings):
         "nccratliri/whisperseg-base-animal-vad", "The checkpoint of the whisperseg segmenter: a hub name or a folder"
     )
     device: str = device_setting()
+
+    def scale(self, rate: int) -> Species:
+        """The species' preset for a sample rate, with the values chosen here in place of its own."""
+        chosen = {field.name: getattr(self, field.name, None) for field in fields(Species)}
+        return replace(species_for(self.species, rate), **{k: v for k, v in chosen.items() if v is not None})

@@ -1,0 +1,65 @@
+"""How far each frame rises above the background."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.ndimage import grey_opening, median_filter, uniform_filter1d
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.spectrogram import SILENCE, decibels
+from napari_vocalclust.segmentation.blocks import Block
+from napari_vocalclust.segmentation.runs import lengths, runs_of
+
+LONGEST_CALL = 2001
+"""Frames. Whatever lasts longer without a pause is background."""
+SMOOTHING = 9
+QUIET_SHARE = 0.1
+QUIET_SPREAD_DB = 6
+DYNAMIC_RANGE = 1e-8
+LEAST_GAIN = 0.1
+TONE = 1.0
+
+
+def noise_spectrum(power: Array) -> Array:
+    """The mean spectrum of the quietest frames."""
+    total = power.sum(axis=1)
+    level = uniform_filter1d(decibels(total), SMOOTHING)
+    silent = total <= SILENCE
+    # Beside a lasting background, digital silence is padding or a dropout. Otherwise it is the background.
+    if silent.any() and lengths(runs_of(~silent)).max(initial=0) > LONGEST_CALL // 4:
+        usable = np.flatnonzero(uniform_filter1d(silent.astype(float), 2 * SMOOTHING) < 1e-6)
+    else:
+        usable = np.arange(len(level))
+    least, low = np.quantile(level[usable], [QUIET_SHARE / 10, QUIET_SHARE])
+    quiet = usable[level[usable] <= min(low, least + QUIET_SPREAD_DB)]
+    return np.maximum(power[quiet].mean(axis=0), max(total.max() * DYNAMIC_RANGE / power.shape[1], SILENCE))
+
+
+def band_weights(power: Array, noise: Array) -> Array:
+    """Turn down frequencies with hum or whine, and those where nothing happens. The noise then sums to 1."""
+    gain = np.maximum(1 - noise / np.maximum(power.mean(axis=0), noise), LEAST_GAIN)
+    weights = gain / np.maximum(noise, np.quantile(noise, 0.5))
+    return (weights / (weights @ noise)).astype(np.float32)
+
+
+def envelopes(power: Array, noise: Array) -> Array:
+    """(frames, 2) in dB above the background: the level, and the level of the voice-like part.
+
+    The second counts a frame for more if its energy lies in few frequencies, as a voice's does and a rustle's
+    does not.
+    """
+    weights = band_weights(power, noise)
+    total = np.maximum(np.einsum("tf,f->t", power, weights), 0.1)
+    weighted = power * weights
+    focus = np.einsum("tf,tf->t", weighted, weighted) / total**2 / (2 * np.sum((noise * weights) ** 2))
+    level = median_filter(decibels(total), 3)
+    voice = median_filter(decibels(total * np.maximum(focus, 1) ** TONE), 3)
+    drift = grey_opening(uniform_filter1d(level, SMOOTHING), LONGEST_CALL, mode="constant").clip(min=0)
+    return np.stack([level - drift, voice - drift], axis=1)
+
+
+@lru_cache(maxsize=96)
+def block_envelopes(block: Block) -> Array:
+    """Remembered, so that fitting, running and previewing decode a block only once."""
+    power = block.power()
+    return envelopes(power, noise_spectrum(power))
