@@ -7,6 +7,10 @@ class VocalclustError(Exception):
     """A problem that the user can fix; both fronts show the message without a traceback."""
 
 
+class ReadOnlyError(VocalclustError):
+    """This program may look at the project, but not change it."""
+
+
 class AudioError(VocalclustError):
     """One recording cannot be used."""
 

@@ -33,9 +33,9 @@ def written_whole(path: Path, *, overwrite: bool) -> Iterator[Path]:
 
 @contextmanager
 def _beside(path: Path, overwrite: bool) -> Iterator[Path]:
-    refuse_existing(path, overwrite)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    partial = path.parent / f".partial-{uuid.uuid4().hex[:12]}{path.suffix}"
     try:
+        refuse_existing(path, overwrite)
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
     except OSError as error:

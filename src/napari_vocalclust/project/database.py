@@ -6,36 +6,12 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
-
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.errors import ReadOnlyError, VocalclustError
+from napari_vocalclust.project.lock import WriterLock
 
 SUFFIX = ".vocalclust"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"VOCL")
-
-
-class ReadOnlyError(VocalclustError):
-    """This program may look at the project, but not change it."""
-
-
-def writer_lock(path: Path) -> BaseFileLock:
-    """Become the project's one writer. The system frees the lock when its process ends, however it ends."""
-    real = path.resolve()
-    lock = FileLock(real.with_name(f".{real.name}-lock"), thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise ReadOnlyError(
-            f"{path.name} is being edited in another window or program, so it is read-only here. "
-            "Close it there and open it again, or save a copy and work on that."
-        ) from None
-    except OSError as error:
-        raise ReadOnlyError(
-            f"{path.name} cannot be changed in {path.parent} ({error.strerror}). "
-            "Use a folder that is not read-only, on a disk with room."
-        ) from error
-    return lock
 
 
 class Database:
@@ -50,7 +26,7 @@ class Database:
         if not path.is_file():
             raise VocalclustError(f"There is no project at {path}. `vocalclust run` makes one.")
         self.path = path
-        self._lock: BaseFileLock | None = None
+        self._lock: WriterLock | None = None
         with self.reading():
             self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         try:
@@ -107,13 +83,17 @@ class Database:
     def claim(self) -> None:
         """Become the one writer until closed. The first write does this by itself."""
         if self._lock is None:
-            lock = writer_lock(self.path)
-            if self.value("PRAGMA data_version") != self._version_read:
-                lock.release()
-                raise ReadOnlyError(
-                    f"{self.path.name} was changed by another window or program. Open it again to edit it."
-                )
-            self._lock = lock
+            self._lock = WriterLock(self.path)
+            try:
+                self._check_current()
+            except ReadOnlyError:
+                self._release()
+                raise
+
+    def _check_current(self) -> None:
+        """What is in memory must be what is on disk, or a write could undo someone else's."""
+        if self.value("PRAGMA data_version") != self._version_read:
+            raise ReadOnlyError(f"{self.path.name} was changed by another window or program. Open it again to edit it.")
 
     @property
     def in_transaction(self) -> bool:
@@ -131,18 +111,20 @@ class Database:
         with _saving():
             self._connection.execute("BEGIN IMMEDIATE")
             with self._connection:
+                self._check_current()
                 yield
 
     def backup(self, path: Path) -> None:
         with _saving(), closing(sqlite3.connect(path)) as copy:
             self._connection.backup(copy)
 
-    def close(self, *, remove_lock: bool = False) -> None:
+    def close(self) -> None:
         self._connection.close()
+        self._release()
+
+    def _release(self) -> None:
         if self._lock is not None:
             self._lock.release()
-            if remove_lock:
-                Path(self._lock.lock_file).unlink(missing_ok=True)
             self._lock = None
 
 

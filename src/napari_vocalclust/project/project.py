@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,9 +17,10 @@ from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.files import written_whole
 from napari_vocalclust.project import catalogue
-from napari_vocalclust.project.database import Database, writer_lock
+from napari_vocalclust.project.database import Database
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.lock import WriterLock
 from napari_vocalclust.project.results import Results
 from napari_vocalclust.project.state import BLANK
 
@@ -53,39 +54,29 @@ class Project:
         """An empty project to fill. It appears at `path`, whole, when the block ends."""
         with cls._replacing(Path(path).absolute(), overwrite) as partial:
             Database.create(partial)
-            with cls._draft(partial) as project:
+            with cls(partial) as project, project.transaction():
                 yield project
 
     def save_copy(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Write the whole project to another file. Edits keep going to this one."""
         path = Path(path).absolute()
-        if path.exists() and self.path.exists() and path.samefile(self.path):
-            return  # every edit is there already
+        with suppress(OSError):
+            if path.samefile(self.path):
+                return  # every edit is there already
         with self._replacing(path, overwrite) as partial:
             self.database.backup(partial)
-            with self._draft(partial) as copy:
-                stored = catalogue.match_recordings(copy.recordings, self.recordings)
-                copy.move_recordings(dict(zip(stored.tolist(), self.recordings, strict=True)))
+            with Project(partial) as copy:
+                copy.move_recordings(dict(enumerate(self.recordings)))
 
     @staticmethod
     @contextmanager
     def _replacing(path: Path, overwrite: bool) -> Iterator[Path]:
         with ExitStack() as stack:
             if overwrite and path.exists():
-                stack.callback(writer_lock(path).release)
+                stack.callback(WriterLock(path).release)
                 if path.with_name(f"{path.name}-journal").exists():
                     Database(path).close()  # a crash's journal must not be replayed into the new file
             yield stack.enter_context(written_whole(path, overwrite=overwrite))
-
-    @classmethod
-    @contextmanager
-    def _draft(cls, path: Path) -> Iterator[Self]:
-        project = cls(path)
-        try:
-            with project.transaction():
-                yield project
-        finally:
-            project.database.close(remove_lock=True)
 
     def close(self) -> None:
         self.database.close()

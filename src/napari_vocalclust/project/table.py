@@ -25,7 +25,7 @@ def to_table(labeling: Labeling) -> pd.DataFrame:
     table["labelled_by"] = pd.array(source, "str")
     table["confidence"] = np.where(members["confidence"] == NO_CONFIDENCE, np.nan, members["confidence"])
     extra = pd.DataFrame([json.loads(text) if text else {} for text in members["extra"]], table.index)
-    return table.join(extra.fillna("").astype("str"), rsuffix="_imported")
+    return table.join(extra.fillna("").astype("str").rename(columns={name: f"{name}_imported" for name in table}))
 
 
 def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame) -> None:

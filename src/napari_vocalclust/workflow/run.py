@@ -74,7 +74,6 @@ def run(
         found = replace(found, imported=_folder_labels(recordings, found))
     progress("Saving", 0, 0)
     with Project.creating(output, overwrite=overwrite) as project:
-        project.set_note("segments_given", segments is not None)
         clusters = _store(project, found, analysis)
     notes = [*found.notes, *(f"Skipped {error}." for error in skipped)]
     return RunResult(output, len(recordings), len(found.segments), clusters, notes)

@@ -1,0 +1,116 @@
+"""`vocalclust run` and `vocalclust label`."""
+
+import argparse
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from napari_vocalclust.cli.terminal import (
+    Commands,
+    add_command,
+    add_options,
+    add_output,
+    given_options,
+    progress_bar,
+    show_notes,
+)
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.workflow.settings import PRESETS, RunSettings
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "run", run)
+    _add_input(parser)
+    add_output(parser, "P.vocalclust", "The project to make")
+    parser.add_argument(
+        "--learn-from",
+        type=Path,
+        metavar="FILE|FOLDER",
+        help="Learn the segmenter from the recordings that these annotations cover",
+    )
+    parser.add_argument(
+        "--clips",
+        action="store_const",
+        const="clips",
+        dest="segmenter",
+        default=argparse.SUPPRESS,
+        help="Each file is one vocalization",
+    )
+    parser.add_argument("--preset", choices=PRESETS, help="The paper's recipe; other options override it")
+    parser.add_argument(
+        "--settings", type=Path, metavar="FILE.json", help="Settings by name; other options override them"
+    )
+    add_options(parser, RunSettings.options())
+
+    parser = add_command(commands, "label", label)
+    _add_input(parser)
+    add_output(parser, "OUT.csv", "The table to write")
+    parser.add_argument(
+        "--from", dest="project", type=Path, required=True, metavar="P.vocalclust", help="The project to learn from"
+    )
+    parser.add_argument(
+        "--labeling", metavar="NAME", help="Whose labels to learn from (default: the labeling edited last)"
+    )
+    parser.add_argument(
+        "--classifier",
+        choices=["best", "paper"],
+        default="best",
+        help="paper is 5 nearest neighbours on 100 principal components",
+    )
+    parser.add_argument("--channel", type=int, help="Counted from 1 (default: the project's)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, not on the local cores")
+
+
+def _add_input(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("audio", nargs="+", type=Path, metavar="AUDIO", help="Recordings, or folders to search")
+    parser.add_argument("--segments", type=Path, metavar="FILE|FOLDER", help="Use the boundaries in these annotations")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Segment, embed and cluster recordings; the result is the labeling "auto"."""
+    with progress_bar() as progress:
+        from napari_vocalclust.workflow.run import run
+
+        result = run(
+            arguments.audio,
+            arguments.output,
+            segments=arguments.segments,
+            learn_from=arguments.learn_from,
+            overwrite=arguments.overwrite,
+            progress=progress,
+            preset=arguments.preset,
+            **_read_settings(arguments.settings) | given_options(arguments, RunSettings.options()),
+        )
+    print(f"{result} To proofread: vocalclust open {shlex.quote(str(result.path))}", flush=True)
+    show_notes(result.notes)
+
+
+def label(arguments: argparse.Namespace) -> None:
+    """Name the segments of new recordings, as a project's labeling would."""
+    with progress_bar() as progress:
+        from napari_vocalclust.workflow.label import label
+
+        result = label(
+            arguments.audio,
+            arguments.project,
+            arguments.output,
+            labeling=arguments.labeling,
+            segments=arguments.segments,
+            classifier=arguments.classifier,
+            channel=arguments.channel,
+            scheduler=arguments.scheduler,
+            overwrite=arguments.overwrite,
+            progress=progress,
+        )
+    print(result, flush=True)
+    show_notes(result.notes)
+
+
+def _read_settings(path: Path | None) -> dict[str, Any]:
+    try:
+        settings = dict(json.loads(path.read_bytes())) if path else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise VocalclustError(f'{path} is not a settings file like {{"seed": 1}}: {error}') from error
+    RunSettings.from_options(**settings)
+    return settings
