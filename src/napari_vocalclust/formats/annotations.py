@@ -1,0 +1,90 @@
+"""What every reader returns, and the checks that need no audio."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.errors import VocalclustError
+
+OURS = ["file", "onset_s", "offset_s", "label", "tags"]
+FREQUENCIES = ["low_hz", "high_hz"]
+NO_LABEL = "(unassigned)"
+"""Stands for a blank label in formats where a blank means background or is not allowed."""
+ROUNDING_S = 0.010
+"""How far a time may lie outside its recording and still be clipped rather than refused."""
+MOST_ROWS = 2_000_000
+
+
+@dataclass(eq=False)
+class Annotations:
+    table: pd.DataFrame
+    """`OURS`, then `FREQUENCIES` if given, then other columns as text. The index is the row's number in its file."""
+    notes: list[str] = field(default_factory=list)
+    path: Path = field(default_factory=Path)
+    silent: Sequence[str] = ()
+    """Recordings that rows name without giving a time."""
+    in_samples: bool = False
+    """The file gave only sample numbers, which onset_s and offset_s then hold."""
+
+
+def annotations_of(
+    path: Path, columns: Mapping[str, Any], rows: Array | None = None, notes: Iterable[str] = ()
+) -> Annotations:
+    """Check a reader's columns, of which only the times are required, and drop rows that have no length."""
+    onset, offset = (np.asarray(columns[name], float) for name in OURS[1:3])
+    if len(onset) > MOST_ROWS:
+        raise VocalclustError(f"{path} has more than {MOST_ROWS:,} rows. Split it into smaller files.")
+    rows = np.arange(1, len(onset) + 1) if rows is None else rows
+    for wrong, problem in (
+        (~np.isfinite(onset) | ~np.isfinite(offset), "a time is missing. Fill it in, or delete the row"),
+        (offset < onset, "it ends before it starts. Are the columns swapped, or is the second a duration?"),
+        (onset < -ROUNDING_S, "it starts before the recording does. Do the times count from another event?"),
+    ):
+        if wrong.any():
+            at = wrong.argmax()
+            raise row_error(path, rows[at], f"from {onset[at]:.10g} to {offset[at]:.10g}, {problem}")
+    texts = dict.fromkeys(OURS, np.full(len(onset), "", object)) | dict(columns)
+    texts["label"] = map_distinct(texts["label"], lambda text: "" if text.strip() == NO_LABEL else text.strip())
+    numbers = {"onset_s": onset, "offset_s": offset} | {
+        n: np.asarray(texts[n], float) for n in FREQUENCIES if n in texts
+    }
+    table = pd.DataFrame(
+        {name: numbers[name] if name in numbers else pd.array(values, "str") for name, values in texts.items()},
+        pd.Index(rows, name="row"),
+    )
+    notes = list(notes)
+    if (points := onset == offset).any():
+        notes.append(
+            f"{path.name}: passed over {counted(points.sum(), 'point')} in time, since a segment has a length."
+        )
+        table = table[~points]
+    return Annotations(table, notes, path)
+
+
+def row_error(path: Path, row: int, problem: str) -> VocalclustError:
+    return VocalclustError(f"{path}, row {row}: {problem}{'' if problem.endswith('?') else '.'}")
+
+
+def map_distinct(values: Any, change: Callable[[Any], Any]) -> Array:
+    """Apply a function once per distinct value: columns of names are long but repetitive."""
+    codes, distinct = pd.factorize(np.asarray(values, object), use_na_sentinel=False)
+    return np.array([change(value) for value in distinct], object)[codes]
+
+
+def one_line(text: str) -> str:
+    return re.sub(r"[\t\r\n]+", " ", text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,0 +1,57 @@
+"""Audacity label tracks: start, end and text between tabs, with no header and no quoting."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from napari_vocalclust.formats.annotations import Annotations, annotations_of, row_error
+from napari_vocalclust.formats.sheet import Sheet
+from napari_vocalclust.formats.text import parse_number, parse_numbers
+
+UNDEFINED = -1.0
+_TIME = r"-?\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?"
+_FIRST_LINE = re.compile(rf"\s*+{_TIME}(?: *\t| +{_TIME}(?:\s|$))")
+
+
+def is_track(path: Path, text: str) -> bool:
+    """A track with no labels is an empty file."""
+    return bool(_FIRST_LINE.match(text)) or (path.suffix.lower() == ".txt" and not text.strip())
+
+
+def parse(path: Path, text: str) -> Annotations:
+    labels: list[list[str]] = []
+    rows = []
+    for row, line in enumerate(text.split("\n"), 1):
+        start, end, label = [*(line.split("\t", 2) if "\t" in line.strip() else line.split(None, 2)), "", "", ""][:3]
+        if start.strip() == "\\":
+            if not labels:
+                raise row_error(path, row, "a line of frequencies has no label above it. Delete it")
+            if rows[-1] == row - 1 or not labels[-1][3]:
+                labels[-1][3:] = end, label
+        elif line.strip():
+            is_point = not label.strip() and (not end.strip() or parse_number(end) is None)
+            labels.append([start, start if is_point else end, label, "", ""])
+            rows.append(row)
+    cells, numbers = np.array(labels, object).reshape(-1, 5).T, np.array(rows, np.int64)
+    columns = {"onset_s": cells[0], "offset_s": cells[1], "low_hz": cells[3], "high_hz": cells[4]}
+    columns = {name: parse_numbers(path, name, column, numbers) for name, column in columns.items()}
+    for name in ("low_hz", "high_hz"):
+        columns[name][columns[name] < 0] = np.nan
+        if not (cells[3:] != "").any():
+            del columns[name]
+    return annotations_of(path, columns | {"label": cells[2]}, numbers)
+
+
+def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
+    low, high = (np.nan_to_num(bound, nan=UNDEFINED) for bound in sheet.bounds())
+    table = sheet.table[["onset_s", "offset_s"]].assign(
+        label=sheet.on_one_line(sheet.table["label"]), low=low, high=high
+    )
+    for name, _, part in sheet.by_recording(table):
+        lines = (
+            f"{onset:.9f}\t{offset:.9f}\t{label}\n" + (f"\\\t{low}\t{high}\n" if max(low, high) > UNDEFINED else "")
+            for onset, offset, label, low, high in part.itertuples(index=False)
+        )
+        yield name, "".join(lines).encode()

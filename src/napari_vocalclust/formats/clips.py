@@ -1,0 +1,62 @@
+"""A WAV file for each segment, in a folder for each cluster."""
+
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from napari_vocalclust.formats.annotations import NO_LABEL, listed
+from napari_vocalclust.formats.sheet import Sheet
+
+LONGEST_NAME = 50
+"""Characters, so that a folder's name fits every file system's 255 bytes."""
+_UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
+    labels, ids = sheet.table["label"].to_numpy(), sheet.table.index
+    folders = _folder_names(sorted(set(labels)))
+    if changed := [f"{label!r} is in {folder}" for label, folder in folders.items() if label and label != folder]:
+        sheet.notes.append(f"Not every name can be a folder's, so {listed(changed, len(changed))}.")
+    stems = _flat_stems(sheet)
+    for row, wave, rate in sheet.segments.waves():
+        whole = wave * 2**15
+        fits = np.array_equal(whole, np.clip(np.rint(whole), -(2**15), 2**15 - 1))
+        buffer = io.BytesIO()
+        soundfile.write(
+            buffer, whole.astype(np.int16) if fits else wave, rate, "PCM_16" if fits else "FLOAT", format="WAV"
+        )
+        yield (
+            f"{folders[labels[row]]}/{stems[sheet.segments.recording[row]]}_segment{ids[row]:06}.wav",
+            buffer.getvalue(),
+        )
+
+
+def earlier_files(sheet: Sheet) -> list[Path]:
+    """An earlier export's clips of these recordings. Left there, they would stay in clusters that they have left."""
+    stems = set(_flat_stems(sheet))
+    matches = ((path, re.fullmatch(r"(.*)_segment\d{6,}", path.stem)) for path in sheet.output.glob("*/*.wav"))
+    return [path for path, match in matches if match and match[1] in stems]
+
+
+def _flat_stems(sheet: Sheet) -> list[str]:
+    return [stem.replace("/", "_") for stem in sheet.stems]
+
+
+def _folder_names(labels: Iterable[str]) -> dict[str, str]:
+    """Never a path, and distinct even where `a` and `A` are one folder."""
+    folders, taken = {}, set()
+    for label in labels:
+        safe = unicodedata.normalize("NFC", _UNSAFE.sub("_", label[:LONGEST_NAME])) or NO_LABEL
+        safe = name = "_" + safe if _DEVICE.fullmatch(safe) else safe
+        number = 1
+        while name.casefold() in taken:
+            name = f"{safe} ({(number := number + 1)})"
+        folders[label] = name
+        taken.add(name.casefold())
+    return folders

@@ -1,0 +1,48 @@
+"""WhisperSeg's JSON: parallel lists of onsets, offsets and clusters."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.formats.annotations import Annotations, annotations_of
+from napari_vocalclust.formats.columns import key
+from napari_vocalclust.formats.sheet import Sheet
+from napari_vocalclust.formats.text import parse_numbers, read_text
+
+
+def recognises(path: Path) -> bool:
+    return bool(re.search(r'"o(?:n|ff)set"\s*:\s*\[', read_text(path, head=True), re.IGNORECASE))
+
+
+def read(path: Path, label_column: str | None = None) -> Annotations:
+    try:
+        content = json.loads(read_text(path), parse_float=str, parse_int=str, parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        raise VocalclustError(f"{path} is not valid JSON ({error}). Correct it, or save it again.") from error
+    lists = {key(name): value for name, value in content.items()} if isinstance(content, dict) else {}
+    if not all(isinstance(lists.get(name), list) for name in ("onset", "offset")):
+        raise VocalclustError(f'{path} is not a WhisperSeg file, which has the lists "onset" and "offset".')
+    count, chosen = len(lists["onset"]), key(label_column or "cluster")
+    if label_column is not None and chosen not in lists:
+        raise VocalclustError(f'{path} has no list {label_column!r}. WhisperSeg\'s labels are in "cluster".')
+
+    def cells(name: str) -> Array:
+        values = [None] * count if lists.get(name) is None else lists[name]
+        if not isinstance(values, list) or len(values) != count or any(isinstance(v, list | dict) for v in values):
+            raise VocalclustError(f'{path}: "{name}" must list one value for each of the {count:,} onsets.')
+        return np.array(["" if v is None else str(v).encode(errors="replace").decode() for v in values], object)
+
+    rows = np.arange(1, count + 1)
+    times = {f"{name}_s": parse_numbers(path, name, cells(name), rows) for name in ("onset", "offset")}
+    return annotations_of(path, times | {"label": cells(chosen)})
+
+
+def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
+    for name, _, part in sheet.by_recording(sheet.named_table()):
+        lists = {"onset": part["onset_s"], "offset": part["offset_s"], "cluster": part["label"]}
+        yield name, json.dumps({name: column.tolist() for name, column in lists.items()}).encode()
