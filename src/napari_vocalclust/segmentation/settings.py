@@ -41,6 +41,13 @@ class SegmentSettings(Settings):
     segmenter_model: str = setting(
         "nccratliri/whisperseg-base-animal-vad", "The checkpoint of the whisperseg segmenter: a hub name or a folder"
     )
+    whisperseg_trim_ms: float = setting(
+        0.0,
+        "Moves both edges of whisperseg's segments inward. Checkpoints trained with WhisperSeg's code since July 2025 "
+        "need half a window (8 at 32 kHz); the published ones need none",
+        unit="ms",
+        limits=(0, 100),
+    )
     device: str = device_setting()
 
     def scale(self, rate: int) -> Species:

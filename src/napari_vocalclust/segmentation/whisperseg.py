@@ -1,0 +1,175 @@
+"""WhisperSeg (Gu et al. 2024), the paper's segmenter: a Whisper that writes out the times of what it hears."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soxr
+
+from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.whisper_mel import whisper_log_mel
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.models import load_pretrained, pick_device
+from napari_vocalclust.progress import Progress
+from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.segmentation.species import HIGHEST_AUDIBLE_RATE
+from napari_vocalclust.segmentation.whisperseg_output import consolidate, parse, stitch
+
+PROMPT = ("<|startoftranscript|>", "<|en|>", "<|notimestamps|>")
+END = "<|endoftext|>"
+BEAMS = 4
+BATCH = 4
+TRIALS = 3
+INSTEAD = "choose the amplitude segmenter, which needs no download"
+
+
+@dataclass(frozen=True)
+class Preset:
+    rate: int = 32_000
+    low_hz: float = 0
+    step_s: float = 0.0025
+    shortest_s: float = 0.01
+    radius_s: float = 0.02
+    """How far the trials' edges may differ for one sound."""
+
+
+PRESETS = {
+    "zebra_finch": Preset(),
+    "bengalese_finch": Preset(),
+    "canary": Preset(step_s=0.001, shortest_s=0.005, radius_s=0.01),
+    "marmoset": Preset(rate=48_000),
+    "meerkat": Preset(rate=16_000, step_s=0.001),
+    "mouse": Preset(rate=300_000, low_hz=35_000, step_s=0.0005),
+    "bat": Preset(rate=300_000, low_hz=15_000, step_s=0.0005, shortest_s=0.001, radius_s=0.004),
+}
+"""WhisperSeg's own, but for the bat's, which is the mouse's with a wider band and shorter calls."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    ids: dict[str, int]
+
+    @classmethod
+    def from_pretrained(cls, name: str) -> "Vocabulary":
+        """Read from the files: a tokenizer class would renumber the time tokens or drop them."""
+        from transformers.utils import cached_file
+
+        stock, added = (Path(str(cached_file(name, file))).read_bytes() for file in ("vocab.json", "added_tokens.json"))
+        return cls(json.loads(stock) | json.loads(added))
+
+
+class Checkpoint:
+    def __init__(self, name: str, device: str) -> None:
+        if name.rstrip("/\\").endswith("-ct2"):
+            twin = name.rstrip("/\\").removesuffix("-ct2")
+            raise VocalclustError(f"{name} is in CTranslate2's format, which is not read. Use its twin, {twin}.")
+        from transformers import WhisperForConditionalGeneration
+
+        model = load_pretrained(WhisperForConditionalGeneration, name, INSTEAD, dtype="float32")
+        if not hasattr(model.config, "cluster_codebook"):
+            raise VocalclustError(
+                f"{name} is not a WhisperSeg checkpoint: its config.json has no cluster_codebook. "
+                f"Name one, such as {SegmentSettings.segmenter_model}."
+            )
+        self.model = model.to(pick_device(device))
+        self.columns: int = 2 * model.config.max_source_positions
+        self.clusters = set(model.config.cluster_codebook.values())
+        self.ids = load_pretrained(Vocabulary, name, INSTEAD).ids
+        self.tokens = {number: token for token, number in self.ids.items()}
+
+    def preset(self, settings: SegmentSettings, rate: int) -> Preset:
+        """The species' preset; for "auto", the checkpoint's own where it has one."""
+        own: dict[str, Any] = getattr(self.model.config, "default_segmentation_config", None) or {}
+        if settings.species in PRESETS:
+            preset = PRESETS[settings.species]
+        elif step_s := own.get("spec_time_step"):
+            preset = Preset(own.get("sr", rate), own.get("min_frequency", 0), step_s, 2 * step_s, 8 * step_s)
+        else:
+            preset = PRESETS["mouse"] if rate > HIGHEST_AUDIBLE_RATE else Preset()
+        if settings.low_hz is not None:
+            preset = replace(preset, low_hz=settings.low_hz)
+        if settings.shortest_segment_ms is not None:
+            preset = replace(preset, shortest_s=settings.shortest_segment_ms / 1000)
+        if preset.low_hz >= preset.rate / 2:
+            raise VocalclustError(f"WhisperSeg hears up to {preset.rate // 2} Hz here. Choose a lower low_hz.")
+        return preset
+
+    def transcribe(self, features: Array) -> list[str]:
+        """Each window's tokens, joined."""
+        import torch
+        from transformers import GenerationConfig, GenerationMixin
+
+        prompt = [self.ids[token] for token in PROMPT]
+        search = GenerationConfig(
+            num_beams=BEAMS,
+            max_length=self.model.config.max_target_positions,
+            decoder_start_token_id=prompt[0],
+            eos_token_id=self.ids[END],
+            pad_token_id=self.ids[END],
+            begin_suppress_tokens=[self.ids[END]],
+        )
+        # Whisper's own generate takes the time tokens for timestamps, and decodes parts of a window twice.
+        sequences = GenerationMixin.generate(
+            self.model,
+            input_features=torch.from_numpy(features).to(self.model.device),
+            decoder_input_ids=torch.tensor([prompt] * len(features), device=self.model.device),
+            generation_config=search,
+        )
+        return ["".join(self.tokens.get(number, "?") for number in sequence) for sequence in sequences.tolist()]
+
+
+_checkpoint = lru_cache(maxsize=1)(Checkpoint)
+
+
+def fit(
+    recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+) -> Fitted:
+    return {}
+
+
+def segment(
+    recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+) -> list[Array]:
+    progress("Loading WhisperSeg", 0, 0)
+    checkpoint = _checkpoint(settings.segmenter_model, settings.device)
+    presets = [checkpoint.preset(settings, recording.rate) for recording in recordings]
+    trials = [_trials(r.duration / p.step_s, checkpoint.columns) for r, p in zip(recordings, presets, strict=True)]
+    done, total, found = 0, sum(len(firsts) for each in trials for firsts in each), []
+    for recording, preset, each in zip(recordings, presets, trials, strict=True):
+        heard = []
+        for firsts in each:
+            windows = []
+            for first, text in zip(firsts, _texts(checkpoint, recording, preset, firsts), strict=True):
+                progress("Finding segments", done := done + 1, total)
+                windows.append((first, parse(text, checkpoint.clusters)))
+            columns = stitch(windows).clip(0, recording.duration / preset.step_s)
+            heard.append(columns[columns[:, 1] - columns[:, 0] >= round(preset.shortest_s / preset.step_s, 6)])
+        seconds = consolidate(heard, preset.radius_s / preset.step_s) * preset.step_s
+        seconds += np.array([1, -1]) * settings.whisperseg_trim_ms / 1000
+        bounds = np.round(seconds * recording.rate).astype(np.int64)
+        found.append(bounds[bounds[:, 1] > bounds[:, 0]])
+    return found
+
+
+def _trials(length: float, columns: int) -> list[range]:
+    """The first column of each window. Each trial has its seams elsewhere."""
+    return [range(-round(columns * trial / TRIALS), int(np.ceil(length)), columns) for trial in range(TRIALS)]
+
+
+def _texts(checkpoint: Checkpoint, recording: Recording, preset: Preset, firsts: range) -> Iterator[str]:
+    # With a whole number of samples to a column, times do not drift across a window.
+    rate = round(preset.rate * preset.step_s) / preset.step_s
+    bands, columns = checkpoint.model.config.num_mel_bins, checkpoint.columns
+    for batch in range(0, len(firsts), BATCH):
+        features = []
+        for first in firsts[batch : batch + BATCH]:
+            start, stop = (round(column * preset.step_s * recording.rate) for column in (first, first + columns))
+            wave = soxr.resample(recording.read(start, stop), recording.rate, rate)
+            features.append(whisper_log_mel(wave, round(rate), preset.step_s, preset.low_hz, bands, columns))
+        yield from checkpoint.transcribe(np.stack(features))
