@@ -22,13 +22,13 @@ def is_track(path: Path, text: str) -> bool:
 
 def parse(path: Path, text: str) -> Annotations:
     labels: list[list[str]] = []
-    rows = []
+    rows: list[int] = []
     for row, line in enumerate(text.split("\n"), 1):
         start, end, label = [*(line.split("\t", 2) if "\t" in line.strip() else line.split(None, 2)), "", "", ""][:3]
         if start.strip() == "\\":
             if not labels:
                 raise row_error(path, row, "a line of frequencies has no label above it. Delete it")
-            if rows[-1] == row - 1 or not labels[-1][3]:
+            if not labels[-1][3]:
                 labels[-1][3:] = end, label
         elif line.strip():
             is_point = not label.strip() and (not end.strip() or parse_number(end) is None)

@@ -98,8 +98,8 @@ def read_cells(path: Path, text: str, header: Header) -> tuple[dict[str, Array],
             quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
         )
     except pd.errors.ParserError as error:
-        place = re.search(r"(line|row) (\d+)", str(error))
-        row = header.line + (int(place[2]) + (place[1] == "row") if place else 1)
+        said = re.search(r"(line|row) (\d+)", str(error))
+        row = header.line + (int(said[2]) + (said[1] == "row") if said else 1)
         raise row_error(path, row, "it has more cells than the header, or a quote that is never closed") from error
     cells = frame.to_numpy()
     filled = cells != ""

@@ -90,7 +90,7 @@ def _pair(annotations: Annotations, index: NameIndex, relative: str, only_pair: 
     if "" in names and len(names) > 1:
         row = table.index[table["file"] == ""][0]
         raise row_error(path, row, "it names no recording, although other rows do. Fill in the name")
-    matches = [None] if names == [""] else index.find_all(names, path)
+    matches: list[Match | None] = [None] if names == [""] else index.find_all(names, path)
     is_own_name = matches == [None]  # also when its one recording has been renamed since
     if is_own_name:
         matches = [Match(0, ()) if only_pair and names == [""] else _own_match(path, index, relative)]

@@ -10,8 +10,8 @@ import pandas as pd
 from napari_vocalclust.audio.finding import files_under, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, Annotations, annotations_of, listed, map_distinct
-from napari_vocalclust.formats.names import NameIndex, recording_names
+from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, Annotations, annotations_of, listed
+from napari_vocalclust.formats.names import NameIndex, match_names, recording_names
 from napari_vocalclust.formats.registry import READ_SUFFIXES, reader_for
 
 Source = Path | str | Sequence[Path]
@@ -70,8 +70,7 @@ def read_annotations(path: Path | str, label_column: str | None = None) -> Annot
     for part in parts:
         relative = part.path.relative_to(folder)
         own = recording_names(relative.as_posix())[-1]
-        files = map_distinct(part.table["file"], lambda name, own=own: name or own)  # type: ignore[misc]
-        tables.append(part.table.assign(file=pd.array(files, "str")))
+        tables.append(part.table.replace({"file": {"": own}}))
     return Annotations(join_tables(tables), merged_notes(parts), folder)
 
 
@@ -108,3 +107,13 @@ def find_annotations(recordings: Sequence[Recording]) -> list[Path]:
             if named_after_one or any(index.find(name, path) for name in set(read_file(path).table["file"])):
                 found.append(path)
     return found
+
+
+def line_up(a: Annotations, b: Annotations) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Both tables, with the same `file` wherever they mean the same recording."""
+    left, right = (list(side.table["file"].unique()) for side in (a, b))
+    places = match_names(left, right, a.path, b.path)
+    names = {
+        name: left[place] if place >= 0 else name or str(b.path) for name, place in zip(right, places, strict=True)
+    }
+    return a.table, b.table.assign(file=b.table["file"].map(names))
