@@ -1,28 +1,49 @@
-"""The default features: the shape of a segment's spectrogram, and its duration."""
+"""The default features: the shape of a segment's spectrogram and of its modulations. They need no model."""
 
 import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.features.patches import choose_band, patches
+from napari_vocalclust.components import sample_rows
+from napari_vocalclust.features import views
+from napari_vocalclust.features.band import choose_band, choose_window_s
+from napari_vocalclust.features.mel import describe_spans, mel_spectrograms
+from napari_vocalclust.features.reduction import Describe, apply_reduced, fit_reduced
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.progress import Progress
 
-COMPONENTS = 50
+COMPONENTS = 100
+SAMPLE = 1000
+NEIGHBOURS = 5
 
 
 def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
     band = choose_band(segments)
-    rows = _describe(segments, band, progress)
-    mean = rows.mean(axis=0)
-    axes = np.linalg.eigh((rows - mean).T @ (rows - mean))[1][:, ::-1][:, :COMPONENTS]
-    return (rows - mean) @ axes, {"band": band, "mean": mean, "axes": axes}
+    scale = {"band": band, "window_s": np.array(choose_window_s(segments, band))}
+    scores, components = fit_reduced(segments, _describer(scale), progress)
+    damping = _damping(scores[sample_rows(len(scores), SAMPLE)])
+    return scores @ damping, scale | components | {"axes": components["axes"] @ damping}
 
 
 def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
-    return (_describe(segments, fitted["band"], progress) - fitted["mean"]) @ fitted["axes"]
+    return apply_reduced(segments, _describer(fitted), fitted, progress)
 
 
-def _describe(segments: Segments, band: Array, progress: Progress) -> Array:
-    shapes = patches(segments, band, 48, 16, progress).reshape(len(segments), 48 * 16)
-    return np.column_stack([shapes, 3 * np.log(segments.duration_s + 1e-4)]).astype(np.float32)
+def _describer(scale: Fitted) -> Describe:
+    def describe(waves: list[Array], rate: int) -> Array:
+        return views.views(mel_spectrograms(waves, rate, scale["band"], views.BANDS, float(scale["window_s"])))
+
+    return lambda segments, progress: describe_spans(segments, describe, (views.LENGTH,), progress)
+
+
+def _damping(scores: Array) -> Array:
+    """A matrix that shrinks the directions in which near neighbours differ.
+
+    Neighbours are nearly always of one type, so those directions are how this animal varies within its types.
+    """
+    remoteness = (scores**2).sum(axis=1) - 2 * scores @ scores.T
+    last = min(NEIGHBOURS, len(scores) - 1)
+    neighbours = np.argpartition(remoteness, last, axis=1)[:, : last + 1]
+    differences = (scores[neighbours] - scores[:, None]).reshape(-1, scores.shape[1]).astype(float)
+    variances, directions = np.linalg.eigh(differences.T @ differences)
+    return (directions / np.sqrt(1 + variances / (variances.mean() or 1)) @ directions.T).astype(np.float32)

@@ -1,0 +1,79 @@
+"""Mel spectrograms of segments, on a band and a time scale that suit the animal, whatever the sample rate."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import power_spectra
+from napari_vocalclust.progress import Progress
+
+HOPS_PER_WINDOW = 3
+KNEE = 0.15
+"""Bands are evenly spaced below this share of the highest frequency, and geometrically above it."""
+FRAMES_AT_ONCE = 512
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+def triangles(positions: Array, centres: Array) -> Array:
+    """A row of weights per centre, falling from 1 at the centre to 0 one unit away."""
+    return np.maximum(1 - abs(positions - centres[:, None]), 0).astype(np.float32)
+
+
+def mel_spectrograms(waves: list[Array], rate: int, band: Array, bands: int, window_s: float) -> list[Array]:
+    """The (frames, bands) power of each wave, relative to its own peak. Every wave has at least one frame."""
+    length = max(round(window_s * rate), 2)
+    n_fft = fft.next_fast_len(length * 5 // 4, real=True)
+    bank = _filter_bank(rate, n_fft, *band.tolist(), bands)
+    sizes = np.array([len(wave) for wave in waves])
+    counts = np.maximum(np.round(sizes / rate / window_s * HOPS_PER_WINDOW), 1).astype(int)
+
+    gap = np.zeros(length, np.float32)
+    joined = np.concatenate([gap, *(part for wave in waves for part in (_centred(wave), gap))])
+    owner = np.repeat(np.arange(len(waves)), counts)
+    first_frames, first_samples = np.cumsum(counts) - counts, np.cumsum(sizes + length) - sizes
+    places = (np.arange(len(owner)) - first_frames[owner] + 0.5) / counts[owner]
+    starts = (first_samples[owner] + places * sizes[owner]).astype(int) - length // 2
+
+    chunks = np.split(starts, range(FRAMES_AT_ONCE, len(starts), FRAMES_AT_ONCE))
+    power = np.concatenate([power_spectra(joined, chunk, length, n_fft)[:, : len(bank)] @ bank for chunk in chunks])
+    peaks = np.maximum.reduceat(power.max(axis=1), first_frames)
+    power /= np.where(peaks > 0, peaks, 1)[owner, None]
+    return np.split(power, first_frames[1:])
+
+
+def describe_spans(
+    segments: Segments, describe: Callable[[list[Array], int], Array], shape: tuple[int, ...], progress: Progress
+) -> Array:
+    """An array of `shape` per segment, from `describe(waves, rate)` on each span's segments, in threads."""
+    spans, rates = list(segments.spans()), segments.rate
+    result, done = np.empty((len(segments), *shape), np.float32), 0
+    with ThreadPoolExecutor(THREADS) as pool:
+        try:
+            parts = pool.map(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
+            for rows in spans:
+                progress("Describing segments", done, len(segments))
+                result[rows] = next(parts)
+                done += len(rows)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return result
+
+
+def _centred(wave: Array) -> Array:
+    """Without its offset, which would click at both edges."""
+    return wave - wave.sum() / max(len(wave), 1)
+
+
+@lru_cache(maxsize=16)
+def _filter_bank(rate: int, n_fft: int, low: float, high: float, bands: int) -> Array:
+    """(bins, bands) weights that average. Bands above what the rate can hold stay empty."""
+    edges = np.geomspace(low + KNEE * high, high + KNEE * high, bands + 2) - KNEE * high
+    frequencies = fft.rfftfreq(n_fft, 1 / rate)
+    weights = triangles(np.interp(frequencies[frequencies < high], edges, np.arange(-1, bands + 1)), np.arange(bands))
+    return np.ascontiguousarray((weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)).T)
