@@ -32,11 +32,14 @@ class Scores:
         overlap = int(table.counts.sum()) / total
         return cls(overlap * table.ari(), overlap * table.nmi(), 1 - table.matched() / total)
 
+    def __str__(self) -> str:
+        return f"ARI {self.ari:.3f}, NMI {self.nmi:.3f}, to reassign {self.reassign:.1%}"
+
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
     by: str
-    """"segments" or "bins"."""
+    """Either segments or bins."""
     count: int
     """How many of those were scored."""
     scores: Scores

@@ -24,10 +24,11 @@ def reconcile(items: pd.DataFrame) -> Contingency:
     weights = cases["weight"].to_numpy()
     sides = [_Side(cases[f"label_{side}"], cases[f"tags_{side}"]) for side in "ab"]
     a, b = sides
+    trials = [(side, rows) for side in sides for rows in side.groups]
     best, improved = Contingency.of(a.clusters, b.clusters, weights).matched(), True
     while improved:
         improved = False
-        for side, rows in ((side, rows) for side in sides for rows in side.groups):
+        for side, rows in trials:
             kept = side.clusters.copy()
             side.clusters[rows] = max(kept.max(), len(side.numbers)) + 1
             if (matched := Contingency.of(a.clusters, b.clusters, weights).matched()) > best:

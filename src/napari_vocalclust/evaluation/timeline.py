@@ -36,7 +36,7 @@ def overlay(a: pd.DataFrame, b: pd.DataFrame, bin_s: float) -> tuple[Array, Arra
     """
     ours, theirs = _on_one_axis(a, b, bin_s, 0)
     cuts = np.unique(np.concatenate([ours, theirs]))
-    row_a, row_b = _owners(ours, cuts), _owners(theirs, cuts)
+    row_a, row_b = _owners(a, ours, cuts), _owners(b, theirs, cuts)
     marked = (row_a != SILENT) | (row_b != SILENT)
     return row_a[marked], row_b[marked], np.diff(cuts)[marked]
 
@@ -61,9 +61,9 @@ def _on_one_axis(a: pd.DataFrame, b: pd.DataFrame, step_s: float, gap: int) -> t
     return edges[: len(a)], edges[len(a) :]
 
 
-def _owners(edges: Array, cuts: Array) -> Array:
+def _owners(table: pd.DataFrame, edges: Array, cuts: Array) -> Array:
     owners = np.full(max(len(cuts) - 1, 0), SILENT)
-    order = np.lexsort((-edges[:, 1], edges[:, 0]))
+    order = np.lexsort((-table["offset_s"], table["onset_s"]))
     for row, (first, last) in zip(order.tolist(), np.searchsorted(cuts, edges[order]).tolist(), strict=True):
         owners[first:last] = row
     return owners

@@ -1,0 +1,77 @@
+"""The paper's Figure 6 and its split validation, on the labelled song and call sets.
+
+    python benchmarks/paper_figures.py [FIGURE.svg]
+
+Whisper features are slow on a CPU, so they are kept in benchmarks/.cache/paper, which baselines/paper.py can also fill.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust.clustering.paper import cluster_plane, paper_plane
+from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.evaluation.contingency import Contingency
+from napari_vocalclust.evaluation.significance import summarise
+from napari_vocalclust.features.extract import fit_features
+from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.workflow.report.figures import box_figure, render
+from napari_vocalclust.workflow.validation import validate
+
+FEATURES = ("whisper", "raw", "pca")
+METHODS = ("hdbscan", "kmeans")
+
+
+def describe(name, segments, kind):
+    kept = datasets.CACHE / "paper" / f"{name}.npy"
+    if kind == "whisper" and kept.exists():
+        return np.load(kept)
+    features, _ = fit_features(segments, FeatureSettings(features=kind, model="openai/whisper-base"))
+    if kind == "whisper":
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        np.save(kept, features)
+    return features
+
+
+def score_clusters(name, segments, labels):
+    for kind in FEATURES:
+        plane = paper_plane(describe(name, segments, kind), ClusterSettings())
+        for method in METHODS:
+            found, _ = cluster_plane(plane, ClusterSettings(method=method))
+            table = Contingency.of(labels[labels != ""], found[labels != ""])
+            yield {"recipe": f"{kind} {method}", "ari": table.ari(), "nmi": table.nmi()}
+
+
+def with_means(table):
+    """One row per set, then the plain mean of each group and of all sets."""
+    means = table.groupby(level="group", sort=False).mean().rename(lambda group: f"mean of {group}")
+    return pd.concat([table.droplevel("group"), means, table.mean().to_frame("mean of all").T])
+
+
+def main(figure=None):
+    scores, validations = [], []
+    for group, folder in ((group, folder) for group in ("songs", "calls") for folder in datasets.sets(group)):
+        print(folder.name, file=sys.stderr)
+        segments, labels = datasets.load(folder)
+        where = {"group": group, "set": folder.name}
+        scores += [where | row for row in score_clusters(folder.name, segments, labels)]
+        result = validate(segments[labels != ""], labels[labels != ""])
+        validations.append(where | {"accuracy": result.mean, "sd": result.sd})
+
+    pairs = pd.DataFrame(scores).assign(kind="automated")
+    for score in ("ari", "nmi"):
+        table = pairs.pivot_table(score, ["group", "set"], "recipe", sort=False)
+        print(f"\n{score.upper()}\n{with_means(table).round(3).to_string()}")
+    accuracy = pd.DataFrame(validations).set_index(["group", "set"])
+    print(f"\nSplit validation\n{with_means(accuracy).round(3).to_string()}")
+    print(f"SD of the accuracy between sets: {accuracy['accuracy'].std():.3f}")
+    if figure:
+        figure.write_bytes(render(partial(box_figure, pairs, summarise(pairs, "recipe")), figure.suffix[1:]))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

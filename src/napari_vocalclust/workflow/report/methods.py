@@ -1,0 +1,81 @@
+"""A methods paragraph, from the settings and versions that the project recorded when it was analysed."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+
+from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.evaluation.settings import CompareSettings
+from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.workflow.analysis import stored_settings
+
+FEATURES = {
+    "shape": "its log-mel spectrogram, resized to a fixed length, and its duration",
+    "whisper-fast": "the activations of the Whisper encoder {model} on its resized spectrogram",
+    "whisper": "the first output position of the Whisper encoder {model}",
+    "raw": "its spectrogram, padded to a common length",
+    "pca": "the first 50 principal components of its padded spectrogram",
+}
+
+
+def analysis_methods(project: Project) -> str:
+    if project.note("settings") is None:
+        return "This project records no automatic analysis."
+    settings = stored_settings(project)
+    rates = ", ".join(f"{rate / 1000:g}" for rate in sorted({recording.rate for recording in project.recordings}))
+    versions = ", ".join(f"{name} {number}" for name, number in project.note("versions", {}).items())
+    sentences = [
+        f"Channel {settings.audio.channel} of the recordings (sampled at {rates} kHz) was analysed.",
+        "Segment boundaries came from annotations."
+        if project.note("segments_given")
+        else _segmenting(settings.segmenting),
+        _describing(settings.features),
+        _clustering(settings.clustering),
+        f"The result was stored as the labeling “{project.note('result')}”.",
+        f"Versions installed for that analysis: {versions}.",
+    ]
+    return " ".join(sentences)
+
+
+def agreement_methods(settings: CompareSettings) -> str:
+    unassigned = "counted as one cluster" if settings.unassigned == "cluster" else "were left out"
+    when = {"auto": "Where boundaries differed, time", "bins": "Time"}.get(settings.by)
+    bins = (
+        f"{when} was cut into bins of {settings.bin_ms:g} ms; ARI and NMI of the bins that both labelings mark "
+        "were multiplied by those bins' share of all marked bins."
+        if when
+        else "Only segments with the same boundaries in both labelings were scored."
+    )
+    return (
+        "Agreement is the adjusted Rand index (ARI) and the mutual information normalised by the arithmetic mean of "
+        f"the entropies (NMI). Unassigned segments {unassigned}, and rejected ones were left out. Clusters were "
+        f"matched one to one for the largest total overlap. {bins} Segment F1 counts a hit when both edges lie within "
+        f"{settings.tolerance_ms:g} ms. Computed with napari-vocalclust {version('napari-vocalclust')}."
+    )
+
+
+def _segmenting(settings: SegmentSettings) -> str:
+    defaults = asdict(SegmentSettings(segmenter=settings.segmenter))
+    chosen = [f"{name} {value}" for name, value in asdict(settings).items() if value != defaults[name]]
+    model = f" {settings.segmenter_model}" * (settings.segmenter == "whisperseg")
+    if settings.segmenter == "clips":
+        return "Each file was taken as one segment."
+    return (
+        f"Segments were found by the {settings.segmenter} segmenter{model} ({', '.join(chosen) or 'default settings'})."
+    )
+
+
+def _describing(settings: FeatureSettings) -> str:
+    description = FEATURES[settings.features].format(model=settings.model)
+    return f"Each segment was described by {description} (features “{settings.features}”)."
+
+
+def _clustering(settings: ClusterSettings) -> str:
+    umap = f"{settings.neighbours} neighbours, minimum distance {settings.min_dist:g}, seed {settings.seed}"
+    if settings.method == "auto":
+        return f"These features were clustered by the method “auto”, and embedded for display by UMAP ({umap})."
+    hdbscan = f"HDBSCAN (minimum cluster size {settings.min_cluster_size})"
+    method = hdbscan if settings.method == "hdbscan" else f"K-Means, with as many clusters as {hdbscan} found"
+    plane = f"embedded in two dimensions by UMAP (cosine metric, {umap})"
+    return f"The features were standardised, {plane} and clustered there by {method}."

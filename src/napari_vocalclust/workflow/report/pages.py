@@ -1,0 +1,198 @@
+"""What the report on a project holds, and the page of a study."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust.audio.spectrogram import display_band
+from napari_vocalclust.evaluation.settings import BOUT_GAP_S, CompareSettings
+from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.workflow.compare import Labelled, compare_pairs
+from napari_vocalclust.workflow.context import context_counts, context_names
+from napari_vocalclust.workflow.relink import lost_recordings
+from napari_vocalclust.workflow.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
+from napari_vocalclust.workflow.report.figures import MOST_POINTS, Panel, box_figure, embedding_figure
+from napari_vocalclust.workflow.report.methods import agreement_methods, analysis_methods
+from napari_vocalclust.workflow.report.page import Page, strip_address
+from napari_vocalclust.workflow.study import Study
+
+MOST_PICTURED = 100
+MOST_TRANSITIONS = 500
+CLUSTER_COLUMNS = {
+    "label": "Cluster",
+    "size": "Segments",
+    "spread": "Spread",
+    "duration_s": "Duration (s)",
+    "loudness_dbfs": "Loudness (dBFS)",
+    "peak_frequency_hz": "Peak (Hz)",
+    "mean_frequency_hz": "Mean (Hz)",
+    "bandwidth_hz": "Bandwidth (Hz)",
+    "wiener_entropy": "Wiener entropy",
+    "pitch_hz": "Pitch (Hz)",
+}
+PAIR_COLUMNS = {
+    "a": "A",
+    "b": "B",
+    "ari": "ARI",
+    "nmi": "NMI",
+    "reassign": "Share to reassign",
+    "ari_with_tags": "ARI with tags",
+    "segment_f1": "Segment F1",
+    "coverage_a": "Coverage A",
+    "coverage_b": "Coverage B",
+    "by": "By",
+}
+TEST_COLUMNS = {"pairs": "Pairs"} | {
+    score + suffix: f"{score.upper()} {title}"
+    for score in ("ari", "nmi")
+    for suffix, title in (("", "mean"), ("_sd", "SD"), ("_u", "U"), ("_p", "p"))
+}
+
+
+def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent, **options: Any) -> Page:
+    """A page on every labeling of a project; `save` writes it. `options` are the fields of `CompareSettings`."""
+    settings, page = CompareSettings(**options), Page(project.path.stem)
+    labelings = [project.labeling(name) for name in project.labeling_names]
+    if lost := lost_recordings(project.recordings):
+        page.notes.append(
+            f"{len(lost):,} of {len(project.recordings):,} recordings are missing or have changed, so they give no "
+            f"spectrograms or acoustic measurements. The first is {project.file_names[min(lost)]}."
+        )
+    page.add("heading", text="Overview")
+    hours = sum(recording.duration for recording in project.recordings) / 3600
+    overview = pd.DataFrame(map(_overview, labelings))
+    page.add_table("labelings", overview, f"Recordings: {len(project.recordings):,}, lasting {hours:.3g} hours.")
+    if labelings:
+        progress("Drawing the embedding", 0, 0)
+        caption = f"Every labeling on the same UMAP. Grey is unassigned. A panel draws at most {MOST_POINTS:,} points."
+        page.add_figure("embedding", partial(embedding_figure, panels(labelings)), caption)
+    if len(labelings) > 1:
+        progress("Comparing labelings", 0, 0)
+        _add_agreement(page, labelings, settings)
+    for labeling in labelings:
+        _add_repertoire(page, labeling, repertoire(labeling, bout_gap_s, progress), progress)
+    page.add("heading", text="Methods")
+    bouts = f"A bout ended at a silence of more than {bout_gap_s:g} s."
+    page.add("paragraph", text=f"{analysis_methods(project)} {bouts}")
+    if len(labelings) > 1:
+        page.add("paragraph", text=agreement_methods(settings))
+    return page
+
+
+def study_page(study: Study) -> Page:
+    """The paper's Table 1 and box plots; `save` writes them."""
+    page = Page("Agreement with manual labelings", notes=study.notes)
+    tested = "U and p: two-sided Mann–Whitney test against manual versus manual."
+    for by, tests in (("kind", study.by_kind()), ("group", study.by_group())):
+        page.add("heading", text=f"By {by}")
+        table = tests.reset_index()
+        page.add_table(f"by {by}", table, tested, _titled(table, {by: by.title()} | TEST_COLUMNS))
+        caption = "A dot is one pair of labelings. * p < 0.05, ** p < 0.01, *** p < 0.001; n.s. is not significant."
+        page.add_figure(f"boxes by {by}", partial(box_figure, study.pairs, tests), caption)
+    page.add("heading", text="Pairs")
+    shown = _titled(study.pairs, {"animal": "Animal", "kind": "Kind of A"} | PAIR_COLUMNS)
+    page.add_table("pairs", study.pairs, "Coverage is the share of the segments that are in a cluster.", shown)
+    page.add("heading", text="Methods")
+    scope = (
+        f"For each animal (n = {study.pairs['animal'].nunique()}), every labeling was compared with each manual one. "
+        "Pairs that share an animal or a labeling are not independent, and p is not corrected for several tests."
+    )
+    page.add("paragraph", text=f"{scope} {agreement_methods(study.settings)}")
+    return page
+
+
+def panels(labelings: Sequence[Labeling]) -> list[Panel]:
+    """The labelings as `embedding_figure` takes them. A segment that has no place yet is left out."""
+    result = []
+    for labeling in labelings:
+        ids, points = labeling.ids(), labeling.project.results.points
+        ids = ids[~np.isnan(points[ids, 0])]
+        colors = {cluster.name: cluster.color for cluster in labeling.clusters.values()}
+        result.append(Panel(labeling.name, points[ids], labeling.names_of(ids), colors))
+    return result
+
+
+def _overview(labeling: Labeling) -> dict[str, Any]:
+    labels = labeling.labels()
+    return {
+        "Labeling": labeling.name,
+        "Kind": labeling.kind,
+        "Segments": len(labels),
+        "Clusters": labels[labels != ""].nunique(),
+        "Unassigned": int((labels == "").sum()),
+        "Rejected": len(labeling.ids(with_rejected=True)) - len(labels),
+        "Labelled by a person": int(labeling.state.members["by_person"][labels.index].sum()),
+        "Working time (min)": round(labeling.working_seconds / 60, 1),
+    }
+
+
+def _add_agreement(page: Page, labelings: Sequence[Labeling], settings: CompareSettings) -> None:
+    comparison = compare_pairs(combinations(map(Labelled.of, labelings), 2), settings)
+    page.add("heading", text="Agreement")
+    if comparison.pairs:
+        caption = "1 is full agreement, and an ARI of 0 is chance. Coverage is the share of the segments in a cluster."
+        page.add_table("agreement", comparison.table(), caption, _titled(comparison.table(), PAIR_COLUMNS))
+    page.add("remarks", texts=comparison.notes)
+    for pair in comparison.pairs:
+        if not (counts := pair.confusion()).empty:
+            caption = f"Cells count {pair.agreement.by}; matched clusters lie on the diagonal."
+            page.add_matrix(f"confusion {pair.a} {pair.b}", counts, pair.a, pair.b, caption)
+
+
+def _add_repertoire(page: Page, labeling: Labeling, found: Repertoire, progress: Progress) -> None:
+    page.add("heading", text=f"Repertoire: {labeling.name}")
+    if found.clusters.empty:
+        page.add("paragraph", text="No segment is in a cluster yet.")
+        return
+    table = found.clusters.reset_index()
+    caption = (
+        f"Medians; all but duration are of at most {MOST_MEASURED} segments a cluster. Spread is 0 for identical "
+        "segments and 1 for a cluster as varied as the whole repertoire."
+    )
+    page.add_table(f"clusters {labeling.name}", table, caption, _titled(table, CLUSTER_COLUMNS))
+    pictured, rows = [name for name in found.clusters.index if name in found.exemplars], []
+    for done, name in enumerate(pictured[:MOST_PICTURED]):
+        progress("Drawing clusters", done, len(pictured[:MOST_PICTURED]))
+        rows.append(_gallery_row(labeling, found, name))
+    if rows:
+        caption = (
+            "Typical is the mean of a sample, aligned at the onset. Outliers are the segments farthest from their "
+            "5 nearest neighbours in the cluster, by features. Point at a strip to see where its sounds come from."
+        )
+        cut = f" Only the {MOST_PICTURED} largest clusters are shown." * (len(pictured) > len(rows))
+        page.add("gallery", rows=rows, caption=caption + cut)
+    if found.following.counts.nnz:
+        page.add("subheading", text="Transitions")
+        caption = (
+            f"Counts within bouts. The entropy of the next cluster, given this one, is {found.entropy_bits:.2f} bits."
+        )
+        page.add_matrix(f"transitions {labeling.name}", found.transitions(MOST_TRANSITIONS), "from", "to", caption)
+    for fact in context_names(labeling.project):
+        page.add("subheading", text=f"By {fact}")
+        page.add_matrix(
+            f"{fact} {labeling.name}", context_counts(labeling, fact), "cluster", fact, "Cells count segments."
+        )
+
+
+def _gallery_row(labeling: Labeling, found: Repertoire, name: str) -> dict[str, Any]:
+    project = labeling.project
+    span_s = 1.15 * project.all_segments[found.exemplars[name]].duration_s.max()
+    strips = [(strip_address(found.typical_spectrogram(name, span_s)[None]), "")]
+    for ids in (found.exemplars[name], found.outliers[name]):
+        segments = project.all_segments[ids]
+        files = (segments.recordings[number].path.name for number in segments.recording)
+        places = "\n".join(f"{file} at {onset:.3f} s" for file, onset in zip(files, segments.onset_s, strict=True))
+        strips.append((strip_address(spectrograms(segments, span_s)) if len(ids) else "", places))
+    top = display_band(int(found.members[name].rate[0]))[1]
+    color = labeling.clusters[labeling.cluster_id(name)].color
+    return {"name": name, "color": color, "scale": f"{span_s * 1000:,.0f} ms × {top / 1000:g} kHz", "strips": strips}
+
+
+def _titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    return table[list(titles)].rename(columns=titles)

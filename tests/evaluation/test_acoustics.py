@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from scipy import signal, stats
+
+from napari_vocalclust.evaluation.acoustics import MEASURES, measure
+
+
+def measured(wave, rate):
+    return dict(zip(MEASURES, measure(np.asarray(wave, np.float32), rate), strict=True))
+
+
+@pytest.mark.parametrize(("hertz", "rate"), [(250, 16_000), (3000, 44_100), (7300, 32_000), (45_000, 384_000)])
+def test_a_tone(hertz, rate):
+    result = measured(0.5 * np.sin(2 * np.pi * hertz * np.arange(4000) / rate), rate)
+    assert result["duration_s"] == 4000 / rate
+    assert result["loudness_dbfs"] == pytest.approx(20 * np.log10(0.5 / np.sqrt(2)), abs=0.05)
+    assert result["peak_frequency_hz"] == pytest.approx(hertz, abs=rate / 1024)
+    assert [result["mean_frequency_hz"], result["pitch_hz"]] == pytest.approx([hertz, hertz], rel=0.005)
+
+
+def test_pitch_is_the_fundamental_even_when_that_is_missing():
+    phase = 2 * np.pi * 620 * np.arange(4000) / 44_100
+    assert measured(sum(np.sin(k * phase) for k in range(3, 9)), 44_100)["pitch_hz"] == pytest.approx(620, rel=0.005)
+
+
+def test_noise_against_scipy():
+    wave = signal.lfilter([1, 0.8], 1, np.random.default_rng(0).normal(0, 0.1, 8000))
+    hertz, _, spectra = signal.spectrogram(
+        wave - wave.mean(), 32_000, "hann", 512, 256, detrend=False, mode="magnitude"
+    )
+    hertz, power = hertz[2:], spectra[2:] ** 2
+    mean = np.average(hertz, weights=power.sum(axis=1))
+    result = measured(wave, 32_000)
+    assert result["mean_frequency_hz"] == pytest.approx(mean, rel=1e-4)
+    assert result["bandwidth_hz"] ** 2 == pytest.approx(
+        np.average((hertz - mean) ** 2, weights=power.sum(axis=1)), rel=1e-4
+    )
+    assert result["wiener_entropy"] == pytest.approx(np.log(stats.gmean(power) / power.mean(axis=0)).mean(), rel=1e-3)
+    assert np.isnan(result["pitch_hz"])
+
+
+@pytest.mark.parametrize("wave", [[], [0.1], [0] * 900])
+def test_silence_has_only_a_duration(wave):
+    duration, *rest = measured(wave, 1000).values()
+    assert duration == len(wave) / 1000
+    assert np.isnan(rest).all()
+
+
+@pytest.mark.parametrize("samples", [2, 3, 5, 40])
+def test_very_short_sounds_are_measured(samples):
+    assert 0 < measured(np.random.default_rng(0).normal(size=samples), 1000)["mean_frequency_hz"] <= 500

@@ -1,0 +1,163 @@
+"""Comparing files and projects, consensus, studies and context."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import napari_vocalclust as vc
+from napari_vocalclust.cli.main import main
+from napari_vocalclust.project.table import to_table
+from napari_vocalclust.workflow.compare import compare
+from napari_vocalclust.workflow.consensus import consensus, disagreement, disputed
+from napari_vocalclust.workflow.context import context_columns, context_counts, join_context
+from napari_vocalclust.workflow.study import study
+
+
+def annotate(project, name, letters="abc", mistakes=()):
+    """A labeling that deals the segments out in turn, except that `mistakes` get the next one's letter."""
+    labeling = project.new_labeling(name)
+    ids = labeling.ids()
+    labeling.assign(ids, np.array(list(letters))[(ids + np.isin(ids, mistakes)) % len(letters)])
+    return labeling
+
+
+def write(path, text):
+    path.write_text(text, "utf-8")
+    return str(path)
+
+
+def test_the_command_compares_tables_without_audio_or_slow_imports(tmp_path):
+    a = write(tmp_path / "a.csv", "file,onset_s,offset_s,label\nx.wav,0,1,1\nx.wav,2,3,01\nx.wav,4,5,NA\ny.wav,0,1,1\n")
+    b = write(tmp_path / "b.csv", "file,onset_s,offset_s,label\nd/x.wav,4,5,\nd/x.wav,0,1,p\nd/x.wav,2,3,p\n")
+    script = "import sys; from napari_vocalclust.cli.main import main; main(); print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", script, "compare", a, b, "--json"], capture_output=True, text=True)
+    [pair] = json.loads(done.stdout)["pairs"]
+    assert (pair["a"], pair["b"], pair["by"], pair["count"]) == (a, b, "segments", 3)
+    assert (pair["ari"], pair["coverage_b"]) == (0, pytest.approx(2 / 3))
+    assert np.sum(pair["confusion"]["data"]) == 3
+    assert f"Left out 1 recording that only {a} marks" in done.stderr
+    assert not {"sklearn", "matplotlib", "torch", "napari"} & set(done.stderr.split())
+
+
+def test_the_command_says_when_it_uses_bins(tmp_path, capsys):
+    a = write(tmp_path / "a.csv", "onset_s,offset_s,label\n0,1,a\n2,3,b\n")
+    b = write(tmp_path / "b.csv", "onset_s,offset_s,label\n0,0.5,x\n2,3,y\n")
+    assert main(["compare", a, b, "--matrix"]) == 0
+    out, err = capsys.readouterr()
+    assert "ARI 0.750, NMI 0.750, to reassign 25.0% of 2,000 bins. Segment F1 0.500." in out
+    assert "boundaries differ" in err
+
+
+def test_what_cannot_be_compared_is_an_error(tmp_path, project_path):
+    a = write(tmp_path / "a.csv", "file,onset_s,offset_s\nx.wav,0,1\n")
+    empty = write(tmp_path / "empty.csv", "file,onset_s,offset_s\n")
+    for sources, message in [
+        ([project_path], "only one labeling"),
+        ([a, project_path], "no recording in common"),
+        ([a, empty], "no segments"),
+        ([a, f"{project_path}:nobody"], "no labeling 'nobody'"),
+    ]:
+        with pytest.raises(vc.VocalclustError, match=message):
+            compare(*sources)
+
+
+def test_projects_files_and_single_labelings_mix(project, tmp_path):
+    mine = annotate(project, "me: 1")
+    mine.reject([0, 1])
+    shutil.rmtree(tmp_path / "bird")
+    [pair] = compare(project.path).pairs
+    assert (pair.a, pair.b, pair.agreement.by, pair.notes) == (
+        "auto",
+        "me: 1",
+        "segments",
+        ["Left out 2 rejected segments."],
+    )
+    assert pair.scores()["ari"] == pytest.approx(
+        adjusted_rand_score(project.labeling("auto").labels()[2:], mine.labels())
+    )
+
+    to_table(mine).to_csv(tmp_path / "mine.csv", index=False)
+    project.save_copy(tmp_path / "copy.vocalclust")
+    table = compare(f"{project.path}:me: 1", tmp_path / "mine.csv", f"{tmp_path}/copy.vocalclust:me: 1").table()
+    assert table[["ari", "by", "count"]].to_numpy().tolist() == [[1, "segments", len(mine.ids())]] * 3
+
+
+def test_consensus_leaves_disputes_for_review(project):
+    annotate(project, "A").reject([9])
+    annotate(project, "B", "xyz", mistakes=[4, 5]).reject([8, 9])
+    annotate(project, "C", "123").assign([5], "odd")
+    truth = project.labeling("A").labels()
+    assert disagreement(project, list("ABC"), np.arange(8)).tolist() == pytest.approx([0, 0, 0, 0, 1 / 3, 2 / 3, 0, 0])
+    result = consensus(project, list("ABC"))
+    assert result.labels().equals(truth.mask(truth.index == 5, ""))
+    assert (result.kind, disputed(result).tolist()) == ("manual", [5])
+    result.assign([5], "a")
+    assert not len(disputed(result))
+    with pytest.raises(vc.VocalclustError, match="at least two"):
+        consensus(project, ["A", "A"], "again")
+
+
+def test_a_moved_boundary_still_votes(project):
+    annotate(project, "A")
+    other = annotate(project, "B", "xyz")
+    shorter = project.all_segments[[3]]
+    shorter.stop[:] -= 100
+    other.replace_segments([3], shorter)
+    other.replace_segments([4], project.all_segments[:0])
+    assert disputed(consensus(project, ["A", "B"])).tolist() == [4]
+
+
+def test_a_study_groups_by_kind(project, tmp_path, capsys):
+    for name, mistakes in {"A": [], "B": range(10), "C": range(20, 25)}.items():
+        annotate(project, name, mistakes=mistakes)
+    project.new_labeling("checked", copy_of="auto").assign([0], "new")
+    project.new_labeling("blank")
+    consensus(project, list("ABC"))
+    paths = [project.path, tmp_path / "second.vocalclust"]
+    project.save_copy(paths[1])
+    result = study(paths)
+    assert result.by_kind()["pairs"].to_dict() == {"manual": 6, "semi-automated": 6, "automated": 6}
+    labels = {name: project.labeling(name).labels() for name in "ABC"}
+    expected = np.mean([adjusted_rand_score(labels[a], labels[b]) for a, b in ("AB", "AC", "BC")])
+    assert result.by_kind().loc["manual", "ari"] == pytest.approx(expected)
+    assert result.by_group().loc["auto (automated)", "ari_p"] < 0.01
+    assert len(result.notes) == 4
+    with pytest.raises(vc.VocalclustError, match="No project has a labeling 'D'"):
+        study(paths, {"D": "manual"})
+
+    output = ["-o", f"{tmp_path}/study.html", "--assets", f"{tmp_path}/study", "--figure-format", "pdf"]
+    assert main(["study", *map(str, paths), "--kind", "C=automated", "--kind", "checked=none", *output]) == 0
+    assert pd.read_csv(tmp_path / "study/by-kind.csv")["pairs"].tolist() == [2, 8]
+    assert (tmp_path / "study/boxes-by-group.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_context_is_joined_by_file_and_counted(project, tmp_path):
+    ids = project.labeling().ids()
+    assert context_columns(project, ids).shape == (len(ids), 0)
+    before = project.labeling().labels()
+    facts = "File;age;label\nsynthetic_01.wav;100;x\nsynthetic_02;55;y\nsynthetic_03.wav;55;\nother.wav;1;z\n"
+    notes = join_context(project, write(tmp_path / "facts.csv", facts))
+    assert [note.split(":")[0] for note in notes] == [
+        "3 files with no row in the table",
+        "1 file with no recording in the project",
+    ]
+    assert list(context_columns(project, ids)) == ["age", "recording_label"]
+    sizes = np.bincount(project.all_segments.recording)
+    counts = context_counts(project.labeling(), "age")
+    assert list(counts.sum().items()) == [("55", sizes[1:3].sum()), ("100", sizes[0]), ("", sizes[3:].sum())]
+    assert project.labeling().labels().equals(before)
+
+    for text, message in [
+        ("file,age\nsynthetic_01.wav,1\nsynthetic_01.wav,2\n", "different rows"),
+        ("file,age\nother.wav,1\n", "names none"),
+        ("bird,age\nx,1\n", "no column"),
+    ]:
+        with pytest.raises(vc.VocalclustError, match=message):
+            join_context(project, write(tmp_path / "bad.csv", text))
+    assert context_counts(project.labeling(), "age").equals(counts)
