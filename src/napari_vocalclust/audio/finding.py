@@ -1,7 +1,7 @@
 """Finding the recordings among files and folders."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import soundfile
@@ -13,6 +13,9 @@ from napari_vocalclust.progress import Progress, silent
 _NOT_SUFFIXES = {"RAW", "MAT4", "MAT5", "HTK"}  # headerless, or rarely sound
 SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats().keys() - _NOT_SUFFIXES}
 SUFFIXES |= {".aif", ".aifc", ".bwf", ".cbin", ".oga", ".opus", ".sph", ".wave"}
+
+Paths = Path | str | Sequence[Path | str]
+"""One file or folder, or several."""
 
 
 def is_audio(path: Path) -> bool:
@@ -30,10 +33,10 @@ def files_under(folder: Path) -> Iterator[Path]:
         seen.add(real)
 
 
-def find_audio(paths: Iterable[Path | str]) -> list[Path]:
+def find_audio(paths: Paths) -> list[Path]:
     """The files named, and the audio files in the folders named, each once and in name order."""
     found: set[Path] = set()
-    for path in (Path(os.path.abspath(path)) for path in paths):
+    for path in (Path(os.path.abspath(path)) for path in _listed(paths)):
         if path.is_dir():
             found.update(filter(is_audio, files_under(path)))
         elif not path.exists():
@@ -44,7 +47,7 @@ def find_audio(paths: Iterable[Path | str]) -> list[Path]:
 
 
 def open_recordings(
-    paths: Sequence[Path | str], channel: int = 1, progress: Progress = silent
+    paths: Paths, channel: int = 1, progress: Progress = silent
 ) -> tuple[list[Recording], list[AudioError]]:
     """The usable recordings, and why each other file was skipped."""
     files = find_audio(paths)
@@ -57,8 +60,12 @@ def open_recordings(
             skipped.append(error)
     if not recordings:
         reasons = "".join(f"\n{error}" for error in skipped) or " WAV, FLAC, AIFF, MP3, Ogg and .cbin files are read."
-        raise VocalclustError(f"No usable recording in {', '.join(map(str, paths))}.{reasons}")
+        raise VocalclustError(f"No usable recording in {', '.join(map(str, _listed(paths)))}.{reasons}")
     return recordings, skipped
+
+
+def _listed(paths: Paths) -> Sequence[Path | str]:
+    return [paths] if isinstance(paths, Path | str) else paths
 
 
 def shared_tail(a: Sequence[str], b: Sequence[str]) -> int:

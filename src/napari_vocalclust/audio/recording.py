@@ -41,7 +41,7 @@ class Recording:
             if not 1 <= channel <= file.channels:
                 raise AudioError(path, f"it has no channel {channel}; choose from 1 to {file.channels}")
             _check_whole(path, file)
-            stamp = _stamp(path)
+            stamp = stamp_of(path)
             recording = cls(path, channel, file.samplerate, file.frames, _fingerprint(path, stamp), stamp)
             floating = file.subtype in ("FLOAT", "DOUBLE")
         if floating and not all(np.isfinite(block).all() for block in recording.blocks()):
@@ -56,7 +56,7 @@ class Recording:
         """Raise `AudioError` unless the file is still the one that was opened."""
         if not self.path.is_file():
             raise AudioError(self.path, "the recording is missing; put it back, or use Find audio")
-        stamp = _stamp(self.path)
+        stamp = stamp_of(self.path)
         if stamp != self.stamp and _fingerprint(self.path, stamp) != self.fingerprint:
             raise AudioError(
                 self.path, "the recording has changed since it was analysed; use Find audio to locate the original"
@@ -105,7 +105,7 @@ def _check_whole(path: Path, file: soundfile.SoundFile) -> None:
         file.read(1)
 
 
-def _stamp(path: Path) -> str:
+def stamp_of(path: Path) -> str:
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}"
 

@@ -9,6 +9,7 @@ from typing import Any
 from napari_vocalclust.cli.terminal import (
     Commands,
     add_command,
+    add_label_column,
     add_options,
     add_output,
     given_options,
@@ -65,6 +66,7 @@ def add_commands(commands: Commands) -> None:
 def _add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("audio", nargs="+", type=Path, metavar="AUDIO", help="Recordings, or folders to search")
     parser.add_argument("--segments", type=Path, metavar="FILE|FOLDER", help="Use the boundaries in these annotations")
+    add_label_column(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -77,6 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.output,
             segments=arguments.segments,
             learn_from=arguments.learn_from,
+            label_column=arguments.label_column,
             overwrite=arguments.overwrite,
             progress=progress,
             preset=arguments.preset,
@@ -97,6 +100,7 @@ def label(arguments: argparse.Namespace) -> None:
             arguments.output,
             labeling=arguments.labeling,
             segments=arguments.segments,
+            label_column=arguments.label_column,
             classifier=arguments.classifier,
             channel=arguments.channel,
             scheduler=arguments.scheduler,

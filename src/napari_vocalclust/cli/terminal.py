@@ -28,6 +28,10 @@ def add_output(parser: argparse.ArgumentParser, metavar: str, help: str) -> None
     parser.add_argument("--overwrite", action="store_true", help="Replace the output if it exists")
 
 
+def add_label_column(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--label-column", metavar="NAME", help="The annotations' column or TextGrid tier of labels")
+
+
 def add_options(parser: argparse.ArgumentParser, options: Iterable[Option]) -> None:
     """An option that is not given stays out of the parsed arguments, so a preset can supply it."""
     group = parser.add_argument_group("settings")

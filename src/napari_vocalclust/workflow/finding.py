@@ -10,7 +10,7 @@ import pandas as pd
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.segmentation.segment import find_segments
 from napari_vocalclust.segmentation.settings import SegmentSettings
@@ -21,7 +21,7 @@ class Found:
     segments: Segments
     segmenter: Fitted = field(default_factory=dict)
     checked: Sequence[int] = ()
-    """Recordings whose boundaries a person gave, for a segmenter to learn from."""
+    """Recordings whose boundaries a person gave: a segmenter may learn from them, and never changes them."""
     imported: pd.DataFrame | None = None
     """Labels and other columns for the first rows of `segments`."""
     notes: Sequence[str] = ()
@@ -52,21 +52,17 @@ def segment_all(recordings: Sequence[Recording], settings: SegmentSettings, prog
 def from_annotations(
     source: Path,
     recordings: Sequence[Recording],
-    skipped: Sequence[Path],
-    learn: SegmentSettings | None,
+    skipped: Sequence[AudioError],
+    label_column: str | None,
     progress: Progress,
 ) -> Found:
-    """The segments in annotation files; with `learn`, also those found in the recordings that they do not cover."""
     from napari_vocalclust.formats.locating import locate
 
     progress("Reading annotations", 0, 0)
-    located = locate(source, recordings, skipped)
+    located = locate(source, recordings, [error.path for error in skipped], label_column)
     if not len(located.segments):
         raise VocalclustError(" ".join([f"{source} holds no segments for these recordings.", *located.notes]))
-    if learn is None:
-        return Found(located.segments, imported=located.table, notes=located.notes)
-    found = segment_unchecked(located.segments, sorted(located.covered), learn, progress)
-    return Found(found.segments, found.segmenter, found.checked, located.table, located.notes)
+    return Found(located.segments, checked=located.covered, imported=located.table, notes=located.notes)
 
 
 def _pick(recordings: Sequence[Recording], rows: Sequence[int] | Array) -> list[Recording]:

@@ -1,6 +1,6 @@
 """Running one function on many tasks: on this computer's cores, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -13,7 +13,7 @@ WAITING_ON_CLUSTER = 2000
 
 def on_cores(
     function: Callable[[Any, Any], Result], shared: Any, tasks: Iterable[Any], parallel: bool
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`function(shared, task)` for each task, in the order of finishing."""
     if not parallel:
         return (function(shared, task) for task in tasks)
@@ -24,7 +24,7 @@ def on_cores(
 
 def on_cluster(
     function: Callable[[Any, Any], Result], shared: Any, tasks: Iterable[Any], address: str
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `on_cores`. The scheduler runs a lost worker's tasks again."""
     try:
         from distributed import Client, KilledWorker, as_completed

@@ -38,6 +38,7 @@ class Rerun:
             labeling = self.analysis.store(project, self.checked)
             if self.segmenter is not None:
                 project.results.set_fitted("segmenter", self.segmenter)
+                project.set_note("segments_given", False)
             if len(self.older):
                 project.results.set_features(self.older, self.older_features)
                 store_places(project, self.older)

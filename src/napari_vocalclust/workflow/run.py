@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from napari_vocalclust.audio.finding import open_recordings, relative_names
+from napari_vocalclust.audio.finding import Paths, open_recordings, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.files import check_writable
@@ -16,7 +16,7 @@ from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.table import fill_from_table
 from napari_vocalclust.workflow.analysis import Analysis, analyse
-from napari_vocalclust.workflow.finding import Found, from_annotations, segment_all
+from napari_vocalclust.workflow.finding import Found, from_annotations, segment_all, segment_unchecked
 from napari_vocalclust.workflow.settings import RunSettings
 
 IMPORTED = "imported"
@@ -37,11 +37,12 @@ class RunResult:
 
 
 def run(
-    audio: Path | str | Sequence[Path | str],
+    audio: Paths,
     output: Path | str,
     *,
     segments: Path | str | None = None,
     learn_from: Path | str | None = None,
+    label_column: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
     **options: Any,
@@ -53,13 +54,14 @@ def run(
     output = Path(output)
     output = output if output.suffix.lower() == SUFFIX else output.with_name(output.name + SUFFIX)
     check_writable(output, overwrite)
-    paths = [audio] if isinstance(audio, Path | str) else audio
-    recordings, skipped = open_recordings(paths, settings.audio.channel, progress)
+    recordings, skipped = open_recordings(audio, settings.audio.channel, progress)
     while True:
         try:
             if (source := segments or learn_from) is not None:
-                learn = settings.segmenting if learn_from is not None else None
-                found = from_annotations(Path(source), recordings, [error.path for error in skipped], learn, progress)
+                found = from_annotations(Path(source), recordings, skipped, label_column, progress)
+                if learn_from is not None:
+                    learned = segment_unchecked(found.segments, found.checked, settings.segmenting, progress)
+                    found = replace(found, segments=learned.segments, segmenter=learned.segmenter)
             else:
                 found = segment_all(recordings, settings.segmenting, progress)
             analysis = analyse(found.segments, settings, progress)
@@ -74,6 +76,7 @@ def run(
         found = replace(found, imported=_folder_labels(recordings, found))
     progress("Saving", 0, 0)
     with Project.creating(output, overwrite=overwrite) as project:
+        project.set_note("segments_given", segments is not None)
         clusters = _store(project, found, analysis)
     notes = [*found.notes, *(f"Skipped {error}." for error in skipped)]
     return RunResult(output, len(recordings), len(found.segments), clusters, notes)
@@ -86,6 +89,8 @@ def _store(project: Project, found: Found, analysis: Analysis) -> int:
         given = ids[: len(found.imported)]
         with project.building(IMPORTED, "manual", given) as imported:
             fill_from_table(imported, given, found.imported)
+            for recording in found.checked:
+                imported.mark_checked(recording)
     return len(analysis.store(project, found.checked).clusters)
 
 

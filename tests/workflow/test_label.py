@@ -1,0 +1,95 @@
+import pandas as pd
+import psutil
+import pytest
+
+import napari_vocalclust as vc
+from napari_vocalclust.audio.synthetic import write_synthetic_bird
+
+
+@pytest.fixture(scope="module")
+def taught(bird, tmp_path_factory):
+    return vc.run(bird, tmp_path_factory.mktemp("taught") / "p", segments=bird / "truth.csv").path
+
+
+@pytest.fixture(scope="module")
+def new(tmp_path_factory):
+    return write_synthetic_bird(tmp_path_factory.mktemp("new"), files=8, seed=1).parent
+
+
+@pytest.fixture(scope="module")
+def expected(taught, new, tmp_path_factory):
+    return vc.label(new, taught, tmp_path_factory.mktemp("out") / "out.csv", labeling="imported").path
+
+
+def read(path):
+    return pd.read_csv(path, keep_default_na=False)
+
+
+def test_given_segments_get_the_labelings_names(taught, new, tmp_path):
+    table = read(vc.label(new, taught, tmp_path / "out.csv", labeling="imported", segments=new / "truth.csv").path)
+    truth = read(new / "truth.csv")
+    assert table[["file", "onset_s", "offset_s"]].equals(truth[["file", "onset_s", "offset_s"]])
+    assert (table["label"] == truth["label"])[truth["label"] != ""].mean() > 0.93
+    noises = table[truth["label"] == ""]
+    assert (noises["label"] != "").all()
+    assert noises["unfamiliar"].mean() > 0.5 > 0.1 > table["unfamiliar"].mean()
+    assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
+
+
+def test_new_recordings_are_segmented_and_bad_ones_listed(taught, new, expected, tmp_path):
+    assert len(read(expected)) == pytest.approx(len(read(new / "truth.csv")), rel=0.05)
+    (tmp_path / "empty.wav").touch()
+    result = vc.label([new, tmp_path / "empty.wav"], taught, tmp_path / "out.csv", labeling="imported")
+    assert (result.recordings, result.segments) == (8, len(read(expected)))
+    assert "empty.wav" in result.notes[-1]
+
+
+def interrupt_after(recordings):
+    def progress(step, done, total):
+        if step == "Labelling recordings" and done == recordings:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def test_an_interrupted_run_goes_on_without_redoing_recordings(taught, new, expected, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        vc.label(new, taught, tmp_path / "out.csv", labeling="imported", progress=interrupt_after(3))
+    assert not (tmp_path / "out.csv").exists()
+    result = vc.label(new, taught, tmp_path / "out.csv", labeling="imported")
+    assert result.notes == ["Kept 3 recordings from an interrupted run."]
+    assert result.path.read_bytes() == expected.read_bytes()
+
+
+def test_an_interrupted_run_of_other_labels_is_not_mixed_in(taught, new, expected, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        vc.label(new, taught, tmp_path / "out.csv", labeling="auto", progress=interrupt_after(3))
+    assert vc.label(new, taught, tmp_path / "out.csv", labeling="imported").path.read_bytes() == expected.read_bytes()
+
+
+def test_a_process_per_core_gives_the_same_table(taught, new, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_vocalclust.workflow.label.WORTH_PROCESSES", 0)
+    assert vc.label(new, taught, tmp_path / "out.csv", labeling="imported").path.read_bytes() == expected.read_bytes()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_table(taught, new, expected, tmp_path):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        killed = []
+
+        def kill_a_worker(step, done, total):
+            if step == "Labelling recordings" and done == 1:
+                killed.append(psutil.Process(cluster.workers[0].pid))
+                killed[0].kill()
+
+        options = {"labeling": "imported", "scheduler": cluster.scheduler_address, "progress": kill_a_worker}
+        result = vc.label(new, taught, tmp_path / "out.csv", **options)
+    assert killed
+    assert result.path.read_bytes() == expected.read_bytes()
+
+
+def test_a_labeling_without_labels_is_refused(project, new, tmp_path):
+    project.new_labeling("blank")
+    with pytest.raises(vc.VocalclustError, match="no labels to learn from"):
+        vc.label(new, project.path, tmp_path / "out.csv")
