@@ -44,11 +44,8 @@ def split_cluster(labeling: Labeling, name: str) -> None:
 
 
 def _inherited_names(labeling: Labeling, ids: Array, groups: Array) -> Array:
-    """Each group takes the name of the present cluster that it shares most segments with, if that is still free."""
-    overlap = pd.DataFrame({"group": groups, "name": labeling.names_of(ids)}).value_counts()
-    names: dict[int, str] = {}
-    for group, name in overlap.index:
-        if name and group not in names and name not in names.values():
-            names[group] = name
+    """A group takes the name that most of its segments have now, unless another group has more of that name."""
+    overlap = pd.DataFrame({"group": groups, "name": labeling.names_of(ids)}).value_counts().reset_index()
+    names = dict(overlap.drop_duplicates("group").drop_duplicates("name")[["group", "name"]].to_numpy())
     fresh = iter(labeling.fresh_names(groups.max(initial=0) + 1))
     return np.array([names.get(group) or next(fresh) for group in range(groups.max(initial=0) + 1)], object)[groups]
