@@ -11,8 +11,9 @@ from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import UNASSIGNED
 from napari_vocalclust.workflow.analysis import project_features
 
-SURE = 0.7
+SURE = 0.8
 """A guess with less confidence than this is in doubt."""
+REACHED = 0.5
 REJECTED = np.iinfo(np.int32).max
 """The answer "not a vocalization", among the cluster ids."""
 
@@ -27,6 +28,7 @@ class Guide:
         self.labeling = labeling
         self._progress = progress
         self._skipped: dict[int, None] = {}
+        self._repeated: dict[int, int] = {}
         self._fit(labeling.ids(with_rejected=True))
 
     def next_segment(self) -> int | None:
@@ -40,10 +42,17 @@ class Guide:
         return next((segment for segment in self._skipped if segment in left), None)
 
     def answer(self, segment: int, name: str) -> None:
-        """Put a segment into the cluster `name`, new or old, as one undo step."""
+        """Put a segment into the cluster `name`, new or old, as one undo step.
+
+        Giving a segment's answer again says that it was no slip.
+        """
         if not str(name).strip():
             raise VocalclustError("An answer needs a cluster's name. To give none, skip the segment.")
+        before = self._current_answers(self._ids[self._ids == segment])
         self.labeling.assign([segment], str(name))
+        if np.array_equal(before, self._current_answers([segment])):
+            self._repeated[segment] = before.item()
+            self._belief = None
 
     def skip(self, segment: int) -> None:
         self._skipped.pop(segment, None)
@@ -63,7 +72,7 @@ class Guide:
         return int((self._believe().confidence[self._waiting()] < SURE).sum())
 
     def slips(self) -> pd.Series:
-        """The answers that the other answers contradict, and what each would be guessed as instead."""
+        """The answers that look wrong beside the others, worst first, each with the likelier name or ""."""
         belief = self._believe()
         segments = pd.Index(self._ids[belief.slips], name="segment")
         return pd.Series(self._names(belief.guess[belief.slips]), segments, dtype="str", name="label")
@@ -79,24 +88,29 @@ class Guide:
     def _fit(self, ids: Array) -> None:
         self._ids = ids
         self._guesser = Guesser(project_features(self.labeling.project, ids, self._progress)[ids])
-        self._answers = np.full(len(ids), UNASSIGNED)
-        self._belief = self._guesser.believe(self._answers)
+        self._answers = self._current_answers(ids)
+        self._belief: Belief | None = None
 
     def _believe(self) -> Belief:
         """Catch up with the labeling, if it has changed."""
         if not np.array_equal(ids := self.labeling.ids(with_rejected=True), self._ids):
             self._fit(ids)
-        rejected, cluster, by_person = map(self._column, ("rejected", "cluster", "by_person"))
-        answers = np.where(by_person, np.where(rejected, REJECTED, cluster), UNASSIGNED)
-        if not np.array_equal(answers, self._answers):
-            self._answers, self._belief = answers, self._guesser.believe(answers)
+        answers = self._current_answers(ids)
+        if self._belief is None or not np.array_equal(answers, self._answers):
+            repeated = pd.Series(self._repeated, dtype=float).reindex(ids).to_numpy() == answers
+            self._answers, self._belief = answers, self._guesser.believe(answers, repeated)
         return self._belief
+
+    def _current_answers(self, ids: Array | list[int]) -> Array:
+        members = self.labeling.state.members
+        answers = np.where(members["rejected"][ids], REJECTED, members["cluster"][ids])
+        return np.where(members["by_person"][ids], answers, UNASSIGNED)
 
     def _guesses(self) -> tuple[Array, Array]:
         """A cluster id and a confidence for each row. The machine's own clusters stand until an answer reaches them."""
         belief, cluster, waiting = self._believe(), self._column("cluster"), self._waiting()
         reach = pd.Series(belief.reached).where(waiting).groupby(cluster).transform("mean").to_numpy()
-        stands = (cluster != UNASSIGNED) & (reach < 0.5)
+        stands = (cluster != UNASSIGNED) & (reach < REACHED)
         confidence = np.where(stands, np.maximum(self._column("confidence"), 0), belief.confidence)
         return np.where(waiting & ~stands, belief.guess, cluster), np.where(waiting, confidence, 1.0)
 
