@@ -13,7 +13,7 @@ ROUNDS = 10
 NEIGHBOURS = 30
 SCALE_NEIGHBOURS = 7
 """Distances are measured against the distance to this many neighbours, so tight and loose types link alike."""
-SHARPNESS = 4.0
+SHARPNESS = 5.0
 TINY = 1e-12
 
 

@@ -14,17 +14,24 @@ def paper_clusters(
     features: Array, settings: ClusterSettings, progress: Progress = silent
 ) -> tuple[Array, Array, Array]:
     """The embedding, a label per row (-1 where HDBSCAN finds no cluster) and a confidence from 0 to 1."""
-    from sklearn.preprocessing import StandardScaler
-
-    plane = _umap(StandardScaler().fit_transform(features), settings, progress)
+    plane = paper_plane(features, settings, progress)
     progress("Clustering", 0, 0)
+    return fit_to_extent(plane), *cluster_plane(plane, settings)
+
+
+def cluster_plane(plane: Array, settings: ClusterSettings) -> tuple[Array, Array]:
+    """Labels and confidence by HDBSCAN, or by K-Means with HDBSCAN's number of clusters."""
     labels, confidence = _hdbscan(plane, settings.min_cluster_size)
     if settings.method == "kmeans":
         labels, confidence = _kmeans(plane, max(labels.max() + 1, 1), settings.seed)
-    return fit_to_extent(plane), labels.astype(np.int64), confidence.astype(np.float32)
+    return labels.astype(np.int64), confidence.astype(np.float32)
 
 
-def _umap(scaled: Array, settings: ClusterSettings, progress: Progress) -> Array:
+def paper_plane(features: Array, settings: ClusterSettings, progress: Progress = silent) -> Array:
+    """The cosine UMAP of the standardised features, in UMAP's own units."""
+    from sklearn.preprocessing import StandardScaler
+
+    scaled = StandardScaler().fit_transform(features)
     if too_few_for_umap(scaled):
         return principal_plane(scaled)
     progress(LOADING, 0, 0)

@@ -15,12 +15,14 @@ AT_ONCE = 4096
 Describe = Callable[[Segments, Progress], Array]
 
 
-def fit_reduced(segments: Segments, describe: Describe, progress: Progress) -> tuple[Array, Fitted]:
+def fit_reduced(
+    segments: Segments, describe: Describe, progress: Progress, count: int = COMPONENTS
+) -> tuple[Array, Fitted]:
     """Components from a sample of the segments, and every segment's scores on them."""
     sample = sample_rows(len(segments), AT_ONCE)
     rest = np.setdiff1d(np.arange(len(segments)), sample)
     rows = describe(segments[sample], _as_part(progress, 0, len(segments)))
-    fitted = {"mean": rows.mean(axis=0), "axes": principal_axes(rows, COMPONENTS)}
+    fitted = {"mean": rows.mean(axis=0), "axes": principal_axes(rows, count)}
     scores = np.empty((len(segments), fitted["axes"].shape[1]), np.float32)
     scores[sample] = (rows - fitted["mean"]) @ fitted["axes"]
     scores[rest] = apply_reduced(segments[rest], describe, fitted, _as_part(progress, len(sample), len(segments)))
