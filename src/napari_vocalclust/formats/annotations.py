@@ -42,7 +42,7 @@ def annotations_of(
         raise VocalclustError(f"{path} has more than {MOST_ROWS:,} rows. Split it into smaller files.")
     rows = np.arange(1, len(onset) + 1) if rows is None else rows
     for wrong, problem in (
-        (~np.isfinite(onset) | ~np.isfinite(offset), "a time is missing. Fill it in, or delete the row"),
+        (~np.isfinite(onset) | ~np.isfinite(offset), "a time is blank or not a number. Fill it in, or delete the row"),
         (offset < onset, "it ends before it starts. Are the columns swapped, or is the second a duration?"),
         (onset < -ROUNDING_S, "it starts before the recording does. Do the times count from another event?"),
     ):

@@ -59,7 +59,7 @@ LOWS = ["lowhz", "lowfreqhz", "lowfreq", "lowfrequency", "lowfrequencyhz", "freq
 HIGHS = ["highhz", "highfreqhz", "highfreq", "highfrequency", "highfrequencyhz", "freqhigh", "maxfreqhz", "fmaxhz"]
 
 SAMPLES = 0
-_PER_SECOND = (
+PER_SECOND = (
     dict.fromkeys(("s", "sec", "secs", "second", "seconds", ""), 1)
     | dict.fromkeys(("ms", "msec", "milliseconds"), 1000)
     | dict.fromkeys(("sample", "samples", "ind", "inds"), SAMPLES)
@@ -85,7 +85,7 @@ def _spellings(words: Sequence[str]) -> dict[str, int]:
     """Each way to write a time column's name, best first, with its unit."""
     return {
         word + filler + unit: per_second
-        for unit, per_second in _PER_SECOND.items()
+        for unit, per_second in PER_SECOND.items()
         for word in words
         for filler in ("", "time", "in", "timein", "s", "times")
     }

@@ -14,6 +14,7 @@ def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
     arrays: dict[str, Any] = {"segment": sheet.table.index.to_numpy(), **sheet.arrays()}
     for name in OURS:
         arrays[name] = np.array(sheet.table[name].tolist(), float if name.endswith("_s") else str)
+    arrays["recording"] = arrays.pop("file")  # NumPy keeps the name "file" for itself
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
     yield "", buffer.getvalue()

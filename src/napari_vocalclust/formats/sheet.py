@@ -62,8 +62,9 @@ class Sheet:
 
     def on_one_line(self, column: pd.Series) -> Array:
         """Text for a format that cannot quote tabs and line breaks."""
-        flat = map_distinct(column.fillna("").astype("str"), one_line)
-        if changed := set(column[flat != column.fillna("").astype("str").to_numpy()]):
+        texts = column.astype("str").fillna("").to_numpy(object)
+        flat = map_distinct(texts, one_line)
+        if changed := set(texts[flat != texts]):
             self.notes.append(f"Tabs and line breaks became spaces in {listed(map(repr, sorted(changed)))}.")
         return flat
 

@@ -19,12 +19,23 @@ from napari_vocalclust.formats.annotations import (
     map_distinct,
 )
 from napari_vocalclust.formats.cells import find_header, read_cells, table_bytes, table_text
-from napari_vocalclust.formats.columns import FILES, HIGHS, LABELS, LOWS, SAMPLES, find_columns, key, time_columns
+from napari_vocalclust.formats.columns import (
+    FILES,
+    HIGHS,
+    LABELS,
+    LOWS,
+    PER_SECOND,
+    SAMPLES,
+    find_columns,
+    key,
+    time_columns,
+)
 from napari_vocalclust.formats.names import recording_names
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_numbers
 
 Columns = dict[str, Array]
+SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
 def csv_bytes(table: pd.DataFrame, header: bool = True) -> bytes:
@@ -51,8 +62,8 @@ def read(path: Path, label_column: str | None = None) -> Annotations:
             f"{path} has no columns of start and end times. {found}. Name two columns onset_s and offset_s."
         )
     columns, rows = read_cells(path, text, header)
-    columns, rows = _without_comments(columns, rows)
     notes: list[str] = []
+    columns, rows = _without_remarks(path, *_with_units(columns, rows), notes)
     is_raven = raven.is_selection_table(columns)
     if is_raven:
         columns, rows = raven.one_row_per_selection(columns, rows)
@@ -80,12 +91,30 @@ def read(path: Path, label_column: str | None = None) -> Annotations:
     return annotations
 
 
-def _without_comments(columns: Columns, rows: Array) -> tuple[Columns, Array]:
-    """Drop rows with words in their first cell alone: remarks and footers, not segments."""
+def _with_units(columns: Columns, rows: Array) -> tuple[Columns, Array]:
+    """A row of units below the header belongs to the columns' names."""
+    names = list(columns)
+    units = {names[column.place]: columns[names[column.place]][:1] for column in time_columns(names)[0]}
+    if not len(rows) or not all(key(cell) and key(cell) in PER_SECOND for [cell] in units.values()):
+        return columns, rows
+    renamed = {name: f"{name} ({cell})" for name, [cell] in units.items()}
+    if not time_columns(list(renamed.values())):  # the names have units already, and the row must agree
+        agree = all(PER_SECOND[key(cell)] == time_columns(names)[0][0].per_second for [cell] in units.values())
+        return ({name: column[1:] for name, column in columns.items()}, rows[1:]) if agree else (columns, rows)
+    return {renamed.get(name, name): column[1:] for name, column in columns.items()}, rows[1:]
+
+
+def _without_remarks(path: Path, columns: Columns, rows: Array, notes: list[str]) -> tuple[Columns, Array]:
+    """Drop a spreadsheet's totals, and rows with words in their first cell alone."""
     first, *others = columns.values()
     keep = np.any([column != "" for column in others], axis=0)
     is_file = bool(find_columns(list(columns)[:1], FILES))
     keep[~keep] = [not cell.startswith("#") and (is_file or cell[:1].isdigit()) for cell in first[~keep]]
+    for at in reversed(np.flatnonzero(keep)):
+        if key(first[at]) not in SUMMARIES:
+            break
+        keep[at] = False
+        notes.append(f"{path.name}: passed over row {rows[at]}, {first[at]!r}, which sums up the others.")
     return {name: column[keep] for name, column in columns.items()}, rows[keep]
 
 

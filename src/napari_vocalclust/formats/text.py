@@ -1,6 +1,7 @@
 """From bytes to text, and from text to numbers."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 import charset_normalizer
@@ -50,7 +51,7 @@ def read_text(path: Path, head: bool = False) -> str:
 
 def parse_number(text: str) -> float | None:
     """NaN for a blank, None for anything but a number. Takes decimal commas, 1,234.5 and h:mm:ss.sss."""
-    text = " ".join(text.replace("−", "-").split()).removeprefix("'")
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").split()).removeprefix("'")
     if text.lower() in BLANKS:
         return np.nan
     if grouped := _GROUPED.fullmatch(text):

@@ -1,0 +1,125 @@
+import unicodedata
+
+import pytest
+
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.formats.locating import locate
+
+RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\n"
+
+
+def table(*names):
+    return "file,onset_s,offset_s\n" + "".join(f"{name},0.5,1\n" for name in names)
+
+
+def bounds(located):
+    segments = located.segments
+    return list(zip(segments.recording.tolist(), segments.start.tolist(), segments.stop.tolist(), strict=True))
+
+
+def test_paths_from_another_computer_match_by_their_longest_tail(audio, write):
+    names = ["a.wav", "day1/a.wav", "day2/a.wav", "day2/Mésange [1].WAV", "day2/c.1.flac", "day2/c.1.wav"]
+    recordings = [audio(name) for name in names]
+    written = [
+        "F:\\Birds\\Day2\\a.wav",
+        "/Volumes/lab/day1/a.flac",
+        "a.wav",
+        unicodedata.normalize("NFD", "mésange [1]"),
+        "c.1.wav",
+        "./c.1.flac",
+    ]
+    located = locate(write("t.csv", table(*written)), recordings)
+    assert located.segments.recording.tolist() == [2, 1, 0, 3, 5, 4]
+    assert located.segments.recordings is recordings
+
+
+def test_a_name_in_two_day_folders_is_ambiguous(audio, write):
+    recordings = [audio("day1/a.wav"), audio("day2/a.wav")]
+    with pytest.raises(VocalclustError, match=r"ambiguous.*day1/a\.wav, day2/a\.wav"):
+        locate(write("t.csv", table("a.wav")), recordings)
+    assert locate(write("audio/day2/t.csv", table("a.wav")), recordings).covered == [1]
+
+
+def test_another_days_rows_do_not_land_in_a_namesake(audio, write):
+    path = write("t.csv", table("day1/a.wav", "day2/a.wav", "day2/a.wav"))
+    located = locate(path, [audio("day1/a.wav")])
+    assert len(located.segments) == 1
+    assert located.notes == ["Passed over 2 rows for recordings that were not given: day2/a.wav."]
+    with pytest.raises(VocalclustError, match="ambiguous"):
+        locate(path, [audio("copy/a.wav")])
+
+
+def test_rows_for_unreadable_audio_are_passed_over(audio, write, tmp_path):
+    recordings, skipped = [audio("a.wav")], [tmp_path / "audio" / "b.wav"]
+    located = locate(write("t.csv", table("b.wav", "a.wav")), recordings, skipped)
+    assert bounds(located) == [(0, 4000, 8000)]
+    assert located.notes == ["Passed over 1 row for recordings that could not be read: b.wav."]
+    for path in (write("t.csv", table("z.wav")), write("b.txt", "0\t1\tx")):
+        with pytest.raises(VocalclustError, match="does not match the recordings"):
+            locate(path, recordings, skipped)
+
+
+def test_a_row_without_a_recording_is_refused(audio, write):
+    with pytest.raises(VocalclustError, match="row 3: it names no recording"):
+        locate(write("t.csv", table("a.wav", "")), [audio("a.wav")])
+
+
+def test_one_file_and_one_recording_pair_whatever_their_names(audio, write):
+    path = write("Label Track.txt", "0.5\t1\tx")
+    assert bounds(locate(path, [audio("a.wav")])) == [(0, 4000, 8000)]
+    with pytest.raises(VocalclustError, match="does not match"):
+        locate(path, [audio("a.wav"), audio("b.wav")])
+
+
+def test_a_folder_pairs_by_name_and_knows_silence_from_absence(audio, write, tmp_path):
+    recordings = [audio(name) for name in ("a.wav", "b.wav", "c.wav", "sub/a.wav", "d_label.wav")]
+    write("labels/a.txt", "0\t1\tx")
+    write("labels/b.wav.csv", "onset_s,offset_s,label")
+    write("labels/c.txt", "Windy.")
+    write("labels/sub/a_annotations.csv", "name,start_seconds,stop_seconds,who\ny,1,2,me")
+    write("labels/d_label.txt", "0\t2\tz")
+    located = locate(tmp_path / "labels", recordings)
+    assert bounds(located) == [(0, 0, 8000), (4, 0, 16000), (3, 8000, 16000)]
+    assert located.table[["label", "who"]].to_numpy().tolist() == [["x", ""], ["z", ""], ["y", "me"]]
+    assert located.covered == [0, 1, 3, 4]
+    assert "c.txt" in located.notes[0]
+
+
+def test_two_files_for_one_recording(audio, write, tmp_path):
+    recordings = [audio("a.wav")]
+    write("raven/a.Table.1.selections.txt", RAVEN + "1\tSpectrogram 1\t1\t0\t1")
+    write("raven/a.Table.2.selections.txt", RAVEN + "1\tSpectrogram 1\t1\t1\t2")
+    assert len(locate(tmp_path / "raven", recordings).segments) == 2
+    write("copies/a.txt", "0.5\t1\t")
+    write("copies/all.csv", table("a.wav"))
+    assert len(locate(tmp_path / "copies", recordings).segments) == 1
+    write("copies/a.txt", "0.5\t1\tcorrected")
+    with pytest.raises(VocalclustError, match=r"both annotate a\.wav, and they differ"):
+        locate(tmp_path / "copies", recordings)
+
+
+def test_only_the_analysed_channel_of_a_raven_table_is_used(audio, write):
+    lines = "1\tSpectrogram 1\t1\t0\t1\n1\tSpectrogram 1\t2\t0\t1\n2\tSpectrogram 1\t2\t1\t2"
+    located = locate(write("t.txt", RAVEN + lines), [audio("a.wav", channels=2)])
+    assert bounds(located) == [(0, 0, 8000)]
+    assert "passed over 2 selections marked on channel 2" in located.notes[0]
+
+
+def test_an_overshoot_of_10_ms_is_clipped(audio, write):
+    located = locate(write("t.csv", "onset,offset\n-0.004,0.00001\n1,2.01"), [audio("a.wav")])
+    assert bounds(located) == [(0, 0, 1), (0, 8000, 16000)]
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"), [("1,2.011", "another"), ("500,1500", "milliseconds"), ("4000,12000", "sample numbers")]
+)
+def test_times_past_the_end_are_refused_with_their_cause(audio, write, times, cause):
+    with pytest.raises(VocalclustError, match=rf"t\.csv, row 2: .*past the end of a\.wav.*{cause}"):
+        locate(write("t.csv", f"onset,offset\n{times}"), [audio("a.wav")])
+
+
+def test_sample_numbers_use_each_recordings_own_rate(audio, write):
+    path = write("t.csv", "label,onset_sample,offset_sample,notated_path\nx,100,4000,a.wav\nx,100,4000,b.wav")
+    located = locate(path, [audio("a.wav"), audio("b.wav", rate=16000)])
+    assert bounds(located) == [(0, 100, 4000), (1, 100, 4000)]
+    assert located.table["offset_s"].tolist() == [0.5, 0.25]

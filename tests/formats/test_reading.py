@@ -1,0 +1,244 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pytest
+from scipy.io import savemat
+
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.formats import cells, text
+from napari_vocalclust.formats.names import match_names
+from napari_vocalclust.formats.reading import find_annotations, is_annotation, read_annotations
+
+CLEAN = "file,onset_s,offset_s,label\na.wav,0.25,0.5,01\na.wav,1.125,1.5,Zwitscher-ä\nb.wav,0,1,NA\n"
+ROWS = [["a.wav", 0.25, 0.5, "01"], ["a.wav", 1.125, 1.5, "Zwitscher-ä"], ["b.wav", 0, 1, "NA"]]
+RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)"
+
+
+def rows(path, **options):
+    return read_annotations(path, **options).table[["file", "onset_s", "offset_s", "label"]].to_numpy().tolist()
+
+
+def grid(*tiers):
+    """A TextGrid's short form, from each tier's name and intervals."""
+    items = ['"ooTextFile"', '"TextGrid"', 0, 9, "<exists>", len(tiers)]
+    for name, intervals in tiers:
+        items += ['"IntervalTier"', f'"{name}"', 0, 9, len(intervals)]
+        items += [item for start, end, label in intervals for item in (start, end, f'"{label}"')]
+    return "\n".join(map(str, items))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "messy",
+    [
+        CLEAN.replace(",", ";").replace("0.", "0,").replace("1.", "1,"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n"),
+        CLEAN.replace(",", " ").replace("\n", "\r"),
+        CLEAN.replace(",", " , "),
+        'Bird 12: start, middle and end of the "season\n\nsep=,\n' + CLEAN,
+        CLEAN.replace("\n", "\n\n,,,\n"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("file,onset_s,offset_s,label", "File Name,ONSET (s),Offset [s],Label"),
+        CLEAN.replace("onset_s,offset_s,label", "onset,offset,label\n,s,s,"),
+        CLEAN + "Total,1.375,3,\n# checked twice\n",
+        CLEAN.replace("b.wav", "file,onset_s,offset_s,label\nb.wav"),
+        CLEAN.replace("1.125", "0:01.125").replace("0.25", "2.5e-1"),
+    ],
+)
+def test_a_messy_table_reads_like_the_clean_one(write, messy, encoding):
+    assert rows(write("t.CSV", messy, encoding)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "start,duration,syll\n0.25,0.25,a",
+        "onset_ms,offset_ms,Call type\n250,500,a",
+        "onset,offset,cluster\nms,ms,\n250,500,a",
+        ",name,start_seconds,stop_seconds\n0,b,,0\n1,a,0.25,0.5\n2,pulse,1,1\n3,c,nan,nan",
+    ],
+)
+def test_other_column_names_and_units(write, table):
+    assert rows(write("t.csv", table)) == [["", 0.25, 0.5, "a"]]
+
+
+def test_no_rows_and_no_labels(write):
+    assert rows(write("t.csv", "onset_s,offset_s,label\n")) == rows(write("t.txt", "")) == []
+    annotations = read_annotations(write("t.csv", "onset_s,offset_s,remark\n1,2,windy"))
+    assert annotations.table[["label", "remark"]].to_numpy().tolist() == [["", "windy"]]
+    assert "remark" in annotations.notes[0]
+    assert rows(annotations.path, label_column="Remark") == [["", 1, 2, "windy"]]
+    with pytest.raises(VocalclustError, match=r"no column 'kind'.*remark"):
+        read_annotations(annotations.path, "kind")
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("Title\nonset,offset\n1,2\n\n3,0.5", r"t\.csv, row 5: .*ends before it starts.*duration"),
+        ("onset,offset\n-3,2", "row 2: .*starts before"),
+        ("onset,offset\n1,", "row 2: .*blank"),
+        ("onset,offset\n1,inf", "row 2: .*not a number"),
+        ("onset,offset\n1,2\nsoon,3", "row 3: 'soon' under 'onset'"),
+        ("onset,offset,label\n1,2,a\n0,5,1,5,a", "row 3: .*more cells"),
+        ("onset,offset,label\n1,2,a\n" + "1," * 20, "row 3: .*more cells"),
+        ('onset,offset,label\n1,2,"a\n3,4,b', "row 2: .*quote"),
+        ('onset,offset\n999.5,"1,234"\n1.5,2.5', "decimals or thousands"),
+        ("onset,offset,onset\n1,2,3", "two columns"),
+        ("onset_sample,offset_sample\n1,2", "sample numbers"),
+        ("a,b\n1,2", "no columns of start and end times"),
+        ("", "no header"),
+        ("onset,offset\n1,2\0", "not a text file"),
+    ],
+)
+def test_a_wrong_table_is_refused_with_its_row(write, table, message):
+    with pytest.raises(VocalclustError, match=message):
+        read_annotations(write("t.csv", table))
+
+
+def test_a_workbook_is_read_from_the_sheet_with_times(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the season"])
+    sheet = book.create_sheet()
+    for row in [
+        ["Bird 12"],
+        [],
+        ["File", "Start", "End", "Label"],
+        *ROWS,
+        ["b.wav", 2, 3, 21],
+        ["b.wav", 3, 4, "=1+1"],
+    ]:
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert rows(tmp_path / "t.xlsx") == [*ROWS, ["b.wav", 2, 3, "21"], ["b.wav", 3, 4, "=1+1"]]
+
+
+def test_raven_lists_a_selection_once_for_each_view(write):
+    lines = [
+        f"{RAVEN}\tPeak Amp (U)\tWho sang",
+        '1\tWaveform 1\t1\t1\t2\t812\t"tick',
+        '1\tSpectrogram 1\t1\t1\t2\t\t"tick',
+        '2\tWaveform 1\t1\t3\t4\t90\t5" tock',
+    ]
+    table = read_annotations(write("t.txt", "\n".join(lines))).table
+    assert table[["onset_s", "label", "Peak Amp (U)"]].to_numpy().tolist() == [
+        [1, '"tick', "812"],
+        [3, '5" tock', "90"],
+    ]
+
+
+def test_raven_times_count_on_across_files(write):
+    lines = [
+        f"{RAVEN}\tBegin File\tEnd File\tFile Offset (s)",
+        "1\tSpectrogram 1\t1\t0.123456789\t1\ta.wav\ta.wav\t0.1235",
+        "2\tSpectrogram 1\t1\t9.5\t10.25\ta.wav\tb.wav\t9.5",
+        "3\tSpectrogram 1\t1\t10.5\t10.75\tb.wav\tb.wav\t0.5",
+    ]
+    path = write("t.txt", "\n".join(lines))
+    assert rows(path) == [["a.wav", 0.123456789, 1, ""], ["b.wav", 0.5, 0.75, ""]]
+    assert "into the next, in row 3" in read_annotations(path).notes[0]
+    with pytest.raises(VocalclustError, match="File Offset"):
+        read_annotations(write("t.txt", "\n".join(line.rpartition("\t")[0] for line in lines)))
+
+
+def test_audacity_mixes_points_frequencies_and_decimal_commas(write):
+    track = '0,5\t1,0\t"a b\n\\\t100,5\t-1\n\\\tmore\n2\t2\tpoint\n3\tpoint\n4\t5\t\n6\t7\t01\n'
+    annotations = read_annotations(write("t.txt", track))
+    assert rows(annotations.path) == [["", 0.5, 1, '"a b'], ["", 4, 5, ""], ["", 6, 7, "01"]]
+    np.testing.assert_array_equal(annotations.table[["low_hz", "high_hz"]].iloc[0], [100.5, np.nan])
+    assert "2 points" in annotations.notes[0]
+
+
+def test_textgrid_tiers_and_background(write):
+    words = [("5e-05", 1, 'say ""hi""\nitem [2]: 3'), (1, 2, ""), (2, 3, "  ")]
+    path = write("t.TextGrid", grid(("blank", [(0, 9, "")]), ("words", words), ("words", [(0, 4, "ä")])), "cp1252")
+    assert rows(path) == rows(path, label_column="Words") == [["", 5e-05, 1, 'say "hi"\nitem [2]: 3']]
+    assert rows(path, label_column="3") == [["", 0, 4, "ä"]]
+    assert "not 3 'words'" in read_annotations(path).notes[0]
+    with pytest.raises(VocalclustError, match=r"no tier 'notes'.*blank"):
+        read_annotations(path, "notes")
+    with pytest.raises(VocalclustError, match="not a whole TextGrid"):
+        read_annotations(write("t.TextGrid", grid(("words", words))[:-8]))
+
+
+def test_notmat_needs_a_label_for_each_segment(tmp_path):
+    path = tmp_path / "a.wav.not.mat"
+    savemat(path, {"onsets": np.uint8([100, 200]), "offsets": np.uint8([150, 250]), "labels": "a-"})
+    assert rows(path) == [["", 0.1, 0.15, "a"], ["", 0.2, 0.25, ""]]
+    savemat(path, {"onsets": [100, 200], "offsets": [150, 250], "labels": "a"})
+    with pytest.raises(VocalclustError, match="2 offsets and 1 labels"):
+        read_annotations(path)
+    savemat(buffer := io.BytesIO(), {"onsets": np.arange(50.0), "offsets": np.arange(50.0) + 1})
+    path.write_bytes(buffer.getvalue()[:-100])
+    with pytest.raises(VocalclustError, match="damaged"):
+        read_annotations(path)
+
+
+def test_whisperseg_json(write):
+    assert rows(write("t.json", '{"onset": [1], "offset": [2], "cluster": [7]}')) == [["", 1, 2, "7"]]
+    assert rows(write("t.json", '{"onset": [1], "offset": [2]}')) == [["", 1, 2, ""]]
+    assert rows(write("t.json", '{"onset": [], "offset": [], "cluster": []}')) == []
+    for wrong in ('{"onset": [1], "offset": []}', "[1]", "[" * 100_000, '{"onset": [[1]], "offset": [2]}'):
+        with pytest.raises(VocalclustError, match=r"t\.json"):
+            read_annotations(write("t.json", wrong))
+
+
+def test_a_folder_names_each_file_after_its_recording(write, tmp_path):
+    write("day1/a.1.Table.2.selections.txt", f"{RAVEN}\tAnnotation\n1\tSpectrogram 1\t1\t1\t2\tx")
+    write("day2/a.1.json", json.dumps({"onset": [3], "offset": [4], "cluster": ["y"]}))
+    write("day2/a.1.csv", "onset,offset,cluster\n3,5,older")
+    write("day2/._a.1.json", "\0\5")
+    write("README.txt", "Recorded from start to end\nof 2021.")
+    assert rows(tmp_path) == [["day1/a.1", 1, 2, "x"], ["day2/a.1", 3, 4, "y"]]
+
+
+def test_only_annotations_of_these_recordings_are_found(audio, write):
+    recordings = [audio("day1/a.wav"), audio("day2/b.wav")]
+    wanted = [write("audio/all.csv", CLEAN), write("audio/day1/a_labels.txt", "0\t1\tx")]
+    others = {
+        "README.txt": "2021 season\nonset and offset were marked by hand",
+        "day1/a.json": '{"gain": 3}',
+        "day1/a_definitions.csv": "a,segment",
+        "day2/._b.txt": "0\t1\tx",
+        "day2/b.xlsx": "not a workbook",
+    }
+    assert not any(is_annotation(write(f"audio/{name}", content)) for name, content in others.items())
+    write("audio/elsewhere.csv", "file,onset,offset\nz.wav,1,2")
+    assert find_annotations(recordings) == wanted
+
+
+def test_two_tables_names_are_lined_up():
+    ours = ["day1/a.wav", "day2/a.wav"]
+    assert match_names(ours, ["C:\\birds\\day2\\a.flac", "day3/b.wav"]).tolist() == [1, -1]
+    assert match_names(ours, [""], b_source="labels/day2/a.TextGrid").tolist() == [1]
+    assert match_names([""], [""], "alice.txt", "bob.txt").tolist() == [0]
+    with pytest.raises(VocalclustError, match="ambiguous"):
+        match_names(ours, ["a.wav"])
+
+
+def test_a_table_of_facts_needs_no_times(write):
+    table = cells.read_text_table(write("t.csv", "Season 2\nRecording;Bird\na.wav; 007\n"))
+    assert table.to_dict("list") == {"file": ["a.wav"], "Bird": ["007"]}
+
+
+def test_files_past_the_limits_are_refused(write):
+    path = write("t.csv", "onset,offset\n" + "1,2\n" * 2_000_002)
+    with pytest.raises(VocalclustError, match="2,000,000 rows"):
+        read_annotations(path)
+    with path.open("r+b") as file:
+        file.truncate(text.MOST_BYTES + 1)
+    with pytest.raises(VocalclustError, match="500 MB"):
+        read_annotations(path)
+
+
+def test_reading_a_csv_loads_nothing_heavy(write):
+    script = (
+        "import sys, napari_vocalclust.formats.registry; assert 'pandas' not in sys.modules;"
+        "from napari_vocalclust.formats.reading import read_annotations; read_annotations(sys.argv[1]);"
+        "assert not {'scipy', 'openpyxl'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, write("t.csv", CLEAN)]).returncode == 0
