@@ -54,10 +54,10 @@ def with_means(table):
 
 def main(figure=None):
     scores, validations = [], []
-    for group, folder in ((group, folder) for group in ("songs", "calls") for folder in datasets.sets(group)):
+    for folder in datasets.sets("songs") + datasets.sets("calls"):
         print(folder.name, file=sys.stderr)
         segments, labels = datasets.load(folder)
-        where = {"group": group, "set": folder.name}
+        where = {"group": folder.parent.name, "set": folder.name}
         scores += [where | row for row in score_clusters(folder.name, segments, labels)]
         result = validate(segments[labels != ""], labels[labels != ""])
         validations.append(where | {"accuracy": result.mean, "sd": result.sd})

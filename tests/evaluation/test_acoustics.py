@@ -5,8 +5,8 @@ from scipy import signal, stats
 from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 
 
-def measured(wave, rate):
-    return dict(zip(MEASURES, measure(np.asarray(wave, np.float32), rate), strict=True))
+def measured(wave, rate, low_hz=0):
+    return dict(zip(MEASURES, measure(np.asarray(wave, np.float32), rate, low_hz), strict=True))
 
 
 @pytest.mark.parametrize(("hertz", "rate"), [(250, 16_000), (3000, 44_100), (7300, 32_000), (45_000, 384_000)])
@@ -21,6 +21,12 @@ def test_a_tone(hertz, rate):
 def test_pitch_is_the_fundamental_even_when_that_is_missing():
     phase = 2 * np.pi * 620 * np.arange(4000) / 44_100
     assert measured(sum(np.sin(k * phase) for k in range(3, 9)), 44_100)["pitch_hz"] == pytest.approx(620, rel=0.005)
+
+
+def test_rumble_is_not_the_peak():
+    phase = 2 * np.pi * np.arange(4000) / 44_100
+    result = measured(np.sin(120 * phase) + 0.1 * np.sin(3000 * phase), 44_100, low_hz=300)
+    assert [result["peak_frequency_hz"], result["pitch_hz"]] == pytest.approx([3000, 3000], rel=0.02)
 
 
 def test_noise_against_scipy():

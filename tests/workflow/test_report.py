@@ -16,6 +16,7 @@ from napari_vocalclust.features.settings import KINDS
 from napari_vocalclust.workflow.context import join_context
 from napari_vocalclust.workflow.measure import measurements
 from napari_vocalclust.workflow.repertoire import repertoire
+from napari_vocalclust.workflow.report.embedding import matched_panels
 from napari_vocalclust.workflow.report.methods import analysis_methods
 from napari_vocalclust.workflow.report.pages import report
 
@@ -47,8 +48,18 @@ def test_a_misplaced_segment_is_the_first_outlier(project):
     assert repertoire(labeling).outliers[name][0] == durations.argmin()
 
 
+def test_matched_clusters_share_a_colour(project):
+    auto = project.labeling()
+    other = project.new_labeling("other")
+    other.assign(auto.ids(), [f"x{999 - int(name)}" for name in auto.labels()])
+    other.assign([0], "single")
+    first, second = matched_panels([auto, other])
+    assert [first.colors[name] for name in first.labels[1:]] == [second.colors[name] for name in second.labels[1:]]
+    assert second.colors["single"] not in first.colors.values()
+
+
 def test_the_report_is_whole_and_keeps_names_as_text(project, tmp_path):
-    mine = project.new_labeling("../<b>$me$")
+    mine = project.new_labeling("../<s>$me$")
     mine.assign(np.arange(40), ODD_NAMES * 10)
     project.new_labeling("blank")
     (tmp_path / "facts.csv").write_text("file,<i>age\nsynthetic_01.wav,<u>old\n")
@@ -56,13 +67,13 @@ def test_the_report_is_whole_and_keeps_names_as_text(project, tmp_path):
     command = ["report", str(project.path), "-o", f"{tmp_path}/report.html"]
     assert main([*command, "--assets", f"{tmp_path}/assets"]) == 0
     text = (tmp_path / "report.html").read_text("utf-8")
-    assert not re.search(r"<script|<b>\$|<[iu]>", text)
+    assert not re.search(r"<script|<[siu]>", text)
     assert all(name in html.unescape(text) for name in [*ODD_NAMES, mine.name, f"numpy {version('numpy')}"])
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', text))
     figure = ElementTree.fromstring(base64.b64decode(re.search(r'svg\+xml;base64,([^"]*)', text)[1]))
     assert {*ODD_NAMES[:3], mine.name} <= set(figure.itertext())
-    assert "'=1+1" in pd.read_csv(tmp_path / "assets/clusters-b-me.csv")["label"].tolist()
-    assert ElementTree.parse(tmp_path / "assets/confusion-auto-b-me.svg").getroot().tag.endswith("svg")
+    assert "'=1+1" in pd.read_csv(tmp_path / "assets/clusters-s-me.csv")["label"].tolist()
+    assert ElementTree.parse(tmp_path / "assets/confusion-auto-s-me.svg").getroot().tag.endswith("svg")
     assert main(command) == 1, "an existing report is kept"
 
 

@@ -22,8 +22,8 @@ MEASURES = (
 )
 FRAME = 512
 MOST_FRAMES = 2000
-LOWEST = 1 / 256
-"""Frequencies under this share of the sampling rate are rumble, and left out."""
+LOWEST, HIGHEST = 1 / 256, 1 / 4
+"""Limits on the lowest frequency measured, as shares of the sampling rate."""
 PITCH_FRAMES = 5
 LAG_STEPS = 4
 """Lags per sample: a high whistle's period is only a few samples long."""
@@ -33,15 +33,18 @@ NEARLY_BEST = 0.9
 """Every multiple of a period correlates too, so the shortest lag that comes this near the best one wins."""
 
 
-def measure(wave: Array, rate: int) -> tuple[float, ...]:
-    """The `MEASURES`, in order; NaN for one that the sound does not have."""
+def measure(wave: Array, rate: int, low_hz: float = 0) -> tuple[float, ...]:
+    """The `MEASURES`, in order; NaN for one that the sound does not have.
+
+    Spectra start at `low_hz`, since a room's rumble is often stronger than any one harmonic of a soft call.
+    """
     duration = len(wave) / rate
     if len(wave) < 2 or wave.min() == wave.max():
         return (duration, *[np.nan] * (len(MEASURES) - 1))
     wave = wave - wave.mean()
     length = min(FRAME, len(wave))
     hop = max(FRAME // 2, len(wave) // MOST_FRAMES)
-    lowest = int(LOWEST * FRAME)
+    lowest = int(np.ceil(np.clip(low_hz / rate, LOWEST, HIGHEST) * FRAME))
     power = power_spectra(wave, slice(None, None, hop), length, FRAME)[:, lowest:] + SILENCE
     hertz = fft.rfftfreq(FRAME, 1 / rate)[lowest:]
     spectrum = power.sum(axis=0) / power.sum()
@@ -53,16 +56,16 @@ def measure(wave: Array, rate: int) -> tuple[float, ...]:
         mean,
         np.sqrt(spectrum @ (hertz - mean) ** 2),
         np.mean(np.log(power).mean(axis=1) - np.log(power.mean(axis=1))),
-        _pitch(wave, rate),
+        _pitch(wave, rate, lowest),
     )
 
 
-def _pitch(wave: Array, rate: int) -> float:
+def _pitch(wave: Array, rate: int, lowest: int) -> float:
     """The median over a few frames, each by its autocorrelation divided by the window's; NaN if most have none."""
     length = min(FRAME, len(wave))
     starts = ((np.arange(PITCH_FRAMES) + 0.5) / PITCH_FRAMES * (len(wave) - length)).astype(int)
     power = power_spectra(wave, starts, length, 2 * FRAME)
-    power[:, : int(LOWEST * 2 * FRAME)] = 0
+    power[:, : 2 * lowest] = 0
     lags = LAG_STEPS * length * 2 // 5  # at longer lags too little of the window overlaps itself
     curves = _autocorrelation(power)[:, :lags] / _window_autocorrelation(length)[:lags]
     before, here, after = curves[:, :-2], curves[:, 1:-1], curves[:, 2:]

@@ -51,6 +51,11 @@ def disputed(labeling: Labeling) -> Array:
     return ids[np.array([tags.DISPUTED in tags.split_tags(text) for text in texts], bool)[codes]]
 
 
+def labels_on(labeling: Labeling, ids: Array) -> Array:
+    """What a labeling calls any of the project's segments, even those whose boundaries it does not share."""
+    return _opinion(labeling, ids)[0]
+
+
 def _voters(project: Project, names: Sequence[str]) -> list[Labeling]:
     if len(set(names)) < 2:
         raise VocalclustError("Choose at least two labelings.")
@@ -59,18 +64,15 @@ def _voters(project: Project, names: Sequence[str]) -> list[Labeling]:
 
 def _poll(voters: Sequence[Labeling], ids: Array) -> tuple[Vote, Array]:
     """The vote on each segment, and the share of the voters that reject it."""
-    labels, rejections = [], []
-    for voter in voters:
-        own = _own_ids(voter, ids)
-        rejections.append((own != SILENT) & voter.state.members["rejected"][own])
-        labels.append(np.where((own == SILENT) | rejections[-1], "", voter.names_of(own)))
+    labels, rejections = zip(*(_opinion(voter, ids) for voter in voters), strict=True)
     return vote(labels), np.mean(rejections, axis=0)
 
 
-def _own_ids(labeling: Labeling, ids: Array) -> Array:
-    """Each segment itself, or else the labeling's segment that covers most of it, or else `SILENT`."""
+def _opinion(labeling: Labeling, ids: Array) -> tuple[Array, Array]:
+    """The label and the rejection of each segment itself, or else of the labeling's segment that covers most of it."""
     own, found = labeling.ids(with_rejected=True), np.array(ids, np.int64)
     if (foreign := ~np.isin(found, own)).any():
         rows = counterparts(timed(labeling.project, found[foreign]), timed(labeling.project, own))
         found[foreign] = np.append(own, SILENT)[rows]
-    return found
+    rejected = (found != SILENT) & labeling.state.members["rejected"][found]
+    return np.where((found == SILENT) | rejected, "", labeling.names_of(found)), rejected

@@ -7,6 +7,8 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.segmentation.species import HIGHEST_AUDIBLE_RATE
+from napari_vocalclust.workflow.analysis import stored_settings
 
 DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 for m in MEASURES if m.endswith("_hz")}
 PROGRESS_EVERY = 256
@@ -15,9 +17,11 @@ PROGRESS_EVERY = 256
 def measurements(project: Project, ids: Array, progress: Progress = silent) -> pd.DataFrame:
     """Duration, loudness, frequencies, Wiener entropy and pitch by segment id. It reads the audio."""
     ids = np.asarray(ids, np.int64)
+    # "auto" takes a high sampling rate for ultrasound, but birds are recorded at such rates too.
+    low_hz = stored_settings(project).segmenting.scale(HIGHEST_AUDIBLE_RATE).low_hz
     values = np.empty((len(ids), len(MEASURES)))
     for done, (row, wave, rate) in enumerate(project.all_segments[ids].waves()):
         if done % PROGRESS_EVERY == 0:
             progress("Measuring segments", done, len(ids))
-        values[row] = measure(wave, rate)
+        values[row] = measure(wave, rate, low_hz)
     return pd.DataFrame(values, pd.Index(ids, name="segment"), list(MEASURES)).round(DECIMALS)

@@ -1,20 +1,15 @@
 """Figures for papers. They use no pyplot, so they need no display and leave no state behind."""
 
 import io
-import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.components import sample_rows
 from napari_vocalclust.evaluation.significance import SCORES, stars
-from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 
 STYLE = {
     "text.parse_math": False,  # a cluster may be called $a$
@@ -27,19 +22,8 @@ STYLE = {
     "axes.spines.right": False,
 }
 DPI = 170
-PANEL_INCHES = 3.7
-MOST_COLUMNS = 3
-MOST_POINTS = 20_000
-MOST_NAMED = 40
 LONGEST_TEXT = 36
 KIND_COLORS = {"manual": "#f2d06b", "semi-automated": "#bdbdbd", "automated": "#8fbfe0"}
-
-
-class Panel(NamedTuple):
-    title: str
-    points: Array
-    labels: Array
-    colors: Mapping[str, str]
 
 
 def render(draw: Callable[[], Figure], format: str) -> bytes:
@@ -50,36 +34,15 @@ def render(draw: Callable[[], Figure], format: str) -> bytes:
     return buffer.getvalue()
 
 
-def embedding_figure(panels: Sequence[Panel]) -> Figure:
-    """Several labelings side by side on one embedding, each cluster named where most of it lies."""
-    columns = min(len(panels), MOST_COLUMNS)
-    rows, inches = math.ceil(len(panels) / columns), PANEL_INCHES * (MOST_COLUMNS / columns) ** 0.5
-    figure = Figure((columns * inches, rows * inches))
-    everything = np.concatenate([panel.points for panel in panels])
-    for number, (title, points, labels, colors) in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, number, aspect="equal", title=_short(title), xticks=[], yticks=[])
-        axes.spines[:].set(visible=True, color="#d5dae0")
-        axes.update_datalim(everything)
-        shown = sample_rows(len(points), MOST_POINTS)
-        color = pd.Series(labels[shown]).map(colors).fillna(UNASSIGNED_COLOR).tolist()
-        size = np.clip(8000 / max(len(shown), 1), 1, 12)
-        axes.scatter(*points[shown].T, s=size, c=color, linewidths=0, rasterized=True)
-        for name in pd.Series(labels[labels != ""]).value_counts().index[:MOST_NAMED]:
-            own = points[labels == name]
-            centre = own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()]
-            axes.annotate(_short(name), centre, (5, 5), textcoords="offset points", in_layout=False)
-    return figure
-
-
 def matrix_figure(counts: pd.DataFrame, rows: str, columns: str) -> Figure:
     """Counts, shaded by their share of the row."""
     values = counts.to_numpy()
     cell_inches = 0.2 + 0.06 * len(str(values.max()))
     figure = Figure((2.5 + cell_inches * values.shape[1], 2.5 + cell_inches * values.shape[0]))
-    axes = figure.add_subplot(xlabel=_short(columns), ylabel=_short(rows))
+    axes = figure.add_subplot(xlabel=short(columns), ylabel=short(rows))
     axes.imshow(values / np.maximum(values.sum(axis=1, keepdims=True), 1), cmap="Blues", vmin=0, vmax=1.6)
-    axes.set_xticks(range(values.shape[1]), map(_short, counts.columns), rotation=90)
-    axes.set_yticks(range(values.shape[0]), map(_short, counts.index))
+    axes.set_xticks(range(values.shape[1]), map(short, counts.columns), rotation=90)
+    axes.set_yticks(range(values.shape[0]), map(short, counts.index))
     for row, column in np.argwhere(values):
         axes.text(column, row, str(values[row, column]), ha="center", va="center", in_layout=False)
     return figure
@@ -90,17 +53,19 @@ def box_figure(pairs: pd.DataFrame, tests: pd.DataFrame) -> Figure:
     groups = [pairs[pairs[tests.index.name] == name] for name in tests.index]
     figure = Figure((max(3 + 1.1 * len(groups), 7), 4.6))
     for axes, score in zip(figure.subplots(1, len(SCORES), sharey=True), SCORES, strict=True):
-        drawn = axes.boxplot([group[score] for group in groups], patch_artist=True, medianprops={"color": "black"})
+        drawn = axes.boxplot(
+            [group[score] for group in groups], widths=0.5, patch_artist=True, medianprops={"color": "black"}
+        )
         for place, (box, group, p) in enumerate(zip(drawn["boxes"], groups, tests[f"{score}_p"], strict=True), 1):
             box.set_facecolor(KIND_COLORS[group["kind"].iloc[0]])
             axes.plot(np.full(len(group), place), group[score], "k.", markersize=3, zorder=3)
             axes.text(place, 1.03, stars(p), ha="center")
-        axes.set_xticks(range(1, len(groups) + 1), map(_short, tests.index), rotation=35, ha="right")
+        axes.set_xticks(range(1, len(groups) + 1), map(short, tests.index), rotation=35, ha="right")
         axes.set(ylabel=score.upper(), ylim=(min(pairs[list(SCORES)].min().min(), 0) - 0.02, 1.1))
     return figure
 
 
-def _short(text: str) -> str:
+def short(text: str) -> str:
     """One line that fits, without the control characters that SVG cannot hold."""
     text = "".join(letter if letter.isprintable() else " " for letter in text) or "(none)"
     return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"

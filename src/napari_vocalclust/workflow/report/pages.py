@@ -5,7 +5,6 @@ from functools import partial
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from napari_vocalclust.audio.spectrogram import display_band
@@ -17,7 +16,8 @@ from napari_vocalclust.workflow.compare import Labelled, compare_pairs
 from napari_vocalclust.workflow.context import context_counts, context_names
 from napari_vocalclust.workflow.relink import lost_recordings
 from napari_vocalclust.workflow.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
-from napari_vocalclust.workflow.report.figures import MOST_POINTS, Panel, box_figure, embedding_figure
+from napari_vocalclust.workflow.report.embedding import MOST_POINTS, Panel, embedding_figure, matched_panels
+from napari_vocalclust.workflow.report.figures import box_figure
 from napari_vocalclust.workflow.report.methods import agreement_methods, analysis_methods
 from napari_vocalclust.workflow.report.page import Page, strip_address
 from napari_vocalclust.workflow.study import Study
@@ -65,18 +65,21 @@ def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress 
             f"spectrograms or acoustic measurements. The first is {project.file_names[min(lost)]}."
         )
     page.add("heading", text="Overview")
-    hours = sum(recording.duration for recording in project.recordings) / 3600
+    minutes = sum(recording.duration for recording in project.recordings) / 60
     overview = pd.DataFrame(map(_overview, labelings))
-    page.add_table("labelings", overview, f"Recordings: {len(project.recordings):,}, lasting {hours:.3g} hours.")
-    if labelings:
+    page.add_table("labelings", overview, f"Recordings: {len(project.recordings):,}, lasting {minutes:,.1f} minutes.")
+    if panels := matched_panels(labelings):
         progress("Drawing the embedding", 0, 0)
-        caption = f"Every labeling on the same UMAP. Grey is unassigned. A panel draws at most {MOST_POINTS:,} points."
-        page.add_figure("embedding", partial(embedding_figure, panels(labelings)), caption)
+        caption = (
+            "Every labeling on the same UMAP. Matched clusters share a colour, and grey is unassigned. "
+            f"A panel draws at most {MOST_POINTS:,} points."
+        )
+        page.add_figure("embedding", partial(embedding_figure, panels), caption)
     if len(labelings) > 1:
         progress("Comparing labelings", 0, 0)
         _add_agreement(page, labelings, settings)
-    for labeling in labelings:
-        _add_repertoire(page, labeling, repertoire(labeling, bout_gap_s, progress), progress)
+    for labeling, panel in zip(labelings, panels, strict=True):
+        _add_repertoire(page, labeling, panel, repertoire(labeling, bout_gap_s, progress), progress)
     page.add("heading", text="Methods")
     bouts = f"A bout ended at a silence of more than {bout_gap_s:g} s."
     page.add("paragraph", text=f"{analysis_methods(project)} {bouts}")
@@ -107,17 +110,6 @@ def study_page(study: Study) -> Page:
     return page
 
 
-def panels(labelings: Sequence[Labeling]) -> list[Panel]:
-    """The labelings as `embedding_figure` takes them. A segment that has no place yet is left out."""
-    result = []
-    for labeling in labelings:
-        ids, points = labeling.ids(), labeling.project.results.points
-        ids = ids[~np.isnan(points[ids, 0])]
-        colors = {cluster.name: cluster.color for cluster in labeling.clusters.values()}
-        result.append(Panel(labeling.name, points[ids], labeling.names_of(ids), colors))
-    return result
-
-
 def _overview(labeling: Labeling) -> dict[str, Any]:
     labels = labeling.labels()
     return {
@@ -145,7 +137,7 @@ def _add_agreement(page: Page, labelings: Sequence[Labeling], settings: CompareS
             page.add_matrix(f"confusion {pair.a} {pair.b}", counts, pair.a, pair.b, caption)
 
 
-def _add_repertoire(page: Page, labeling: Labeling, found: Repertoire, progress: Progress) -> None:
+def _add_repertoire(page: Page, labeling: Labeling, panel: Panel, found: Repertoire, progress: Progress) -> None:
     page.add("heading", text=f"Repertoire: {labeling.name}")
     if found.clusters.empty:
         page.add("paragraph", text="No segment is in a cluster yet.")
@@ -159,7 +151,7 @@ def _add_repertoire(page: Page, labeling: Labeling, found: Repertoire, progress:
     pictured, rows = [name for name in found.clusters.index if name in found.exemplars], []
     for done, name in enumerate(pictured[:MOST_PICTURED]):
         progress("Drawing clusters", done, len(pictured[:MOST_PICTURED]))
-        rows.append(_gallery_row(labeling, found, name))
+        rows.append(_gallery_row(labeling.project, found, name) | {"color": panel.colors[name]})
     if rows:
         caption = (
             "Typical is the mean of a sample, aligned at the onset. Outliers are the segments farthest from their "
@@ -180,8 +172,7 @@ def _add_repertoire(page: Page, labeling: Labeling, found: Repertoire, progress:
         )
 
 
-def _gallery_row(labeling: Labeling, found: Repertoire, name: str) -> dict[str, Any]:
-    project = labeling.project
+def _gallery_row(project: Project, found: Repertoire, name: str) -> dict[str, Any]:
     span_s = 1.15 * project.all_segments[found.exemplars[name]].duration_s.max()
     strips = [(strip_address(found.typical_spectrogram(name, span_s)[None]), "")]
     for ids in (found.exemplars[name], found.outliers[name]):
@@ -190,8 +181,7 @@ def _gallery_row(labeling: Labeling, found: Repertoire, name: str) -> dict[str, 
         places = "\n".join(f"{file} at {onset:.3f} s" for file, onset in zip(files, segments.onset_s, strict=True))
         strips.append((strip_address(spectrograms(segments, span_s)) if len(ids) else "", places))
     top = display_band(int(found.members[name].rate[0]))[1]
-    color = labeling.clusters[labeling.cluster_id(name)].color
-    return {"name": name, "color": color, "scale": f"{span_s * 1000:,.0f} ms × {top / 1000:g} kHz", "strips": strips}
+    return {"name": name, "scale": f"{span_s * 1000:,.0f} ms × {top / 1000:g} kHz", "strips": strips}
 
 
 def _titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
