@@ -1,0 +1,1 @@
+"""What each key and button does to the session. No Qt."""

@@ -1,0 +1,221 @@
+"""Opening recordings and projects, running the analysis, and taking labels in and out."""
+
+import itertools
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_documents_path
+from psygnal import Signal
+
+from napari_vocalclust.audio.finding import is_audio, open_recordings
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.errors import AudioError, VocalclustError
+from napari_vocalclust.formats.annotations import listed
+from napari_vocalclust.formats.reading import find_annotations
+from napari_vocalclust.plugin.state.messages import Notice, counted
+from napari_vocalclust.plugin.state.session import Session
+from napari_vocalclust.project.database import SUFFIX
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.workflow.demo import demo_project
+from napari_vocalclust.workflow.exporting import export
+from napari_vocalclust.workflow.extend import add_recordings
+from napari_vocalclust.workflow.importing import import_labeling
+from napari_vocalclust.workflow.relink import search_recordings
+from napari_vocalclust.workflow.rerun import recluster, resegment
+from napari_vocalclust.workflow.run import RunResult, run
+
+
+class FileGestures:
+    folder_wanted = Signal()
+    """The user has taken up the offer to find moved audio."""
+
+    def __init__(self, session: Session, show_project: Callable[[Project], None]) -> None:
+        self._session, self._messages, self._show_project = session, session.messages, show_project
+        self.output = Path()
+        """Where Run will put the new project."""
+        self.annotations: Path | None = None
+        """Segments for Run to use, in place of a segmenter's."""
+
+    # Opening
+
+    def open(self, path: Path) -> None:
+        """A project, a folder, a recording or an annotation file."""
+        if path.suffix.lower() == SUFFIX:
+            self._show_project(Project.open(path))
+        elif path.is_dir() or is_audio(path):
+            self.open_audio([path])
+        else:
+            self.import_labels([path])
+
+    def drop(self, path: Path) -> None:
+        """Like `open`, but audio joins what is open."""
+        (self.dropped_audio if path.is_dir() or is_audio(path) else self.open)(path)
+
+    def open_demo(self) -> None:
+        self._session.jobs.run("Making a synthetic bird", demo_project, then=self.open)
+
+    def open_audio(self, audio: list[Path], annotations: Path | None = None) -> None:
+        channel, then = self._session.options["channel"], partial(self._take_audio, audio, annotations)
+        if len(audio) == 1 and audio[0].is_file():
+            then(open_recordings(audio, channel))
+        else:
+            self._session.jobs.cancel()
+            self._session.jobs.run("Checking recordings", open_recordings, audio, channel, then=then)
+
+    def dropped_audio(self, path: Path) -> None:
+        session = self._session
+        if session.has_project:
+            action = partial(self.add_recordings, [path])
+            self._messages.post("dropped", Notice(f"Add {path.name} to the open project?", "Add it", action))
+        elif path.is_file():
+            channel = session.options["channel"]
+            recordings = list(dict.fromkeys([*session.recordings, Recording.open(path, channel)]))
+            self._take_audio(list(dict.fromkeys([*session.audio, path])), None, (recordings, []))
+        else:
+            self.open_audio([path])
+
+    def dropped_annotations(self, path: Path, audio: list[Path]) -> None:
+        if self._session.has_project or (self._session.audio and not audio):
+            self.import_labels([path])
+        elif audio:
+            self.open_audio(audio, path)
+
+    def look_around(self) -> None:
+        """Tell the user where a project's edits go, and whether its audio has moved."""
+        project = self._session.project
+        if not self._session.read_only:
+            self._messages.say(f"Every edit is saved at once, in {project.path}")
+        if missing := [recording.path.name for recording in project.recordings if not recording.path.is_file()]:
+            self.offer_search(f"{counted(len(missing), 'recording')} not found: {listed(missing, 2)}.")
+
+    def offer_search(self, problem: str) -> None:
+        notice = Notice(f"{problem} The labels are intact.", "Find audio…", self.folder_wanted.emit)
+        self._messages.post("audio", notice)
+
+    def find_audio(self, folder: Path) -> None:
+        recordings = list(self._session.project.recordings)
+        self._session.jobs.run("Looking for recordings", search_recordings, recordings, folder, then=self._relink)
+
+    def _relink(self, found: dict[int, Recording]) -> None:
+        if not found:
+            raise VocalclustError("None of the lost recordings is in that folder. They are known by their contents.")
+        self._session.project.move_recordings(found)
+        self._messages.dismiss("audio")
+        self.look_around()
+        self._messages.say(f"Found {counted(len(found), 'recording')}.")
+
+    def _take_audio(
+        self, audio: list[Path], annotations: Path | None, opened: tuple[list[Recording], list[AudioError]]
+    ) -> None:
+        recordings, skipped = opened
+        folder = Path(
+            os.path.commonpath([path if path.is_dir() else path.parent for path in map(Path.absolute, audio)])
+        )
+        name = audio[0].stem if len(audio) == 1 and audio[0].is_file() else folder.name or "recordings"
+        home = folder if os.access(folder, os.W_OK) else user_documents_path()
+        numbered = (home / f"{name}{f' {number}' * (number > 1)}{SUFFIX}" for number in itertools.count(1))
+        self.output, self.annotations = next(path for path in numbered if not path.exists()), annotations
+        self._session.open_recordings(audio, recordings)
+        self._messages.say(f"{counted(len(recordings), 'recording')}. Press Run.")
+        self._report([f"Skipped {error}." for error in skipped])
+        if earlier := sorted(
+            {*folder.glob(f"[!.]*{SUFFIX}"), *filter(Path.exists, [home / f"{name}{SUFFIX}"])}, key=os.path.getmtime
+        ):
+            text = f"There is a project already: {earlier[-1].name}."
+            self._messages.post("project", Notice(text, "Open it", partial(self.open, earlier[-1])))
+        if annotations is None:
+            self._offer_annotations("Use their segments and labels")
+
+    def _offer_annotations(self, button: str) -> None:
+        if found := find_annotations(self._session.recordings):
+            text = f"Annotations found: {listed((path.name for path in found), 2)}."
+            self._messages.post("annotations", Notice(text, button, partial(self.import_labels, found)))
+
+    # Running
+
+    def run(self) -> None:
+        """Segment and cluster: into a new project, or into a new labeling of the open one."""
+        session = self._session
+        if session.has_project:
+            self._rerun("Finding segments", resegment, session.settings)
+            return
+        if not session.audio:
+            raise VocalclustError("There are no recordings yet. Open a folder first.")
+        self._refuse_if_busy()
+        options = session.settings.as_options() | {"segments": self.annotations}
+        session.jobs.run("Starting", run, session.audio, self.output, then=self._ran, **options)
+
+    def cluster(self) -> None:
+        if self._session.has_project:
+            self._rerun("Describing segments", recluster, self._session.settings)
+        else:
+            self.run()
+
+    def learn(self) -> None:
+        if not self._session.labeling.checked_recordings():
+            raise VocalclustError("Correct the rectangles in a few recordings first, and mark each as Checked (F).")
+        self._session.set_options(segmenter="learned")
+        self.run()
+
+    def add_recordings(self, audio: list[Path]) -> None:
+        self._rerun("Checking recordings", add_recordings, audio)
+
+    def _ran(self, result: RunResult) -> None:
+        given = self.annotations is not None
+        self.open(result.path)
+        self._messages.say(f"{result} Every edit is saved at once, in {result.path}")
+        self._report(result.notes)
+        if not given:
+            self._offer_annotations("Import")
+
+    def _rerun(self, title: str, job: Callable[..., Any], what: object) -> None:
+        session = self._session
+        session.project.database.claim()  # fails now, and not after the work, in a read-only window
+        self._refuse_if_busy()
+        session.jobs.run(title, job, session.project.path, session.labeling.name, what, then=self._stored)
+
+    def _stored(self, result: Any) -> None:
+        session, before = self._session, self._session.labeling.name
+        session.store(result)
+        labeling = session.labeling
+        kept = f" Your work is kept in {before!r}." * (
+            labeling.name != before and before in session.project.labeling_names
+        )
+        counts = f"{counted(len(labeling.ids()))} in {counted(len(labeling.clusters), 'cluster')}"
+        self._messages.say(f"{labeling.name!r} has {counts}.{kept}")
+        self._report(getattr(result, "notes", []))
+
+    def _refuse_if_busy(self) -> None:
+        if any(map(self._session.jobs.is_queued, (run, resegment, recluster, add_recordings))):
+            raise VocalclustError("A run is under way. Wait for it, or cancel it.")
+
+    # Labels in and out
+
+    def import_labels(self, files: list[Path]) -> None:
+        session, source = self._session, Path(os.path.commonpath(files))
+        if not session.has_project:
+            if not session.audio:
+                raise VocalclustError(f"Open the recordings that {source.name} belongs to first.")
+            self.annotations = source
+            session.options_changed.emit()
+            self._messages.say(f"Run will use the segments in {source.name}.")
+            return
+        with session.jobs.here() as progress:
+            imported = import_labeling(session.project, files if len(files) > 1 else source, progress=progress)
+        if imported.names:
+            session.use(session.project.labeling(imported.names[-1]))
+        self._messages.say(str(imported))
+        self._report(imported.notes)
+
+    def export(self, output: Path, format: str | None, overwrite: bool) -> None:
+        with self._session.jobs.here() as progress:
+            exported = export(self._session.labeling, output, format, overwrite, progress=progress)
+        self._messages.say(str(exported))
+        self._report(exported.notes)
+
+    def _report(self, notes: list[str]) -> None:
+        if notes:
+            self._messages.post("notes", Notice("\n".join(notes)))

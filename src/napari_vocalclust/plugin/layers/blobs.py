@@ -1,0 +1,175 @@
+"""The density under the embedding, the outlines of its blobs, and accepting them as clusters."""
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Vectors
+from psygnal import Signal
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.clustering.blobs import grow_blob, stable_settings
+from napari_vocalclust.clustering.landscape import Landscape
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.plugin.layers import data
+from napari_vocalclust.plugin.state.messages import counted
+from napari_vocalclust.plugin.state.session import NO_IDS, Session
+from napari_vocalclust.plugin.state.shelf import Shelf
+
+NEAREST_SHOWN = 16
+OUTLINE_PX = 1.3
+
+
+class Blobs:
+    changed = Signal()
+
+    def __init__(self, viewer: ViewerModel, session: Session, shelf: Shelf) -> None:
+        self._viewer, self._session, self._shelf = viewer, session, shelf
+        self.radius, self.threshold = 20.0, 2
+        self.is_shown = False
+        self.layers: list[Image | Vectors] = []
+        self.highest = 1
+        """The height of the landscape's top."""
+        self._ids, self._click = NO_IDS, np.full(2, np.nan)
+        self._landscape = Landscape(np.empty((0, 2)), self.radius)
+        self._tuned = False
+        session.opened.connect(self._close)
+        session.changed.connect(self._follow)
+        session.restyled.connect(self._follow)
+
+    def show(self) -> None:
+        """The first time, at the settings where the blobs are most stable."""
+        labeling = self._session.labeling
+        if not self.layers:
+            self.layers = [
+                Image(np.zeros((2, 2), np.float32), name="density", colormap=_HAZE, interpolation2d="linear"),
+                Vectors(ndim=2, name="blob outlines", vector_style="line", edge_color=data.ACCENT, opacity=1),
+            ]
+        active = self._viewer.layers.selection.active
+        for layer in reversed(self.layers):
+            layer.metadata, layer.blending = data.metadata(labeling, layer.name), "translucent_no_depth"
+            if layer not in self._viewer.layers:
+                self._viewer.layers.insert(0, layer)
+        self._viewer.layers.selection.active = active
+        self.is_shown, self._ids = True, self._free_ids()
+        if self._tuned:
+            self._rebuild()
+        else:
+            self.tune()
+
+    def hide(self) -> None:
+        self.is_shown = False
+        for layer in self.layers:
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+        self.changed.emit()
+
+    def tune(self) -> None:
+        self._need_landscape()
+        self._tuned = True
+        self.radius, self.threshold = stable_settings(self._session.points[self._ids])
+        self._rebuild()
+
+    def set_radius(self, radius: float) -> None:
+        self.radius = radius
+        self._rebuild()
+
+    def set_threshold(self, threshold: int) -> None:
+        self.threshold = threshold
+        self._outline()
+
+    def pick_at(self, place: Array) -> None:
+        """Select the blob there, and show the vocalizations nearest to the place."""
+        self._click = place
+        ids = self._members()
+        nearest = ids[np.argsort(np.linalg.norm(self._session.points[ids] - place, axis=1))[:NEAREST_SHOWN]]
+        self._shelf.show(nearest, f"Blob of {len(ids):,}: nearest to the click" if len(ids) else "", sort=False)
+        self._session.select(ids, current=int(nearest[0]) if len(ids) else None)
+
+    def accept(self) -> None:
+        ids = self._needed_members()
+        name = self._accept(ids)
+        self._click = np.full(2, np.nan)
+        self._session.select(NO_IDS)
+        self._session.messages.say(f"{counted(len(ids))} accepted as {name}.")
+
+    def accept_all(self) -> None:
+        self._need_landscape()
+        ids, blobs = self._ids, self._landscape.blobs(self.threshold)
+        if blobs.max(initial=-1) < 0:
+            raise VocalclustError("There is no blob. Lower the threshold, or widen the radius.")
+        with self._session.labeling.edit(f"Accept {counted(blobs.max() + 1, 'blob')}"):
+            for blob in range(blobs.max() + 1):
+                self._accept(ids[blobs == blob])
+        self._session.select(NO_IDS)
+
+    def grow(self) -> None:
+        """Lower the threshold until just before the clicked blob would touch another."""
+        rows = np.searchsorted(self._ids, self._needed_members())
+        self.set_threshold(grow_blob(self._landscape, rows, self.threshold))
+        self.pick_at(self._click)
+
+    def _accept(self, ids: Array) -> str:
+        """A blob that is most of a machine's cluster takes over its name and colour; the rest is left unassigned."""
+        session, labeling = self._session, self._session.labeling
+        names, counts = np.unique(labeling.names_of(ids), return_counts=True)
+        name = names[counts.argmax()]
+        old = labeling.ids_in(name)
+        if not name or counts.max() * 2 <= len(old) or labeling.state.members["by_person"][old].any():
+            [name], old = labeling.fresh_names(), NO_IDS
+        plane = "" if session.inner_points is None else f"inside {session.project.note('embedding')}"
+        with labeling.edit(f"Accept blob as {name}"):
+            labeling.assign(np.setdiff1d(old, ids), "")
+            labeling.accept_blob(ids, name, self.radius, self.threshold, plane)
+        return name
+
+    def _free_ids(self) -> Array:
+        labeling, ids = self._session.labeling, self._session.shown_ids()
+        accepted = [id for id, cluster in labeling.clusters.items() if cluster.blob_radius is not None]
+        return ids[~np.isin(labeling.state.members["cluster"][ids], accepted)]
+
+    def _members(self) -> Array:
+        return (
+            NO_IDS
+            if np.isnan(self._click).any()
+            else self._ids[self._landscape.members_at(self._click, self.threshold)]
+        )
+
+    def _needed_members(self) -> Array:
+        self._need_landscape()
+        if not len(ids := self._members()):
+            raise VocalclustError("Click inside a blob first.")
+        return ids
+
+    def _need_landscape(self) -> None:
+        if not self.is_shown:
+            raise VocalclustError("Open the Blobs step first.")
+
+    def _follow(self) -> None:
+        if self.is_shown:
+            self._ids = self._free_ids()
+            if not np.array_equal(self._session.points[self._ids], self._landscape.points):
+                self._rebuild()
+
+    def _rebuild(self) -> None:
+        self._landscape = Landscape(self._session.points[self._ids], self.radius)
+        self._image = image = self._landscape.image()
+        self.highest = max(int(image.heights.max()), 1)
+        density = self.layers[0]
+        with density.events.set_data.blocker():
+            density.scale, density.translate = (image.pixel, image.pixel), image.origin
+        density.data = np.sqrt(image.heights / np.float32(self.highest), dtype=np.float32)
+        self._outline()
+
+    def _outline(self) -> None:
+        outlines = self.layers[1]
+        if outlines.edge_width != (width := OUTLINE_PX / self._viewer.scene.camera.zoom):
+            outlines.edge_width = width
+        outlines.data = data.strokes(self._image.outlines(self.threshold))
+        self.changed.emit()
+
+    def _close(self) -> None:
+        self._tuned = False
+        self.hide()
+
+
+_HAZE = {"name": "haze", "colors": [[0.5, 0.55, 0.65, 0], [0.5, 0.55, 0.65, 0.75]]}
+"""Transparent where there are no points, so that it suits both themes."""

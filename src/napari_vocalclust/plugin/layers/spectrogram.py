@@ -1,0 +1,190 @@
+"""One page of a recording as an Image layer, its segments as Shapes, and the mouse on them.
+
+napari zooms both axes alike, so the page is drawn anew at the canvas's size: a unit is one pixel.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.spectrogram import picture
+from napari_vocalclust.errors import AudioError
+from napari_vocalclust.plugin.gestures.segments import SegmentGestures
+from napari_vocalclust.plugin.layers import data
+from napari_vocalclust.plugin.layers.lasso import CLICK_PX, combined
+from napari_vocalclust.plugin.state.coloring import cluster_colors
+from napari_vocalclust.plugin.state.page import Page
+from napari_vocalclust.plugin.state.session import NO_IDS, Session
+from napari_vocalclust.plugin.state.shelf import Shelf
+from napari_vocalclust.segmentation.segment import Preview
+
+LABEL_STRIP_PX = 18
+GRIP_PX = 5
+MOST_BOXES, MOST_LABELS = 300, 90
+REJECTED_COLOR = (0.5, 0.5, 0.5, 0.5)
+CURVE_COLORS = ("white", "#39d353", "#39d3d3")
+"""The envelope, the threshold and the peak that a segment must reach."""
+
+
+class Spectrogram:
+    def __init__(self, session: Session, shelf: Shelf, page: Page, gestures: SegmentGestures) -> None:
+        self._session, self._shelf, self._page, self._gestures = session, shelf, page, gestures
+        self.viewer = viewer = ViewerModel(title="Spectrogram")
+        self.width, self.height = 1000, 200
+        self.problem = ""
+        """Why there is no picture."""
+        self.preview: Preview | None = None
+        self.ids = NO_IDS
+        """The segment of each rectangle."""
+        self.image = viewer.add_image(np.zeros((2, 2), np.float32), name="spectrogram", colormap=data.COLORMAP)
+        self.image.translate = LABEL_STRIP_PX, 0
+        text = {"string": {"constant": ""}, "anchor": "upper_left", "size": 9, "translation": (-2, 1)}
+        self.boxes = viewer.add_shapes(ndim=2, name="segments", opacity=1, text=text, blending="translucent_no_depth")
+        self.lines = viewer.add_vectors(ndim=2, name="threshold", vector_style="line", edge_width=1.3, opacity=1)
+        self.lines.blending = "translucent_no_depth"
+        viewer.layers.selection.clear()  # so that napari's own tools and keys leave these layers alone
+        viewer.scene.camera.mouse_pan = viewer.scene.camera.mouse_zoom = False
+        viewer.mouse_double_click_callbacks.clear()
+        viewer.mouse_wheel_callbacks.clear()
+        viewer.mouse_drag_callbacks[:] = [self._on_press]
+        self._pictured: object = None
+        self._boxed: object = None
+
+    def x_of(self, samples: Array | float) -> Any:
+        return (samples - self._page.start) * self.width / self._page.length - 0.5
+
+    def sample_at(self, x: float) -> int:
+        return round(self._page.start + (x + 0.5) * self._page.length / self.width)
+
+    def draw(self) -> None:
+        self._draw_picture()
+        self._draw_boxes()
+        self._draw_lines()
+        camera = self.viewer.scene.camera
+        camera.center, camera.zoom = (0, (self.height - 1) / 2, (self.width - 1) / 2), 1
+
+    def edge_at(self, x: float) -> tuple[int, int] | None:
+        """The segment with an edge under the mouse, and the sample of its other edge."""
+        if not (self._gestures.is_editing and len(self.ids)):
+            return None
+        segments = self._session.project.all_segments[self.ids]
+        edges = np.stack([segments.start, segments.stop])
+        outside = (x < self.x_of(segments.start)) | (x > self.x_of(segments.stop))
+        distances = np.abs(self.x_of(edges) - x)
+        side, row = np.unravel_index((distances + outside * 0.01).argmin(), edges.shape)
+        return (int(self.ids[row]), int(edges[1 - side, row])) if distances[side, row] <= GRIP_PX else None
+
+    def _draw_picture(self) -> None:
+        page, shape = self._page, (max(self.height - LABEL_STRIP_PX, 2), max(self.width, 2))
+        recording = page.recording if self._session.recordings else None
+        if (wanted := (recording, page.start, page.length, shape)) != self._pictured or self.problem:
+            self._pictured, self.problem = wanted, ""
+            decibels = np.full(shape, -np.float32(data.RANGE_DB))
+            try:
+                if recording is not None:
+                    decibels = picture(recording, page.start, page.stop, shape[1], shape[0])[::-1]
+            except AudioError as error:
+                self.problem = str(error)
+            self.image.data = decibels
+        recorded = self.width if recording is None else int(self.x_of(recording.frames)) + 1
+        limits = data.contrast(self.image.data[:, : max(recorded, 1)], page.range_db)
+        if list(limits) != list(self.image.contrast_limits):
+            self.image.contrast_limits = limits
+
+    def _draw_boxes(self) -> None:
+        self.ids = ids = self._page.ids()
+        if not 0 < len(ids) <= MOST_BOXES or self.preview is not None:
+            self._set_boxes(np.empty((0, 4, 2)), np.empty((0, 4)), np.empty((0, 4)), [])
+            return
+        session, labeling = self._session, self._session.labeling
+        members, segments = labeling.state.members[ids], session.project.all_segments[ids]
+        edges = cluster_colors(labeling, members["cluster"])
+        edges[members["rejected"]] = REJECTED_COLOR
+        faces, selected = edges.copy(), np.isin(ids, session.selection)
+        faces[selected, :3], faces[:, 3] = 1, selected * 0.22
+        names = np.where(members["rejected"], "×", labeling.names_of(ids))
+        labels = [name + "*" * bool(tagged) for name, tagged in zip(names, members["tags"], strict=True)]
+        left, right = self.x_of(segments.start), self.x_of(segments.stop)
+        room = np.maximum(np.diff(left, append=np.inf).clip(max=999) // 8, 1).astype(int)
+        labels = [
+            label[:letters] if len(ids) <= MOST_LABELS else "" for label, letters in zip(labels, room, strict=True)
+        ]
+        corners = data.rectangles(LABEL_STRIP_PX, left, self.height - 2, np.maximum(right, left + 1))
+        self._set_boxes(corners, edges, faces, labels)
+
+    def _set_boxes(self, corners: Array, edges: Array, faces: Array, labels: list[str]) -> None:
+        """Each change to a Shapes layer is slow, so only what differs is set."""
+        boxes, wanted = self.boxes, (corners.tolist(), edges.tolist(), labels)
+        if wanted != self._boxed:
+            with boxes.events.set_data.blocker(), boxes.block_thumbnail_update():
+                boxes.text.visible = False
+                if self._boxed is None or wanted[0] != self._boxed[0]:  # type: ignore[index]
+                    boxes.data = []
+                    if len(corners):
+                        boxes.add_rectangles(corners, edge_width=1.5, edge_color=edges, face_color=faces)
+                elif len(corners):
+                    boxes.edge_color = edges
+                if any(labels):
+                    boxes.text.update({"string": labels, "color": edges, "visible": True})
+            self._boxed = wanted
+            boxes.refresh(thumbnail=False)
+        if len(corners) and not np.allclose(boxes.face_color, faces):
+            with boxes.block_thumbnail_update():
+                boxes.face_color = faces
+
+    def _draw_lines(self, draft: tuple[float, float] | None = None) -> None:
+        """The segmenter's preview, and the rectangle that is being dragged."""
+        paths: list[tuple[Array, str]] = []
+        spans = [] if draft is None else [draft]
+        if (preview := self.preview) is not None and len(preview.samples):
+            curves = np.stack([preview.envelope_db, preview.threshold_db, preview.peak_db])
+            low, high = curves.min(), curves.max() + 3
+            starts = np.arange(0, len(preview.samples), len(preview.samples) // self.width + 1)
+            heights = (np.maximum.reduceat(curves, starts, axis=1) - low) / (high - low)
+            rows = self.height - 4 - heights * (self.height - LABEL_STRIP_PX - 4)
+            x = self.x_of(preview.samples[starts])
+            paths = [(np.column_stack([y, x]), color) for y, color in zip(rows, CURVE_COLORS, strict=True)]
+            spans += self.x_of(preview.bounds).tolist()
+        left, right = np.reshape(spans, (-1, 2)).T
+        outlines = data.rectangles(LABEL_STRIP_PX - 8, left, self.height - 2, right)
+        paths += [(outline[[0, 1, 2, 3, 0]], data.ACCENT) for outline in outlines]
+        if paths or len(self.lines.data):
+            self.lines.data = data.strokes([path for path, _ in paths])
+            if len(self.lines.data):
+                self.lines.edge_color = np.repeat([color for _, color in paths], [len(path) - 1 for path, _ in paths])
+
+    def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
+        if event.button != 1 or not self._session.has_project:
+            return
+        first, modifiers = event.position[-1], tuple(event.modifiers)
+        edge = self.edge_at(first)
+        anchor = self.sample_at(first) if edge is None else edge[1]
+        yield
+        while event.type == "mouse_move":
+            self._draw_lines((self.x_of(anchor), event.position[-1]))
+            yield
+        self._draw_lines()
+        last = event.position[-1]
+        dragged = abs(last - first) >= (CLICK_PX if edge is None else 1)
+        start, stop = sorted((anchor if dragged else self.sample_at(last), self.sample_at(last)))
+        with self._session.messages.reporting():
+            if not (dragged and self._gestures.is_editing):
+                self._select_between(start, stop, modifiers)
+            elif edge is None:
+                self._gestures.draw(start, stop)
+            else:
+                self._gestures.resize(edge[0], start, stop)
+
+    def _select_between(self, start: int, stop: int, modifiers: tuple[Any, ...]) -> None:
+        session, segments = self._session, self._session.project.all_segments[self.ids]
+        slack = 2 * self._page.length / self.width
+        touched = self.ids[(segments.stop + slack >= start) & (segments.start - slack <= stop)]
+        ids = combined(session.selection, touched[:1] if start == stop else touched, modifiers)
+        if len(ids) == 1 and ids[0] not in self._shelf.ids:
+            self._shelf.show_cluster_of(ids[0])
+        elif len(ids) > 1:
+            self._shelf.show(ids, "Selection")
+        session.select(ids)

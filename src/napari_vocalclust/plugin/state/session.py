@@ -1,0 +1,241 @@
+"""What one window has open and selected. Views listen to it; gestures change it, or the project through it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from psygnal import Signal
+
+from napari_vocalclust import tags
+from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.errors import ReadOnlyError, VocalclustError
+from napari_vocalclust.plugin.state import coloring
+from napari_vocalclust.plugin.state.cluster_keys import assign_keys
+from napari_vocalclust.plugin.state.jobs import Jobs
+from napari_vocalclust.plugin.state.messages import Messages, Notice
+from napari_vocalclust.project.history import Edited
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.workflow.analysis import stored_settings
+from napari_vocalclust.workflow.boundaries import Places, find_places
+from napari_vocalclust.workflow.settings import RunSettings
+
+NO_IDS = np.empty(0, np.int64)
+
+
+class Session:
+    opened = Signal()
+    """Other recordings, another project, another labeling or a new embedding: start afresh."""
+    changed = Signal()
+    """The labeling was edited, or the list of labelings changed."""
+    selected = Signal()
+    restyled = Signal()
+    """The colouring, the filter or the points' places changed."""
+    options_changed = Signal()
+
+    def __init__(self) -> None:
+        self.messages = Messages()
+        self.jobs = Jobs(self.messages)
+        self.options: dict[str, Any] = RunSettings().as_options()
+        """The settings of the next run, by name."""
+        self.audio: list[Path] = []
+        """The files and folders that were opened, until they have a project."""
+        self.read_only = False
+        self._recordings: Sequence[Recording] = []
+        self._labeling: Labeling | None = None
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.selection = NO_IDS
+        """What commands act on."""
+        self.current: int | None = None
+        """The one segment that the spectrogram shows and Play plays."""
+        self.keys: dict[int, str] = {}
+        self.color_by = coloring.CLUSTER
+        self.guesses: Array | None = None
+        """Cluster ids by segment id, to show in place of the labeling's."""
+        self.only_tag = ""
+        self.inner_points: Array | None = None
+        """By segment id, the embedding of a selection that is being looked into."""
+        self._values: dict[str, pd.Series] = {}
+        self._sent_to_place = NO_IDS
+
+    # What is open
+
+    @property
+    def has_project(self) -> bool:
+        return self._labeling is not None
+
+    @property
+    def labeling(self) -> Labeling:
+        if self._labeling is None:
+            raise VocalclustError("There are no clusters yet. Open a folder and press Run, or open a project.")
+        return self._labeling
+
+    @property
+    def project(self) -> Project:
+        return self.labeling.project
+
+    @property
+    def recordings(self) -> Sequence[Recording]:
+        return self.project.recordings if self.has_project else self._recordings
+
+    @property
+    def settings(self) -> RunSettings:
+        return RunSettings.from_options(**self.options)
+
+    def set_options(self, **options: Any) -> None:
+        self.options = self.options | options
+        self.options_changed.emit()
+
+    def open_recordings(self, audio: list[Path], recordings: Sequence[Recording]) -> None:
+        """Recordings that have no project yet."""
+        self._let_go()
+        self.audio, self._recordings = audio, recordings
+        self.opened.emit()
+
+    def open_project(self, project: Project) -> None:
+        """Take over a project, and close it when done."""
+        labeling = project.labeling()
+        self._let_go()
+        try:
+            project.database.claim()
+        except ReadOnlyError as error:
+            self.read_only = True
+            self.messages.post("read-only", Notice(str(error)))
+        project.edited.connect(self._on_edited)
+        project.restructured.connect(self._refresh)
+        self.use(labeling)
+        with self.messages.reporting():
+            self.set_options(**stored_settings(project).as_options())
+
+    def use(self, labeling: Labeling) -> None:
+        """Work in another of the project's labelings."""
+        self._labeling = labeling
+        self._start_afresh()
+        self.keys = assign_keys(labeling.clusters, {})
+        self.opened.emit()
+        self._place_new_segments()
+
+    def store(self, result: Any) -> None:
+        """Store a job's result, and work in the labeling that it made."""
+        with self.project.edited.blocked(), self.project.restructured.blocked():
+            labeling = result.store(self.project)
+        self.use(labeling)
+
+    def close(self) -> None:
+        self._let_go()
+        self.opened.emit()
+
+    def _let_go(self) -> None:
+        self.jobs.cancel()
+        if self.has_project:
+            self.project.edited.disconnect(self._on_edited)
+            self.project.restructured.disconnect(self._refresh)
+            self.project.close()
+        self._labeling, self._recordings, self.audio, self.read_only = None, [], [], False
+        self._start_afresh()
+        self.messages.dismiss(*self.messages.notices)
+        self.messages.say("")
+
+    def _on_edited(self, edited: Edited) -> None:
+        if edited.labeling is self._labeling:
+            self.messages.say(f"Saved: {edited.description}.")
+            self._refresh()
+
+    def _refresh(self) -> None:
+        present = self.labeling.state.members["present"]
+        self.selection = self.selection[present[self.selection]]
+        if self.current is not None and not present[self.current]:
+            self.current = None
+        self.keys = assign_keys(self.labeling.clusters, self.keys)
+        self.changed.emit()
+        self._place_new_segments()
+
+    # The selection
+
+    def select(self, ids: ArrayLike, current: int | None = None) -> None:
+        """Select segments. A single one also becomes the current one."""
+        self.selection = np.unique(np.asarray(ids, np.int64))
+        self.current = int(self.selection[0]) if len(self.selection) == 1 else current
+        if self.has_project:
+            self.labeling.note_activity()
+        self.selected.emit()
+
+    def needed_selection(self) -> Array:
+        if not len(self.labeling.state.members[self.selection]):
+            raise VocalclustError("Select some segments first: draw a lasso, or click a point, a picture or a cluster.")
+        return self.selection
+
+    # The embedding
+
+    @property
+    def points(self) -> Array:
+        """(x, y) by segment id in the embedding on show; NaN for a segment that is not in it."""
+        points = self.project.results.points
+        if self.inner_points is None:
+            return points
+        return np.pad(self.inner_points, ((0, len(points) - len(self.inner_points)), (0, 0)), constant_values=np.nan)
+
+    def look_inside(self, inner_points: Array | None) -> None:
+        self.inner_points = inner_points
+        self.restyled.emit()
+
+    def _place_new_segments(self) -> None:
+        ids = self.labeling.ids(with_rejected=True)
+        ids = np.setdiff1d(ids[np.isnan(self.project.results.points[ids, 0])], self._sent_to_place)
+        if len(ids) and not self.read_only:
+            self._sent_to_place = np.union1d(self._sent_to_place, ids)
+            self.jobs.run("Placing new segments", find_places, self.project.path, ids, then=self._store_places)
+
+    def _store_places(self, places: Places) -> None:
+        places.store(self.project)
+        self.restyled.emit()
+
+    # Colouring and filtering
+
+    @property
+    def colorings(self) -> list[str]:
+        return list(dict.fromkeys([*coloring.BUILT_IN, *self._values]))
+
+    def set_coloring(self, name: str, values: pd.Series | None = None) -> None:
+        """Colour by one of `colorings`, or by new `values`: a Series by segment id, of floats or of categories."""
+        if values is not None:
+            self._values[name] = values
+        self.color_by = name
+        self.restyled.emit()
+
+    def colors(self, ids: Array) -> coloring.Colors:
+        if self.color_by in self._values:
+            return coloring.value_colors(self._values[self.color_by].reindex(ids))
+        if self.color_by != coloring.CLUSTER:
+            return coloring.value_colors(coloring.built_in_values(self.labeling, self.color_by, ids))
+        clusters = self.labeling.state.members["cluster"]
+        if self.guesses is not None and len(self.guesses) == len(clusters):
+            clusters = np.where(np.isin(self.guesses, list(self.labeling.clusters)), self.guesses, clusters)
+        return coloring.Colors(coloring.cluster_colors(self.labeling, clusters[ids]), [])
+
+    def tags_in_use(self) -> list[str]:
+        return sorted({tag for text in set(self.labeling.state.members["tags"]) for tag in tags.split_tags(text)})
+
+    def have_tag(self, ids: Array, tag: str) -> Array:
+        codes, texts = pd.factorize(self.labeling.state.members["tags"][ids])
+        return np.array([tag in tags.split_tags(text) for text in texts], bool)[codes]
+
+    def filter_by_tag(self, tag: str) -> None:
+        """Show only segments with this tag; "" shows all."""
+        self.only_tag = tag
+        self.restyled.emit()
+
+    def filtered(self, ids: Array) -> Array:
+        return ids[self.have_tag(ids, self.only_tag)] if self.only_tag else ids
+
+    def shown_ids(self) -> Array:
+        """The segments that the embedding shows and a lasso can catch."""
+        ids = self.filtered(self.labeling.ids())
+        hidden = [id for id, cluster in self.labeling.clusters.items() if cluster.hidden]
+        return ids[np.isfinite(self.points[ids, 0]) & ~np.isin(self.labeling.state.members["cluster"][ids], hidden)]

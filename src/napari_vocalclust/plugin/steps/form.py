@@ -1,0 +1,78 @@
+"""A magicgui form made from settings' own descriptions."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, LineEdit
+from magicgui.widgets.bases import ValueWidget
+from qtpy.QtCore import Qt
+
+from napari_vocalclust.plugin.state.session import Session
+from napari_vocalclust.plugin.views.text import tooltip
+from napari_vocalclust.settings import Option
+
+FIELD_PX = 110
+_UNIT_ENDINGS = ("_hz", "_db", "_ms")
+
+
+class Form(Container):
+    """Edits `Session.options`. Advanced settings are folded away, unless they are named in `unfolded`."""
+
+    def __init__(self, session: Session, options: Iterable[Option], unfolded: Iterable[str] = ()) -> None:
+        super().__init__(labels=False)
+        self._session = session
+        self.fields: dict[str, tuple[Option, ValueWidget]] = {}
+        plain, self._advanced = Container(), Container(visible=False)
+        for option in options:
+            field = _field(option)
+            field.changed.connect(partial(self._store, option.name))
+            (self._advanced if option.advanced and option.name not in unfolded else plain).append(field)
+            self.fields[option.name] = option, field
+        self._more = CheckBox(text="Advanced settings")
+        self._more.changed.connect(self._unfold)
+        self.extend([plain] * bool(len(plain)) + [self._more, self._advanced] * bool(len(self._advanced)))
+        for box in (self, plain, self._advanced):
+            box.margins = (0, 0, 0, 0)
+            box.native.layout().setSpacing(3)
+        self._more.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        session.options_changed.connect(self._load)
+        self._load()
+
+    def _unfold(self, unfolded: bool) -> None:
+        self._advanced.visible = unfolded
+
+    def _store(self, name: str, value: Any) -> None:
+        option, _ = self.fields[name]
+        automatic = option.default is None and option.limits is not None and value < option.limits[0]
+        self._session.set_options(**{name: None if automatic else option.type(value)})
+
+    def _load(self) -> None:
+        for name, (_, field) in self.fields.items():
+            value = self._session.options[name]
+            value = field.min if value is None else value
+            if field.value != value:
+                with field.changed.blocked():
+                    field.value = value
+
+
+def _field(option: Option) -> ValueWidget:
+    name = option.name[:-3] if option.name.endswith(_UNIT_ENDINGS) else option.name
+    described = {"name": option.name, "label": name.replace("_", " ").capitalize()}
+    if option.choices:
+        field = ComboBox(choices=option.choices, **described)
+        field.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    elif option.type is bool:
+        field = CheckBox(**described)
+    elif option.limits is None:
+        field = LineEdit(**described)
+    else:
+        low, high = option.limits
+        # One below the lowest value stands for "automatic".
+        field = FloatSpinBox(min=low - (option.default is None), max=high, step=0.05 if high <= 1 else 1, **described)
+        field.native.setDecimals(0 if option.type is int else 2 if high <= 1 else 1)
+        field.native.setSuffix(f" {option.unit}" * bool(option.unit))
+        field.native.setSpecialValueText("automatic" * (option.default is None))
+        field.native.setKeyboardTracking(False)
+    field.tooltip, field.min_width = tooltip(option.help), FIELD_PX
+    return field

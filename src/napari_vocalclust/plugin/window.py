@@ -1,0 +1,157 @@
+"""The workbench: our docks around one napari viewer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import napari
+from napari.qt import QtViewer
+from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget, QWidget
+
+from napari_vocalclust.plugin.bench import Bench
+from napari_vocalclust.plugin.layers.data import ROLE
+from napari_vocalclust.plugin.views.actions import Actions
+from napari_vocalclust.plugin.views.clusters import ClusterTable
+from napari_vocalclust.plugin.views.gallery import Gallery
+from napari_vocalclust.plugin.views.panel import Panel
+from napari_vocalclust.plugin.views.spectrogram import SpectrogramView
+from napari_vocalclust.plugin.views.toolbar import Prompt, Toolbar
+
+PANEL_PX, GALLERY_PX, CLUSTERS_PX, SPECTROGRAM_PX = 300, 400, 200, 230
+"""They leave a square of about 500 for the embedding on a screen of 1440 by 900."""
+LEAST_WINDOW_PX = 1400, 820
+
+
+class Workbench(QObject):
+    """There is one for each viewer, and it lives as long as the viewer's window."""
+
+    @classmethod
+    def of(cls, viewer: napari.Viewer) -> "Workbench":
+        viewer = getattr(viewer, "__wrapped__", viewer)  # widgets are handed a proxy
+        qt_viewer = next(qt_viewer for qt_viewer in _qt_viewers() if qt_viewer.viewer is viewer)
+        return qt_viewer.window().findChild(cls) or cls(qt_viewer)
+
+    def __init__(self, qt_viewer: QtViewer) -> None:
+        super().__init__(qt_viewer.window())
+        self.viewer, self.canvas = qt_viewer.viewer, qt_viewer.canvas.native
+        self.bench = bench = Bench(self.viewer)
+        self.actions = Actions(bench, self.main)
+        self.panel = Panel(bench, self.actions)
+        self.gallery, self.clusters = Gallery(bench, self.actions), ClusterTable(bench, self.actions)
+        self.spectrogram = SpectrogramView(bench, self.actions)
+        self.toolbar, self.prompt = Toolbar(bench, self.actions, self.canvas), Prompt(bench, self.canvas)
+        self.main.addToolBar(self.toolbar)
+        self._settle = QTimer(self, singleShot=True, interval=0)
+        self._settle.timeout.connect(self._settle_layers)
+        self._lent = QTimer(self, singleShot=True, interval=0)
+        self._lent.timeout.connect(self._show_around_panel)
+        self._is_new = False
+        self._title = self.viewer.title
+        bench.session.opened.connect(self._on_opened)
+        bench.session.messages.said.connect(self._raise_panel_for_error)
+        self.viewer.layers.events.inserted.connect(self._settle_soon)
+        self.destroyed.connect(bench.close)
+        for layer in list(self.viewer.layers):
+            bench.adopt(layer)
+
+    @property
+    def main(self) -> QMainWindow:
+        return self.parent()
+
+    def show(self) -> None:
+        """Dock the views that are not docked. The panel becomes a tab in front of napari's layer list."""
+        window = self.viewer.window
+        views = {
+            "Vocalclust": (self.panel, "left"),
+            "Gallery": (self.gallery, "right"),
+            "Clusters": (self.clusters, "right"),
+            "Spectrogram": (self.spectrogram, "bottom"),
+        }
+        new = [(name, view, area) for name, (view, area) in views.items() if _dock_of(view) is None]
+        for name, view, area in new:
+            window.add_dock_widget(view, name=name, area=area, add_vertical_stretch=False)
+            view.show()
+        if new:
+            self._arrange()
+        for view, _ in views.values():
+            _dock_of(view).show()
+        _dock_of(self.panel).raise_()
+        self.toolbar.show()
+
+    def lend_panel(self) -> Panel:
+        """Give up the panel's dock, for the one that napari is about to make."""
+        if (dock := _dock_of(self.panel)) is not None:
+            self.viewer.window.remove_dock_widget(dock)
+        self._lent.start()
+        return self.panel
+
+    def _show_around_panel(self) -> None:
+        self.show()
+        self._arrange()
+
+    def _arrange(self) -> None:
+        main, views = self.main, (self.panel, self.gallery, self.clusters, self.spectrogram)
+        panel, gallery, clusters, spectrogram = map(_dock_of, views)
+        left = Qt.DockWidgetArea.LeftDockWidgetArea
+        main.setCorner(Qt.Corner.BottomLeftCorner, left)
+        main.setTabPosition(left, QTabWidget.TabPosition.North)
+        for dock in main.findChildren(QDockWidget):
+            if dock is not panel and main.dockWidgetArea(dock) == left and not dock.isHidden():
+                main.tabifyDockWidget(panel, dock)
+        main.splitDockWidget(gallery, clusters, Qt.Orientation.Horizontal)
+        room = main.screen().availableSize()
+        main.resize(main.size().expandedTo(room.boundedTo(type(room)(*LEAST_WINDOW_PX))))
+        main.resizeDocks([panel, gallery, clusters], [PANEL_PX, GALLERY_PX, CLUSTERS_PX], Qt.Orientation.Horizontal)
+        main.resizeDocks([spectrogram], [SPECTROGRAM_PX], Qt.Orientation.Vertical)
+        self._is_new = True
+        self._settle_soon()
+
+    def _on_opened(self) -> None:
+        session = self.bench.session
+        if session.recordings:
+            self.show()
+            self.canvas.setFocus()
+        name = f"{session.project.path.name}{' (read-only)' * session.read_only} – " if session.has_project else ""
+        self.viewer.title = name + self._title
+
+    def _settle_soon(self) -> None:
+        self._settle.start()
+
+    def _settle_layers(self) -> None:
+        """What has to wait until napari has added the layers and Qt has laid out the docks."""
+        self.bench.clear_dropped_layers()
+        if self._is_new:
+            self._is_new = False
+            _dock_of(self.panel).raise_()
+            self.bench.fit()
+
+    def _raise_panel_for_error(self) -> None:
+        if self.bench.session.messages.is_error:
+            self.show()
+
+
+def await_layers() -> None:
+    """A reader cannot know which viewer its layers are for, so each gets ready to open a workbench for them."""
+    for qt_viewer in _qt_viewers():
+        qt_viewer.viewer.layers.events.inserted.connect(_open_workbench, position="last")
+
+
+def _open_workbench(event: Any) -> None:
+    if ROLE in event.value.metadata:
+        for qt_viewer in _qt_viewers():
+            if event.value in qt_viewer.viewer.layers:
+                Workbench.of(qt_viewer.viewer)
+
+
+def _qt_viewers() -> Iterator[QtViewer]:
+    for window in QApplication.topLevelWidgets():
+        if isinstance(window, QMainWindow):
+            yield from (found for found in window.findChildren(QtViewer) if isinstance(found.viewer, napari.Viewer))
+
+
+def _dock_of(view: QWidget) -> QDockWidget:
+    """None if the user has closed it."""
+    parent = view.parentWidget()
+    while parent is not None and not isinstance(parent, QDockWidget):
+        parent = parent.parentWidget()
+    return parent

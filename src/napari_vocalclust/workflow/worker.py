@@ -1,0 +1,132 @@
+"""One long-lived process for heavy jobs, because a thread inside a library call cannot be stopped.
+
+It is a fresh interpreter that runs this module, so a user's script needs no `__main__` guard. Jobs and results
+cross two pipes that only the two processes hold; when the parent ends, its pipe closes and the worker ends too.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import IO, Any, NamedTuple
+
+from napari_vocalclust.errors import VocalclustError
+
+REPORT_EVERY_S = 0.05
+
+
+class Working(NamedTuple):
+    step: str
+    done: int
+    total: int
+
+
+class Returned(NamedTuple):
+    value: Any
+
+
+class Raised(NamedTuple):
+    error: Exception
+
+
+News = Working | Returned | Raised
+
+
+class Worker:
+    """Runs one job at a time. A job is an importable function that takes `progress=`."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
+
+    def start(self) -> subprocess.Popen[bytes]:
+        """Start the process if there is none. Calling this early hides the seconds that its imports take."""
+        if self._process is None or self._process.poll() is not None:
+            self.stop()
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+            threading.Thread(target=_listen, args=(self._process.stdout, self._news), daemon=True).start()
+        return self._process
+
+    def submit(self, job: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        with suppress(OSError):  # the listener reports a process that has died
+            _send(self.start().stdin, (job, args, kwargs))
+
+    def news(self, wait_s: float = 0) -> News | None:
+        try:
+            return self._news.get(timeout=wait_s)
+        except queue.Empty:
+            return None
+
+    def stop(self) -> None:
+        """End the process at once, and with it the job. The next job starts another."""
+        process, self._process, self._news = self._process, None, queue.SimpleQueue()
+        if process is not None:
+            process.kill()
+            process.wait()
+            if process.stdin is not None:
+                with suppress(OSError):
+                    process.stdin.close()
+
+
+def _send(pipe: IO[bytes] | None, message: object) -> None:
+    assert pipe is not None
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def _listen(pipe: IO[bytes], news: queue.SimpleQueue[News]) -> None:
+    with pipe, suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            news.put(pickle.load(pipe))
+    died = "The background process ended, most likely for lack of memory. Close other programs, and try again."
+    news.put(Raised(VocalclustError(died)))
+
+
+def serve() -> None:
+    """The worker's side."""
+    # The pipes move to private descriptors, so that a library that prints or reads cannot disturb them.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    import_module("napari_vocalclust.workflow.rerun")
+    threading.Thread(target=_take_jobs, args=(requests, jobs), daemon=True).start()
+    while True:
+        job, args, kwargs = jobs.get()
+        try:
+            _send(replies, Returned(job(*args, **kwargs, progress=_Reporter(replies))))
+        except VocalclustError as error:
+            _send(replies, Raised(error))
+        except Exception:  # noqa: BLE001  # raised again in the parent, with this process's traceback
+            _send(replies, Raised(RuntimeError(traceback.format_exc())))
+
+
+def _take_jobs(requests: IO[bytes], jobs: queue.SimpleQueue[Any]) -> None:
+    try:
+        while True:
+            jobs.put(pickle.load(requests))
+    finally:
+        os._exit(0)
+
+
+class _Reporter:
+    def __init__(self, replies: IO[bytes]) -> None:
+        self._replies, self._step, self._sent = replies, "", 0.0
+
+    def __call__(self, step: str, done: int, total: int) -> None:
+        if step != self._step or time.monotonic() - self._sent > REPORT_EVERY_S:
+            self._step, self._sent = step, time.monotonic()
+            _send(self._replies, Working(step, int(done), int(total)))
