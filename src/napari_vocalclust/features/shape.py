@@ -14,13 +14,13 @@ from napari_vocalclust.progress import Progress
 
 COMPONENTS = 100
 SAMPLE = 1000
-NEIGHBOURS = 5
+NEIGHBOURS = 3
 
 
 def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
     band = choose_band(segments)
     scale = {"band": band, "window_s": np.array(choose_window_s(segments, band))}
-    scores, components = fit_reduced(segments, _describer(scale), progress)
+    scores, components = fit_reduced(segments, _describer(scale), progress, COMPONENTS)
     damping = _damping(scores[sample_rows(len(scores), SAMPLE)])
     return scores @ damping, scale | components | {"axes": components["axes"] @ damping}
 
@@ -45,5 +45,6 @@ def _damping(scores: Array) -> Array:
     last = min(NEIGHBOURS, len(scores) - 1)
     neighbours = np.argpartition(remoteness, last, axis=1)[:, : last + 1]
     differences = (scores[neighbours] - scores[:, None]).reshape(-1, scores.shape[1]).astype(float)
+    differences /= np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-6)  # an outlier has one vote
     variances, directions = np.linalg.eigh(differences.T @ differences)
     return (directions / np.sqrt(1 + variances / (variances.mean() or 1)) @ directions.T).astype(np.float32)
