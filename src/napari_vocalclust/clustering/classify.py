@@ -5,13 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
-from napari_vocalclust.clustering.neighbours import nearest
-from napari_vocalclust.clustering.proofreading import NEIGHBOURS, majority, outlier_scores
-from napari_vocalclust.components import principal_axes
+from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
+from napari_vocalclust.clustering.proofreading import NEIGHBOURS, majority
+from napari_vocalclust.components import principal_axes, sample_rows
 from napari_vocalclust.errors import VocalclustError
 
 METHODS = ("best", "paper")
 PAPER_COMPONENTS = 100
+MOST_PER_CLASS = 1000
+FAMILIAR_SHARE, MARGIN = 0.97, 1.15
+"""A sound is unfamiliar if it is further from its class than this share of the labelled ones are, by this factor."""
+MOST_USUAL_DISTANCES = 3.0
+"""Or if it is this many times further than their median, since a few wrong labels stretch that share."""
+DECISIVENESS = 16
+"""A class's odds fall as this power of its distance."""
+AT_ONCE = 2048
 
 
 class Guesses(NamedTuple):
@@ -24,14 +32,68 @@ class Guesses(NamedTuple):
 
 def fit_classifier(features: Array, labels: Array, method: str = "best") -> Fitted:
     """Learn from an integer label per row. For the method "paper", the rows are raw spectrograms."""
+    if method not in METHODS:
+        raise VocalclustError(f"The classifier is {method!r}; choose one of: {', '.join(METHODS)}.")
     if len(features) == 0:
         raise VocalclustError("There are no labelled segments to learn from. Put some segments into clusters first.")
-    mean, axes = features.mean(axis=0), principal_axes(features, PAPER_COMPONENTS)
-    known = (features - mean) @ axes
-    scores = outlier_scores(known, np.zeros(len(known), int))
-    return {"mean": mean, "axes": axes, "known": known, "labels": labels, "limit": np.array(np.quantile(scores, 0.99))}
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    kept = [rows[sample_rows(len(rows), MOST_PER_CLASS)] for rows in members]
+    if method == "paper":
+        fitted = {"mean": features.mean(axis=0), "axes": principal_axes(features, PAPER_COMPONENTS)}
+        features = _projected(fitted, features)
+        fitted |= {"known": features, "labels": labels}
+    else:
+        fitted = {"known": features[np.concatenate(kept)], "labels": labels[np.concatenate(kept)]}
+    return fitted | {"limit": np.array(_familiar_limit([features[rows] for rows in kept]))}
 
 
 def classify(fitted: Fitted, features: Array) -> Guesses:
-    found, distances = nearest(fitted["known"], (features - fitted["mean"]) @ fitted["axes"], NEIGHBOURS)
-    return Guesses(*majority(fitted["labels"][found]), distances.mean(axis=1) > fitted["limit"])
+    batches = np.array_split(features, len(features) // AT_ONCE + 1)
+    label, confidence, distance = map(np.concatenate, zip(*(_classify(fitted, b) for b in batches), strict=True))
+    return Guesses(label, confidence.astype(np.float32), distance > fitted["limit"])
+
+
+def _classify(fitted: Fitted, features: Array) -> tuple[Array, Array, Array]:
+    known, labels = fitted["known"], fitted["labels"]
+    if "axes" in fitted:
+        features = _projected(fitted, features)
+        found = nearest(known, features, NEIGHBOURS)[0]
+        return *majority(labels[found]), _distance_to(known[found], features)
+    classes = np.unique(labels)
+    distances = np.empty((len(classes), len(features)))
+    for index, label in enumerate(classes):
+        members = known[labels == label]
+        distances[index] = _distance_to(members[nearest(members, features, NEIGHBOURS)[0]], features)
+    least = distances.min(axis=0)
+    # Being of no known class competes too, as a class that is just too far away to be familiar.
+    rivals = np.vstack([distances, np.full(len(features), fitted["limit"])])
+    odds = np.divide(least, rivals, out=np.ones_like(rivals), where=rivals > 0) ** DECISIVENESS
+    return classes[distances.argmin(axis=0)], 1 / odds.sum(axis=0), least
+
+
+def _distance_to(neighbours: Array, features: Array) -> Array:
+    """The distance to the mean of the nearest one, two or more `neighbours`, whichever is least.
+
+    A mean cancels the chance variation of single renditions, and the nearest alone serves a class as mixed as the
+    rejected sounds are. Means of fewer are noisier, so further away; the last factor gives half of that back.
+    """
+    counts = np.arange(1, neighbours.shape[1] + 1, dtype=np.float32)
+    offsets = np.cumsum(neighbours - features[:, None], axis=1)
+    return np.min(np.linalg.norm(offsets, axis=2) / counts / np.sqrt(1 + 0.5 / counts), axis=1)
+
+
+def _familiar_limit(classes: list[Array]) -> float:
+    """From how far each labelled sound is from the rest of its class."""
+    groups = [members for members in classes if len(members) > 1] or [np.concatenate(classes)]
+    if len(groups[0]) == 1:
+        return np.inf
+    distances = np.concatenate(
+        [_distance_to(rows[other_neighbours(rows, rows, np.arange(len(rows)), NEIGHBOURS)[0]], rows) for rows in groups]
+    )
+    if not (distances := distances[distances > 0]).size:  # copies say nothing about how a type varies
+        return np.inf
+    return float(min(MARGIN * np.quantile(distances, FAMILIAR_SHARE), MOST_USUAL_DISTANCES * np.median(distances)))
+
+
+def _projected(fitted: Fitted, features: Array) -> Array:
+    return (features - fitted["mean"]) @ fitted["axes"]
