@@ -13,6 +13,18 @@ _PUBLIC = {
     "import_labeling": "workflow.importing",
     "Guide": "workflow.guide",
     "find_blobs": "clustering.blobs",
+    "compare": "workflow.compare",
+    "consensus": "workflow.consensus",
+    "study": "workflow.study",
+    "split_validation": "workflow.validation",
+    "search_settings": "workflow.tuning",
+    "join_context": "workflow.context",
+    "repertoire": "workflow.repertoire",
+    "measurements": "workflow.measure",
+    "report": "workflow.report.pages",
+    "study_page": "workflow.report.pages",
+    "extend_labels": "workflow.extend",
+    "relink": "workflow.relink",
     "VocalclustError": "errors",
 }
 __all__ = list(_PUBLIC)
