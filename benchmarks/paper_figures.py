@@ -1,10 +1,11 @@
 """The paper's Figure 6 and its split validation, on the labelled song and call sets.
 
-    python benchmarks/paper_figures.py [FIGURE.svg]
+    python benchmarks/paper_figures.py [--figure FIGURE.svg] [--sets NAME...]
 
 Whisper features are slow on a CPU, so they are kept in benchmarks/.cache/paper, which baselines/paper.py can also fill.
 """
 
+import argparse
 import sys
 from functools import partial
 from pathlib import Path
@@ -52,9 +53,11 @@ def with_means(table):
     return pd.concat([table.droplevel("group"), means, table.mean().to_frame("mean of all").T])
 
 
-def main(figure=None):
+def main(names, figure):
     scores, validations = [], []
     for folder in datasets.sets("songs") + datasets.sets("calls"):
+        if names and folder.name not in names:
+            continue
         print(folder.name, file=sys.stderr)
         segments, labels = datasets.load(folder)
         where = {"group": folder.parent.name, "set": folder.name}
@@ -74,4 +77,8 @@ def main(figure=None):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="Only these sets")
+    parser.add_argument("--figure", type=Path, help="Also draw the box plots")
+    arguments = parser.parse_args()
+    main(arguments.sets, arguments.figure)
