@@ -1,0 +1,145 @@
+"""Whole-process time and memory of the commands, beside the baselines. For Linux, on an otherwise idle machine.
+
+    python benchmarks/speed.py [PART...]
+
+The parts are small, paper, medium, large, label, start and first; by default all run.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from datasets import CACHE, data_folder
+from varied import write_varied
+
+HERE = Path(__file__).parent
+COMMAND = Path(sys.executable).with_name("vocalclust")
+BIRD = data_folder() / "songs" / "bf_gy6or6"
+MANIFEST = """
+import sys, time
+from npe2 import PluginManifest
+start = time.perf_counter()
+PluginManifest.from_distribution("napari-vocalclust")
+print(f"{time.perf_counter() - start:.2f} s; imports torch or umap:", bool({"torch", "umap"} & set(sys.modules)))
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The peak of the largest process."""
+    said: str
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def cost(*command, repeats=1, **environment):
+    """The median of several runs."""
+    costs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryFile("w+") as said, tempfile.TemporaryFile("w+") as errors:
+            start = time.perf_counter()
+            process = subprocess.Popen(
+                list(map(str, command)), stdout=said, stderr=errors, env=os.environ | environment
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - start
+            said.seek(0), errors.seek(0)
+            if status:
+                sys.exit(errors.read())
+            costs.append(Cost(seconds, usage.ru_maxrss / 1024, said.read().strip()))
+    return statistics.median_low(costs)
+
+
+def copies(count):
+    """Varied copies of the bird, made once."""
+    folder = CACHE / "speed" / f"{count}-copies"
+    return folder if (folder / "annotations.csv").exists() else write_varied(BIRD, folder, count)
+
+
+def project(name):
+    return CACHE / "speed" / f"{name}.vocalclust"
+
+
+def run(folder, *options, **how):
+    return cost(COMMAND, "run", folder, "-o", project(folder.name), "--overwrite", *options, **how)
+
+
+def run_given(folder, *options, **how):
+    return run(folder, "--segments", folder / "annotations.csv", *options, **how)
+
+
+def baseline(name, folder, *kept, **how):
+    return cost(sys.executable, HERE / "baselines" / f"{name}.py", folder, CACHE / "speed" / "labels.npz", *kept, **how)
+
+
+def row(what, ours, other=None, name=""):
+    beside = f"{name} {other}: {other.seconds / ours.seconds:.1f} ×" if other else ""
+    print(f"| {what} | {ours} | {beside} |", flush=True)
+
+
+def small():
+    run_given(BIRD), baseline("das", BIRD)  # compile, and fill the disk cache
+    row("`run --segments`, 2,472 segments", run_given(BIRD, repeats=5), baseline("das", BIRD, repeats=3), "DAS recipe")
+
+
+def paper():
+    features = CACHE / "speed" / "paper.npy"
+    features.unlink(missing_ok=True)
+    slow = baseline("paper", BIRD, features)
+    (CACHE / "paper").mkdir(exist_ok=True)
+    features.replace(CACHE / "paper" / f"{BIRD.name}.npy")  # the clustering benchmark reuses them
+    row("`run --segments`, 2,472 segments", run_given(BIRD, repeats=5), slow, "paper's recipe")
+    few = data_folder() / "songs" / "hermit_songtypes"
+    ours = run_given(few, "--preset", "paper", "--model", "base")
+    row("`--preset paper --model base`, 100 segments", ours, baseline("paper", few), "paper's recipe")
+
+
+def medium():
+    row("`run --segments`, 24,720 segments", run_given(copies(10)), baseline("das", copies(10)), "DAS recipe")
+
+
+def large():
+    for count in (4, 40):
+        ours = run(copies(count))
+        row(f"`run` from raw audio, {ours.said.split(' from')[0]}", ours)
+
+
+def label():
+    """Ten links to each file of the largest set stand in for a season."""
+    run(BIRD)
+    season = CACHE / "speed" / "season"
+    shutil.rmtree(season, ignore_errors=True)
+    for days in (range(1), range(1, 10)):
+        for day in days:
+            shutil.copytree(copies(40), season / str(day), copy_function=os.link)
+        output = CACHE / "speed" / "season.csv"
+        ours = cost(COMMAND, "label", season, "--from", project(BIRD.name), "-o", output, "--overwrite")
+        row(f"`label`, {ours.said.split()[1]} segments", ours)
+
+
+def start():
+    row("`--help`", cost(COMMAND, "--help", repeats=9))
+    row("loading the manifest", cost(sys.executable, "-c", MANIFEST).said)
+
+
+def first():
+    """Nothing compiled yet, as on a newcomer's computer."""
+    with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
+        cold = run_given(BIRD, NUMBA_CACHE_DIR=ours), baseline("das", BIRD, NUMBA_CACHE_DIR=theirs)
+    row("the very first `run --segments`, 2,472 segments", *cold, "DAS recipe")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (small, paper, medium, large, label, start, first)}
+    (CACHE / "speed").mkdir(parents=True, exist_ok=True)
+    print("| | vocalclust | Baseline, and how many times as long it takes |\n|---|---|---|")
+    for name in sys.argv[1:] or parts:
+        parts[name]()
