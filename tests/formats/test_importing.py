@@ -78,3 +78,9 @@ def test_a_project_of_other_recordings_is_refused(project, audio, tmp_path):
     with pytest.raises(VocalclustError, match="shares no recording"):
         import_labeling(project, tmp_path / "other.vocalclust")
     assert project.labeling_names == ["auto"]
+
+
+def test_a_table_with_no_rows_labels_nothing(project, write):
+    result = import_labeling(project, write("t.csv", "onset_s,offset_s,label"))
+    assert "no segments" in result.notes[0]
+    assert set(project.labeling("imported").labels()) == {""}

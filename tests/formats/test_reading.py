@@ -141,6 +141,7 @@ def test_raven_times_count_on_across_files(write):
     path = write("t.txt", "\n".join(lines))
     assert rows(path) == [["a.wav", 0.123456789, 1, ""], ["b.wav", 0.5, 0.75, ""]]
     assert "into the next, in row 3" in read_annotations(path).notes[0]
+    assert rows(write("units.txt", "\n".join([lines[0], "\t\t\ts\ts\t\t\ts", *lines[1:]]))) == rows(path)
     with pytest.raises(VocalclustError, match="File Offset"):
         read_annotations(write("t.txt", "\n".join(line.rpartition("\t")[0] for line in lines)))
 
@@ -199,6 +200,7 @@ def test_a_folder_names_each_file_after_its_recording(write, tmp_path):
 def test_only_annotations_of_these_recordings_are_found(audio, write):
     recordings = [audio("day1/a.wav"), audio("day2/b.wav")]
     wanted = [write("audio/all.csv", CLEAN), write("audio/day1/a_labels.txt", "0\t1\tx")]
+    wanted.append(write("audio/labels/b.txt", ""))
     others = {
         "README.txt": "2021 season\nonset and offset were marked by hand",
         "day1/a.json": '{"gain": 3}',

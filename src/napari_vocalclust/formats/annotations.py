@@ -38,8 +38,7 @@ def annotations_of(
 ) -> Annotations:
     """Check a reader's columns, of which only the times are required, and drop rows that have no length."""
     onset, offset = (np.asarray(columns[name], float) for name in OURS[1:3])
-    if len(onset) > MOST_ROWS:
-        raise VocalclustError(f"{path} has more than {MOST_ROWS:,} rows. Split it into smaller files.")
+    refuse_long(path, len(onset))
     rows = np.arange(1, len(onset) + 1) if rows is None else rows
     for wrong, problem in (
         (~np.isfinite(onset) | ~np.isfinite(offset), "a time is blank or not a number. Fill it in, or delete the row"),
@@ -65,6 +64,11 @@ def annotations_of(
         )
         table = table[~points]
     return Annotations(table, notes, path)
+
+
+def refuse_long(path: Path, rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise VocalclustError(f"{path} has more than {MOST_ROWS:,} rows. Split it into smaller files.")
 
 
 def row_error(path: Path, row: int, problem: str) -> VocalclustError:

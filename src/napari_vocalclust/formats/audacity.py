@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_vocalclust.formats.annotations import Annotations, annotations_of, row_error
+from napari_vocalclust.formats.annotations import Annotations, annotations_of, refuse_long, row_error
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_number, parse_numbers
 
@@ -21,6 +21,7 @@ def is_track(path: Path, text: str) -> bool:
 
 
 def parse(path: Path, text: str) -> Annotations:
+    refuse_long(path, text.count("\n") - text.count("\n\\"))
     labels: list[list[str]] = []
     rows: list[int] = []
     for row, line in enumerate(text.split("\n"), 1):

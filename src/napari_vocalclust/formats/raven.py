@@ -22,7 +22,7 @@ _NOT_ANNOTATIONS = re.compile(r"[(\[].*[)\]]$|^(begin|end) |^(selection|view|cha
 
 
 def is_selection_table(columns: dict[str, Array]) -> bool:
-    return bool(find_columns(list(columns), ["begintimes"]))
+    return bool(find_columns(list(columns), ["begintimes", "begintime"]))
 
 
 def one_row_per_selection(columns: dict[str, Array], rows: Array) -> tuple[dict[str, Array], Array]:

@@ -1,6 +1,7 @@
 """Reading annotation files of any format, with no audio at hand."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,8 +12,10 @@ from napari_vocalclust.audio.finding import files_under, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, Annotations, annotations_of, listed
-from napari_vocalclust.formats.names import NameIndex, match_names, recording_names
+from napari_vocalclust.formats.names import NameIndex, recording_names
 from napari_vocalclust.formats.registry import READ_SUFFIXES, reader_for
+
+_LABEL_FOLDER = re.compile("annot|label|selection|textgrid", re.IGNORECASE)
 
 Source = Path | str | Sequence[Path]
 """An annotation file, a folder of them, or a list such as `find_annotations` gives."""
@@ -96,10 +99,11 @@ def name_index(paths: Sequence[Path]) -> NameIndex:
 
 
 def find_annotations(recordings: Sequence[Recording]) -> list[Path]:
-    """The annotation files, in the recordings' folders or the one that holds those, that speak of these recordings."""
+    """The files that annotate these recordings: beside them, in their common folder, or in its "labels" folder."""
     paths = [recording.path for recording in recordings]
     index, folders = name_index(paths), {path.parent for path in paths}
-    folders |= {path.parents[name.count("/")] for path, name in zip(paths[:1], index.shown, strict=False)}
+    for root in [paths[0].parents[min(index.shown[0].count("/"), len(paths[0].parents) - 1)]] if paths else []:
+        folders |= {root, *(path for path in root.glob("*") if _LABEL_FOLDER.search(path.name))}
     found = []
     for path in sorted(path for folder in folders for path in folder.glob("*") if is_annotation(path)):
         with suppress(VocalclustError):
@@ -107,13 +111,3 @@ def find_annotations(recordings: Sequence[Recording]) -> list[Path]:
             if named_after_one or any(index.find(name, path) for name in set(read_file(path).table["file"])):
                 found.append(path)
     return found
-
-
-def line_up(a: Annotations, b: Annotations) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both tables, with the same `file` wherever they mean the same recording."""
-    left, right = (list(side.table["file"].unique()) for side in (a, b))
-    places = match_names(left, right, a.path, b.path)
-    names = {
-        name: left[place] if place >= 0 else name or str(b.path) for name, place in zip(right, places, strict=True)
-    }
-    return a.table, b.table.assign(file=b.table["file"].map(names))

@@ -94,14 +94,15 @@ def read(path: Path, label_column: str | None = None) -> Annotations:
 def _with_units(columns: Columns, rows: Array) -> tuple[Columns, Array]:
     """A row of units below the header belongs to the columns' names."""
     names = list(columns)
-    units = {names[column.place]: columns[names[column.place]][:1] for column in time_columns(names)[0]}
-    if not len(rows) or not all(key(cell) and key(cell) in PER_SECOND for [cell] in units.values()):
+    if not len(rows):
         return columns, rows
-    renamed = {name: f"{name} ({cell})" for name, [cell] in units.items()}
-    if not time_columns(list(renamed.values())):  # the names have units already, and the row must agree
-        agree = all(PER_SECOND[key(cell)] == time_columns(names)[0][0].per_second for [cell] in units.values())
-        return ({name: column[1:] for name, column in columns.items()}, rows[1:]) if agree else (columns, rows)
-    return {renamed.get(name, name): column[1:] for name, column in columns.items()}, rows[1:]
+    for column in time_columns(names)[0]:
+        unit = key(columns[names[column.place]][0])
+        if unit and PER_SECOND.get(unit, column.per_second) != column.per_second:
+            names[column.place] += f" ({unit})"
+        if not (unit and unit in PER_SECOND and time_columns(names)) or len(set(names)) < len(names):
+            return columns, rows
+    return dict(zip(names, (column[1:] for column in columns.values()), strict=True)), rows[1:]
 
 
 def _without_remarks(path: Path, columns: Columns, rows: Array, notes: list[str]) -> tuple[Columns, Array]:
@@ -152,6 +153,8 @@ def _label_column(path: Path, columns: Columns, asked: str | None, is_raven: boo
             raise VocalclustError(f"{path} has no column {asked!r}. Choose from: {listed(columns, 30) or 'none'}.")
         return found[0]
     known = find_columns(list(columns), LABELS)
+    if is_raven and {"Annotation", "labelled_by"} <= set(columns):  # our own export, even with no labels
+        return "Annotation"
     if known and key(known[0]) == "label":
         return known[0]
     guessed = raven.annotation_columns(columns) if is_raven else []

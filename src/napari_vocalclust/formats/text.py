@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 import charset_normalizer
@@ -63,10 +64,13 @@ def parse_number(text: str) -> float | None:
 
 def parse_numbers(path: Path, name: str, cells: Array, rows: Array, whole: bool = False) -> Array:
     """A column of text as floats, with NaN for blanks. `whole` says that its numbers are likely large and whole."""
-    try:
-        return np.where(cells == "", "nan", cells).astype(float)
-    except ValueError:
-        numbers = [parse_number(cell) for cell in cells]
+    cells = np.where(cells == "", "nan", cells)
+    with suppress(ValueError):
+        return cells.astype(float)
+    if not whole and "." not in (joined := "\0".join(cells)):
+        with suppress(ValueError):
+            return np.array(joined.replace(",", ".").split("\0"), object).astype(float).reshape(len(cells))
+    numbers = [parse_number(cell) for cell in cells]
     if None in numbers:
         at = numbers.index(None)
         raise row_error(path, rows[at], f"{cells[at][:40]!r} under {name!r} is not a number. Correct or delete the row")

@@ -52,7 +52,7 @@ def import_labeling(
     progress("Reading annotations", 0, 0)
     located = locate(source, project.recordings, label_column=label_column)
     if not len(located.segments):
-        raise VocalclustError(" ".join(["The annotations hold no segments for these recordings.", *located.notes]))
+        located.notes.append("The annotations hold no segments for these recordings.")
     with project.transaction():
         ids, unlabelled, notes = _match(project, located.segments)
         with project.building(
