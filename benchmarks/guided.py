@@ -63,7 +63,8 @@ def simulate(project, reference, slip_rate=0.0, seed=0, review=False):
 
 def guide_table():
     rows, curves, slips = {}, {}, []
-    for group, folder in ((group, folder) for group in ("songs", "calls") for folder in datasets.sets(group)):
+    for folder in datasets.sets("songs") + datasets.sets("calls"):
+        group = folder.parent.name
         with tempfile.TemporaryDirectory() as scratch:
             project, reference = analysed(folder, scratch)
             with project:

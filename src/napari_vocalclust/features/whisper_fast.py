@@ -18,7 +18,7 @@ DURATION_WEIGHT = 0.1
 
 def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
     band = choose_band(segments)
-    scores, components = fit_reduced(segments, _describer(settings, band, progress), progress)
+    scores, components = fit_reduced(segments, _describer(settings, band, progress), progress, remainder=True)
     return scores, {"band": band} | components
 
 
