@@ -73,5 +73,5 @@ def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
             "labels": "".join(renamed.get(label, label or UNLABELLED) for label in part["label"]),
         }
         buffer = io.BytesIO()
-        savemat(buffer, variables | SETTINGS | {KEY: key})
+        savemat(buffer, variables | SETTINGS | {KEY: key}, do_compression=True)  # its checksum reveals damage
         yield name, buffer.getvalue()
