@@ -15,6 +15,9 @@ contributions:
     - id: napari-vocalclust.blobs
       title: Threshold blobs
       python_name: napari_vocalclust.plugin.widgets:BlobWidget
+    - id: napari-vocalclust.compare
+      title: Compare labelings
+      python_name: napari_vocalclust.plugin.widgets:CompareWidget
     - id: napari-vocalclust.read_project
       title: Open a Vocalclust project
       python_name: napari_vocalclust.plugin.readers:project_reader
@@ -66,6 +69,7 @@ contributions:
     - {command: napari-vocalclust.segmentation, display_name: Segmentation, default_dock_area: left, tabify: true}
     - {command: napari-vocalclust.clustering, display_name: Clustering, default_dock_area: left, tabify: true}
     - {command: napari-vocalclust.blobs, display_name: Blob thresholding, default_dock_area: left, tabify: true}
+    - {command: napari-vocalclust.compare, display_name: Comparison, default_dock_area: left, tabify: true}
 
   menus:
     napari/layers/annotate:

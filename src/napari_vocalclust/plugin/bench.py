@@ -128,7 +128,7 @@ class Bench:
         self.lasso.clicked.connect(self._on_click)
         self.lasso.closed.connect(self.tours.stop_unless_guiding)
         self.lasso.shapes.events.mode.connect(self._tell_switched)
-        self.layers["marks"] = self.embedding.marks
+        self.layers |= {"marks": self.embedding.marks, "names": self.embedding.names}
         self._label_layers()
         for layer in ours:
             if layer not in self.layers.values():

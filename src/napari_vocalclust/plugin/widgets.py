@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
 from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.blobs import BlobStep
 from napari_vocalclust.plugin.steps.cluster import ClusterStep
+from napari_vocalclust.plugin.steps.compare import CompareStep
 from napari_vocalclust.plugin.steps.segment import SegmentStep
 from napari_vocalclust.plugin.window import Workbench
 
@@ -41,4 +42,8 @@ class ClusteringWidget(_Alone, ClusterStep):
 
 
 class BlobWidget(_Alone, BlobStep):
+    pass
+
+
+class CompareWidget(_Alone, CompareStep):
     pass

@@ -105,6 +105,8 @@ class LabelGestures:
             self._shelf.pick(self._session.filtered(self._session.labeling.ids()), f"Tagged {tag}")
 
     def clear(self) -> None:
+        if not self._tours.is_guiding:
+            self._shelf.show(NO_IDS, "")
         self._tours.stop()
         self._session.select(NO_IDS)
 

@@ -71,7 +71,7 @@ def point_features(labeling: Labeling, ids: Array) -> pd.DataFrame:
 def point_style(count: int) -> dict[str, Any]:
     """Smaller points when there are many, and no smoothing where it would slow a computer with no graphics card."""
     size = float(np.clip(600 / np.sqrt(count + 1), 3, 14))
-    return {"size": size, "canvas_size_limits": (2, 9), "antialiasing": float(count < 10_000)}
+    return {"size": size, "canvas_size_limits": (2, 7), "antialiasing": float(count < 10_000)}
 
 
 def contrast(decibels: Array, range_db: float = RANGE_DB) -> tuple[float, float]:

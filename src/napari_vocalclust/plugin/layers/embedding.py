@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Points
+from napari.utils.theme import get_theme
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.plugin.layers import data
+from napari_vocalclust.plugin.state.coloring import CLUSTER
 from napari_vocalclust.plugin.state.session import NO_IDS, Session
 from napari_vocalclust.plugin.state.shelf import Shelf
 
-DIMMED = 0.22
-"""The opacity of points outside a selection."""
+DIMMED = np.array([0.35, 0.35, 0.35, -0.5], np.float32)
+"""Points outside a selection go halfway to this: greyer, and a quarter as opaque."""
 MOST_RINGS = 40
 OUTLIER_COLOR = "#ff5040"
-MARGIN = 0.9
+MARGIN = 0.88
+MOST_NAMES, MOST_FOR_NAMES = 60, 20_000
+NAME_REACH = 40
 
 
 class Embedding:
@@ -33,11 +37,18 @@ class Embedding:
             canvas_size_limits=(14, 18),
             blending="translucent_no_depth",
         )
+        self.names = Points(
+            ndim=2, name="cluster names", size=1, opacity=1, face_color="transparent", border_color="transparent"
+        )
+        self.names.blending = self.names.text.blending = "translucent_no_depth"
+        self._named: object = None
+        self._marked: object = None
         self._drawing = False
         self._plane: Array | None = None
         for signal in (session.changed, session.selected, session.restyled):
             signal.connect(self.draw)
         shelf.marked.connect(self._draw_marks)
+        viewer.events.theme.connect(self.draw)
         points.events.data.connect(self._undo_napari_edit)
         points.selected_data.events.items_changed.connect(self._take_napari_selection)
 
@@ -45,6 +56,7 @@ class Embedding:
         for signal in (self._session.changed, self._session.selected, self._session.restyled):
             signal.disconnect(self.draw)
         self._shelf.marked.disconnect(self._draw_marks)
+        self._viewer.events.theme.disconnect(self.draw)
         self.points.events.data.disconnect(self._undo_napari_edit)
         self.points.selected_data.events.items_changed.disconnect(self._take_napari_selection)
 
@@ -55,7 +67,8 @@ class Embedding:
         ids = ids[np.isfinite(places[ids, 0])]
         colors, self.legend = session.colors(ids)
         if len(session.selection) > 1:
-            colors[~np.isin(ids, session.selection), 3] = DIMMED
+            others = ~np.isin(ids, session.selection)
+            colors[others] = (colors[others] + DIMMED) / 2
         shown = np.isin(ids, session.shown_ids())
         with self._own_changes():
             if moved := not np.array_equal(layer.data, places[ids]):
@@ -73,6 +86,7 @@ class Embedding:
             if stale or moved:
                 layer.refresh(extent=False, thumbnail=False, highlight=False)
         self._draw_marks()
+        self._draw_names(ids[shown] if session.color_by == CLUSTER else NO_IDS)
         if session.inner_points is not self._plane:
             self._plane = session.inner_points
             self.fit()
@@ -90,16 +104,42 @@ class Embedding:
         ringed = session.selection if len(session.selection) <= MOST_RINGS else NO_IDS
         ringed = ringed[np.isfinite(session.points[ringed, 0])]
         places = session.points[np.concatenate([outliers, ringed])]
-        if np.array_equal(places, self.marks.data):
+        if (wanted := (places.tolist(), len(outliers), self._ink)) == self._marked:
             return
+        self._marked = wanted
         with self._own_changes(), self.marks.events.set_data.blocker():
             self.marks.data = places
             if len(places):
-                ring = "black" if self._viewer.theme == "light" else "white"
                 self.marks.symbol = ["diamond"] * len(outliers) + ["disc"] * len(ringed)
-                self.marks.border_color = [OUTLIER_COLOR] * len(outliers) + [ring] * len(ringed)
-                self.marks.border_width, self.marks.size = 0.12, 30
+                self.marks.border_color = [OUTLIER_COLOR] * len(outliers) + [self._ink] * len(ringed)
+                self.marks.border_width, self.marks.size = 0.08, 30
         self.marks.refresh(thumbnail=False)
+
+    def _draw_names(self, ids: Array) -> None:
+        """Each name stands above its cluster's most central point."""
+        labeling = self._session.labeling
+        ids = ids[:: len(ids) // MOST_FOR_NAMES + 1]
+        clusters, points = labeling.state.members["cluster"][ids], self._session.points[ids]
+        places, names = [], []
+        for id, cluster in list(labeling.clusters.items())[:MOST_NAMES]:
+            if len(own := points[clusters == id]):
+                centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+                around = own[np.abs(own - centre).max(axis=1) < NAME_REACH]
+                places.append((float(around[:, 0].min()), float(np.median(around[:, 1]))))
+                names.append(cluster.name[:12])
+        if (wanted := (places, names, self._ink)) != self._named:
+            self._named = wanted
+            with self.names.events.set_data.blocker():
+                self.names.text.visible = False
+                self.names.data = np.reshape(places, (-1, 2))
+                text = {"string": names, "color": self._ink, "size": 10, "anchor": "upper_left", "visible": True}
+                if names:
+                    self.names.text.update(text | {"translation": (-6, 0)}, recurse=False)
+            self.names.refresh(thumbnail=False)
+
+    @property
+    def _ink(self) -> str:
+        return "black" if get_theme(self._viewer.theme).type == "light" else "white"
 
     @contextmanager
     def _own_changes(self) -> Iterator[None]:

@@ -20,6 +20,7 @@ CLICK_PX = 6
 REACH_PX = 20
 NEIGHBOURS_SHOWN = 100
 EDGE_PX = 1.5
+HINT = "Drag to lasso (Shift adds, Ctrl takes away), click to pick, right-drag to pan, wheel to zoom"
 
 
 def combined(selection: Array, ids: Array, modifiers: Any) -> Array:
@@ -43,6 +44,7 @@ class Lasso:
         shapes.events.data.connect(self._on_shape)
         for signal in (session.selected, session.restyled):
             signal.connect(self._drop_old_outline)
+        shapes.events.mode.connect(self._explain, position="last")
         shapes.mode = DRAWING
 
     def release(self) -> None:
@@ -63,6 +65,10 @@ class Lasso:
         if len(hit):
             self._shelf.show(ids[nearest], "Nearest to the click", sort=False)
         session.select(hit)
+
+    def _explain(self) -> None:
+        """napari's own hint names keys that are ours now."""
+        self._viewer.help = self.shapes.help = HINT if self.shapes.mode == DRAWING else "L brings the lasso back"
 
     def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         active, camera = viewer.layers.selection.active, viewer.scene.camera

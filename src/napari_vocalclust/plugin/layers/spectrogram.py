@@ -128,7 +128,7 @@ class Spectrogram:
                 elif len(corners):
                     boxes.edge_color = edges
                 if any(labels):
-                    boxes.text.update({"string": labels, "color": edges, "visible": True})
+                    boxes.text.update({"string": labels, "color": edges, "visible": True}, recurse=False)
             self._boxed = wanted
             boxes.refresh(thumbnail=False)
         if len(corners) and not np.allclose(boxes.face_color, faces):

@@ -13,7 +13,12 @@ from napari_vocalclust.plugin.layers.data import ACCENT, ROLE
 from napari_vocalclust.plugin.state.cluster_keys import KEYS, shortcut
 
 _SHORT = {"Return": "↵", "Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}
-STYLE = f"QToolButton {{ padding: 3px 4px; }} QToolButton:checked {{ background: {ACCENT}; color: white; }}"
+STYLE = f"""
+QToolButton {{ padding: 2px 1px; border-radius: 2px; background: rgba(128, 138, 155, 30%); }}
+QToolButton:hover {{ background: rgba(128, 138, 155, 55%); }}
+QToolButton:disabled {{ background: rgba(128, 138, 155, 10%); }}
+QToolButton:checked {{ background: {ACCENT}; color: white; }}
+"""
 
 
 class Actions(QObject):

@@ -1,4 +1,4 @@
-"""A question: one segment above exemplars of every cluster."""
+"""Exemplars of every cluster: as an overview, or below the segment that a tour asks about."""
 
 import numpy as np
 from qtpy.QtCore import QRect
@@ -30,11 +30,12 @@ class Board(QWidget):
 
     def refresh(self) -> None:
         self.cards.refresh()
+        self._question.setVisible(self.cards.bench.tours.tour is not None)
         self._question.update()
 
 
 class Cards(Cells):
-    """A card for each cluster. A click on one is an answer."""
+    """A card for each cluster. A click on one answers the question, or else shows the cluster."""
 
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench)
@@ -44,6 +45,10 @@ class Cards(Cells):
         self._exemplars: dict[int, Array] = {}
 
     def refresh(self) -> None:
+        if not self.bench.session.has_project:
+            self.count = 0
+            self.lay_out()
+            return
         labeling = self.bench.session.labeling
         self._clusters, self._exemplars = list(labeling.clusters), cluster_exemplars(labeling, EXEMPLARS)
         self.count = len(self._clusters)
@@ -69,7 +74,8 @@ class Cards(Cells):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         at = event.position().toPoint()
         for place in self.places_in(QRect(at, at)):
-            self.bench.do("labels.assign", self.bench.session.labeling.clusters[self._clusters[place]].name)
+            name = self.bench.session.labeling.clusters[self._clusters[place]].name
+            self.bench.do(*("labels.assign", name) if self.bench.tours.tour else ("clusters.show", [name]))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """The second click must not answer the next question too."""

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt
-from qtpy.QtGui import QColor, QMouseEvent
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QPoint, QRect, QSize, Qt
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPixmap
 from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QPushButton, QTableView, QVBoxLayout, QWidget
 
 from napari_vocalclust.plugin.bench import Bench
@@ -13,11 +13,13 @@ from napari_vocalclust.plugin.state.cluster_keys import key_label
 from napari_vocalclust.plugin.state.messages import spoken_time
 from napari_vocalclust.plugin.views.actions import Actions
 from napari_vocalclust.plugin.views.text import Chooser, PlainLabel, row, tooltip
+from napari_vocalclust.plugin.views.thumbnails import paint_label
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import UNASSIGNED, Cluster
 
 KEY, NAME, SIZE, PROOFREAD = range(4)
 REJECTED = -2
+SWATCH_PX = QSize(28, 17)
 _TITLES = ("Key", "Name", "Size", "✓")
 _HELP = (
     "Its key puts the selection in it; double-click for a colour",
@@ -56,9 +58,9 @@ class _Model(QAbstractTableModel):
         column, roles = index.column(), Qt.ItemDataRole
         if role == roles.DisplayRole:
             proofread = "" if id < 0 else "✓" if cluster.proofread else "○"
-            return (key_label(key), cluster.name + " (hidden)" * cluster.hidden, f"{size:,}", proofread)[column]
+            return ("", cluster.name + " (hidden)" * cluster.hidden, f"{size:,}", proofread)[column]
         if role == roles.DecorationRole and column == KEY:
-            return QColor(cluster.color)
+            return _swatch(key_label(key), cluster.color)
         if role == roles.TextAlignmentRole and column == SIZE:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         if role == roles.ToolTipRole:
@@ -73,6 +75,14 @@ class _Model(QAbstractTableModel):
             self.beginResetModel()
             self.rows = rows
             self.endResetModel()
+
+
+def _swatch(key: str, color: str) -> QPixmap:
+    swatch = QPixmap(2 * SWATCH_PX)  # sharp on dense screens too
+    swatch.setDevicePixelRatio(2)
+    with QPainter(swatch) as painter:
+        paint_label(painter, QRect(QPoint(), SWATCH_PX), key, color)
+    return swatch
 
 
 class _Table(QTableView):

@@ -21,15 +21,13 @@ class Gallery(QWidget):
         self._bench = bench
         self.title, self.status = PlainLabel(wrap=False), PlainLabel()
         self.status.setStyleSheet("font-weight: bold")
-        self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 11)
+        self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 8)
         self.order.activated.connect(self._sort)
         self.grid, self.board, self.pair = Grid(bench), Board(bench), (Grid(bench), Grid(bench))
         self._stack = QStackedWidget()
         for page in (self.grid, self.board, row(*self.pair)):
             self._stack.addWidget(page)
-        self._header = row(
-            self.title, *map(actions.button, ("labels.select_all", "labels.clear")), self.order, stretch=self.title
-        )
+        self._header = row(self.title, self.order, stretch=self.title)
         self._answers = actions.grid(3, "labels.accept_suggestion", "tours.skip", "segments.play")
         self._verdicts = actions.grid(3, "clusters.merge", "clusters.keep_apart", "tours.skip")
         layout = QVBoxLayout(self)
@@ -43,6 +41,7 @@ class Gallery(QWidget):
         bench.session.selected.connect(self._follow_selection)
         for signal in (bench.session.changed, bench.shelf.marked, bench.page.turned):
             signal.connect(self._follow_edit)
+        bench.session.changed.connect(self._renew_overview)
         self._fill()
         self._follow_tour()
 
@@ -51,10 +50,9 @@ class Gallery(QWidget):
 
     def _fill(self) -> None:
         shelf = self._bench.shelf
-        self.order.offer(
-            [f"by {order}" if order != "random" else "at random" for order in ORDERS], ORDERS.index(shelf.order)
-        )
+        self.order.offer(list(ORDERS), ORDERS.index(shelf.order))
         self.grid.fill(shelf.ids)
+        self._choose_page()
         self._retitle()
 
     def _follow_edit(self) -> None:
@@ -70,25 +68,36 @@ class Gallery(QWidget):
 
     def _follow_tour(self) -> None:
         tour = self._bench.tours.tour
-        page = 1 if isinstance(tour, Sorting) else 2 if isinstance(tour, MergeReview) else 0
-        if page == 1:
-            self.board.refresh()
         for grid, ids in zip(
             self.pair, tour.members() if isinstance(tour, MergeReview) else (NO_IDS, NO_IDS), strict=True
         ):
             grid.fill(ids, like=self._bench.session.selection)
-        self._stack.setCurrentIndex(page)
-        self._header.setVisible(page == 0)
+        self._choose_page()
+        self._header.setVisible(not isinstance(tour, Sorting | MergeReview))
         self.status.setText(tour.status if tour else "")
         self.status.setVisible(bool(self.status.text()))
-        self._answers.setVisible(bool(self.status.text()) and page != 2)
-        self._verdicts.setVisible(page == 2)
+        self._answers.setVisible(bool(self.status.text()) and not isinstance(tour, MergeReview))
+        self._verdicts.setVisible(isinstance(tour, MergeReview))
+
+    def _choose_page(self) -> None:
+        tour, page = self._bench.tours.tour, self.grid
+        if isinstance(tour, MergeReview):
+            page = self.pair[0].parentWidget()
+        elif isinstance(tour, Sorting) or not len(self._bench.shelf.ids):
+            page = self.board
+            self.board.refresh()
+        self._stack.setCurrentWidget(page)
+        self.setEnabled(self._bench.session.has_project)
+
+    def _renew_overview(self) -> None:
+        if self._bench.tours.tour is None:
+            self._choose_page()
 
     def _retitle(self) -> None:
         shelf, selection = self._bench.shelf, self._bench.session.selection
         if len(selection) == len(shelf.ids) > 0:
-            self.title.setText(f"{shelf.title}: all {len(selection):,} selected")
+            self.title.setText(f"{shelf.title}: all {len(selection):,}")
         elif len(shelf.ids):
-            self.title.setText(f"{shelf.title}: {len(selection):,} of {len(shelf.ids):,} selected")
+            self.title.setText(f"{shelf.title}: {len(selection):,} of {len(shelf.ids):,}")
         else:
-            self.title.setText(f"{counted(len(selection))} selected" if len(selection) else "Nothing is selected")
+            self.title.setText(f"{counted(len(selection))} selected" if len(selection) else "All clusters")

@@ -23,6 +23,7 @@ STEPS = {
     "Blobs": "blobs:BlobStep",
     "Label": "label:LabelStep",
     "Proofread": "proofread:ProofreadStep",
+    "Compare": "compare:CompareStep",
     "Export": "export:ExportStep",
 }
 """Each is built when it is first unfolded."""

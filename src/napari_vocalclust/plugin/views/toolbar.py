@@ -12,7 +12,16 @@ from napari_vocalclust.plugin.views.actions import Actions
 from napari_vocalclust.plugin.views.text import Chooser, PlainLabel, row
 
 MOST_IN_LEGEND = 12
-_TOOLS = ("labels.undo", "labels.redo", "use_lasso", "use_pan", "fit", "clusters.look_inside")
+_TOOLS = (
+    "labels.undo",
+    "labels.redo",
+    "use_lasso",
+    "use_pan",
+    "fit",
+    "clusters.look_inside",
+    "labels.select_all",
+    "labels.clear",
+)
 _TOURS = ("tours.guide", "tours.review_merges", "tours.next_outlier")
 
 
