@@ -66,12 +66,16 @@ def main(names, figure):
         validations.append(where | {"accuracy": result.mean, "sd": result.sd})
 
     pairs = pd.DataFrame(scores).assign(kind="automated")
-    for score in ("ari", "nmi"):
-        table = pairs.pivot_table(score, ["group", "set"], "recipe", sort=False)
-        print(f"\n{score.upper()}\n{with_means(table).round(3).to_string()}")
+    ari, nmi = (with_means(pairs.pivot_table(s, ["group", "set"], "recipe", sort=False)) for s in ("ari", "nmi"))
+    table = ari.map("{:.2f}".format) + nmi.map(" / {:.2f}".format)
     accuracy = pd.DataFrame(validations).set_index(["group", "set"])
-    print(f"\nSplit validation\n{with_means(accuracy).round(3).to_string()}")
-    print(f"SD of the accuracy between sets: {accuracy['accuracy'].std():.3f}")
+    means = with_means(accuracy[["accuracy"]])["accuracy"]
+    spread = accuracy["sd"].droplevel("group").to_dict() | {"mean of all": accuracy["accuracy"].std()}
+    table["split validation, %"] = [
+        f"{100 * mean:.1f}" + (f" ± {100 * spread[name]:.1f}" if name in spread else "") for name, mean in means.items()
+    ]
+    for row in (["set", *table.columns], ["---"] * (table.shape[1] + 1), *table.itertuples()):
+        print(f"| {' | '.join(row)} |")
     if figure:
         figure.write_bytes(render(partial(box_figure, pairs, summarise(pairs, "recipe")), figure.suffix[1:]))
 

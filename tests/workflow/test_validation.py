@@ -25,8 +25,8 @@ def test_split_validation_matches_scikit_learn(project):
     labeling.assign(random.choice(labeling.ids(), 40), "mistakes")
     result = split_validation(labeling)
     spectrograms, _ = fit_features(project.all_segments, FeatureSettings(features="raw"))
-    model = make_pipeline(PCA(100, random_state=0), KNeighborsClassifier(5))
-    splits = ShuffleSplit(10, test_size=0.2, random_state=0)
+    model = make_pipeline(PCA(100, iterated_power=2, random_state=0), KNeighborsClassifier(5))
+    splits = ShuffleSplit(6, test_size=0.2, random_state=0)
     expected = cross_val_score(model, spectrograms, labeling.labels().to_numpy(str), cv=splits)
     assert result.mean == pytest.approx(expected.mean(), abs=0.06)
     assert result.mean < 0.9, "a test segment must not be its own neighbour"

@@ -11,7 +11,6 @@ from qtpy.QtWidgets import (
     QLabel,
     QListWidget,
     QListWidgetItem,
-    QScrollArea,
     QTableWidget,
     QTableWidgetItem,
     QVBoxLayout,
@@ -100,17 +99,14 @@ class Matrix(QTableWidget):
 
 
 def show_figure(png: bytes, title: str, parent: QWidget) -> None:
-    """In a window that does not block, as wide as the screen allows."""
+    """Whole, in a window that does not block."""
     picture, room = QPixmap(), parent.screen().availableSize() * 0.85
     picture.loadFromData(png)
-    picture.setDevicePixelRatio(max(picture.width() / room.width(), parent.devicePixelRatio()))
-    label, area, dialog = QLabel(), QScrollArea(), QDialog(parent.window())
-    label.setPixmap(picture)
-    area.setWidget(label)
-    QVBoxLayout(dialog).addWidget(area)
+    picture.setDevicePixelRatio(max(picture.width() / room.width(), picture.height() / room.height(), 1))
+    dialog = QDialog(parent.window())
+    QVBoxLayout(dialog).addWidget(QLabel(pixmap=picture))
     dialog.setWindowTitle(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    dialog.resize(label.sizeHint().boundedTo(room) * 1.05)
     dialog.show()
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.compare import Comparison, compare
@@ -14,8 +15,12 @@ from napari_vocalclust.workflow.study import study
 def compare_ticked(
     path: Path, names: Sequence[str], files: Sequence[Path], progress: Progress, **options: Any
 ) -> Comparison:
-    with Project.open(path) as project:
-        return compare(*map(project.labeling, names), *files, **options)
+    """A failure is a comparison without pairs, so that it replaces the last result on show."""
+    try:
+        with Project.open(path) as project:
+            return compare(*map(project.labeling, names), *files, **options)
+    except VocalclustError as error:
+        return Comparison([], str(error).splitlines())
 
 
 def on_labeling(job: Callable[..., Any], path: Path, name: str, progress: Progress) -> Any:

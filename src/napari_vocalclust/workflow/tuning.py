@@ -69,7 +69,7 @@ def search_settings(expert: Labeling, progress: Progress = silent) -> Search:
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(truth != ""))
     held_out, searched = np.split(shuffled, [round(HELD_OUT_SHARE * len(shuffled))])
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     for settings, found in _clusterings(features, stored.clustering, len(ids) / len(everything), progress):
         search, test = (Contingency.of(truth[part], found[part]) for part in (searched, held_out))
         scores = {"search_ari": search.ari(), "held_out_ari": test.ari(), "held_out_nmi": test.nmi()}

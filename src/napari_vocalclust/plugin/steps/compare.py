@@ -20,6 +20,7 @@ from napari_vocalclust.workflow.compare import MOST_IN_MATRIX, Comparison, Pair
 from napari_vocalclust.workflow.context import context_counts, context_names
 from napari_vocalclust.workflow.tuning import Search
 
+NOTHING_TO_COMPARE = "Tick two or more labelings. Start another, import one, or add files."
 PAGE_FILTERS = {
     "Web page (*.html)": None,
     "Web page, and a folder of SVG figures and CSV tables (*.html)": "svg",
@@ -42,7 +43,7 @@ class CompareStep(Step):
             self.add(widget)
         self.summary = self.add_text()
         self.add(self.ignoring)
-        commands = {
+        commands: dict[str, tuple[Callable[[], object], str]] = {
             "Disagreement": (lambda: gestures.color_by_disagreement(self._names), "Colour by where the ticked differ"),
             "Side by side": (self._side_by_side, "Draw the ticked labelings on the embedding"),
             "Consensus": (lambda: gestures.build_consensus(self._names), "A new labeling by majority of the ticked"),
@@ -118,9 +119,9 @@ class CompareStep(Step):
             case str(fact):
                 counts, text = context_counts(self.session.labeling, fact), f"Segments of the open labeling, by {fact}."
             case None:
-                counts, text = pd.DataFrame(), "Tick two or more labelings. Start another, import one, or add files."
+                counts, text = pd.DataFrame(), "" if comparison.skipped else NOTHING_TO_COMPARE
         self.matrix.show_counts(counts.iloc[:MOST_IN_MATRIX, :MOST_IN_MATRIX])
-        self.summary.setText(" ".join([text, *comparison.skipped[:1]]))
+        self.summary.setText(" ".join([text, *comparison.skipped[:1]]).strip())
 
     def _choice(self) -> Pair | str | None:
         return list(self._choices.values())[self.chooser.currentIndex()] if self._choices else None

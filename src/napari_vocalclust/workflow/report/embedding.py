@@ -65,7 +65,7 @@ def embedding_figure(panels: Sequence[Panel]) -> Figure:
         shown = sample_rows(len(points), MOST_POINTS)
         color = [colors.get(label, UNASSIGNED_COLOR) for label in labels[shown]]
         size = np.clip(8000 / max(len(shown), 1), 1, 12)
-        axes.scatter(*points[shown].T, s=size, c=color, linewidths=0, rasterized=True)
+        axes.scatter(points[shown, 0], points[shown, 1], s=size, c=color, linewidths=0, rasterized=True)
         for name in pd.Series(labels[labels != ""]).value_counts().index[:MOST_NAMED]:
             own = points[labels == name]
             centre = own[np.linalg.norm(own - np.median(own, axis=0), axis=1).argmin()]
