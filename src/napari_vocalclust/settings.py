@@ -4,6 +4,8 @@ import dataclasses
 import typing
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from napari_vocalclust.errors import VocalclustError
@@ -51,8 +53,13 @@ class Settings:
     def __post_init__(self) -> None:
         for option in self.options():
             value = getattr(self, option.name)
-            if value is None:
+            if value is None and option.default is None:
                 continue
+            value = str(value) if isinstance(value, Path) else value
+            if not isinstance(value, {int: Integral, float: Real}.get(option.type, option.type)):
+                wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[option.type]
+                raise VocalclustError(f"{option.name} is {value!r}; it must be {wanted}.")
+            object.__setattr__(self, option.name, option.type(value))  # NumPy's numbers cannot be stored as JSON
             if option.choices and value not in option.choices:
                 raise VocalclustError(f"{option.name} is {value!r}; choose one of: {', '.join(option.choices)}.")
             if option.limits and not option.limits[0] <= value <= option.limits[1]:

@@ -16,6 +16,7 @@ from napari_vocalclust.formats.reading import read_annotations
 from napari_vocalclust.formats.table import csv_bytes
 from napari_vocalclust.project.table import fill_from_table, to_table
 from napari_vocalclust.workflow.exporting import export
+from napari_vocalclust.workflow.importing import import_labeling
 
 AWKWARD = ["01", "1", "21", "NA", "Zwitscher-ä", "=1+1", "'=1+1", "<b>x</b>", "../a", "@", "-", "-1", '"q', "a,b;c", ""]
 OUTPUTS = [
@@ -66,9 +67,9 @@ def test_a_formula_stays_text_in_a_spreadsheet(labelled, tmp_path):
     labeling = labelled(["=1+1", "@", "-", "-1", "+a", "a\nb"], **{"=x": "@SUM(A1)"})
     with export(labeling, tmp_path / "out.csv").output.open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
-    assert header == ["file", "onset_s", "offset_s", "label", "tags", "labelled_by", "confidence", "'=x"]
+    assert header[:8] == ["file", "onset_s", "offset_s", "label", "tags", "labelled_by", "confidence", "'=x"]
     assert [row[3] for row in rows[:6]] == ["'=1+1", "@", "-", "-1", "'+a", "a\nb"]
-    assert rows[0][-1] == "'@SUM(A1)"
+    assert rows[0][7] == "'@SUM(A1)"
     assert set(read_annotations(tmp_path / "out.csv").table["=x"]) == {"@SUM(A1)"}
 
 
@@ -151,9 +152,18 @@ def test_arrays_have_a_row_for_each_segment(project, tmp_path):
     assert sorted(ids) == labeling.ids().tolist()
 
 
-def test_extra_columns_follow_their_segments(labelled, tmp_path):
-    export(labelled(["a", "b"]), tmp_path / "out.csv", extra_columns=pd.DataFrame({"pitch": [-2.5, 7]}, [3, 0]))
-    assert read_annotations(tmp_path / "out.csv").table["pitch"].tolist() == ["7.0", "", "", "-2.5"]
+def test_measurements_are_written_once_and_need_the_audio(project, tmp_path):
+    first = pd.read_csv(export(project.labeling(), tmp_path / "first.csv").output)
+    np.testing.assert_allclose(first["duration_s"], first["offset_s"] - first["onset_s"], atol=1e-6)
+    import_labeling(project, tmp_path / "first.csv", "again")
+    assert (
+        export(project.labeling("again"), tmp_path / "second.csv").output.read_bytes()
+        == (tmp_path / "first.csv").read_bytes()
+    )
+    project.recordings[0].path.unlink()
+    exported = export(project.labeling("auto"), tmp_path / "third.csv")
+    assert pd.read_csv(exported.output).equals(first.loc[:, :"confidence"])
+    assert "measurements" in exported.notes[0]
 
 
 def test_a_recording_that_the_labeling_does_not_cover_gets_no_file(labelled, tmp_path):

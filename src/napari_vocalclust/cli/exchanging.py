@@ -21,7 +21,9 @@ def add_commands(commands: Commands) -> None:
     add_output(parser, "FILE", "The file to write, or the folder for a format with a file per recording")
     parser.add_argument("--labeling", metavar="NAME", help="Whose labels (default: the labeling edited last)")
     parser.add_argument("--format", type=str.lower, choices=FORMATS, help="(default: from the output's suffix)")
-    parser.add_argument("--no-measurements", action="store_true", help="Leave the acoustic measurements out of the CSV")
+    parser.add_argument(
+        "--no-measurements", dest="measure", action="store_false", help="Leave the acoustic measurements out of the CSV"
+    )
 
     parser = add_command(commands, "relink", relink)
     parser.add_argument("project", type=Path, metavar="P.vocalclust")
@@ -48,7 +50,7 @@ def export(arguments: argparse.Namespace) -> None:
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         labeling = project.labeling(arguments.labeling)
-        result = export(labeling, arguments.output, arguments.format, arguments.overwrite, progress=progress)
+        result = export(labeling, arguments.output, arguments.format, arguments.overwrite, arguments.measure, progress)
         print(f"{result} The labeling is {labeling.name!r}.", flush=True)
     show_notes(result.notes)
 

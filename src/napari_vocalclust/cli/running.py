@@ -71,6 +71,10 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Segment, embed and cluster recordings; the result is the labeling "auto"."""
+    given = given_options(arguments, RunSettings.options())
+    options = PRESETS.get(arguments.preset, {}) | _read_settings(arguments.settings) | given
+    if "model" in given and options.get("segmenter") == "whisperseg" and "whisper" not in options.get("features", ""):
+        options.setdefault("segmenter_model", options.pop("model"))  # the only model in use
     with progress_bar() as progress:
         from napari_vocalclust.workflow.run import run
 
@@ -82,8 +86,7 @@ def run(arguments: argparse.Namespace) -> None:
             label_column=arguments.label_column,
             overwrite=arguments.overwrite,
             progress=progress,
-            preset=arguments.preset,
-            **_read_settings(arguments.settings) | given_options(arguments, RunSettings.options()),
+            **options,
         )
     print(f"{result} To proofread: vocalclust open {shlex.quote(str(result.path))}", flush=True)
     show_notes(result.notes)

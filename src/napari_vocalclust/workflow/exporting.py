@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.files import written_whole
 from napari_vocalclust.formats import registry
 from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, counted, listed
@@ -19,6 +19,8 @@ from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.table import to_table
+from napari_vocalclust.workflow.context import context_columns
+from napari_vocalclust.workflow.measure import measurements
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,10 @@ def export(
     output: Path | str,
     format: str | None = None,
     overwrite: bool = False,
-    extra_columns: pd.DataFrame | None = None,
+    measure: bool = True,
     progress: Progress = silent,
 ) -> Exported:
-    """Write everything or nothing. `extra_columns` is indexed by segment id."""
+    """Write everything or nothing. With `measure`, our CSV gets acoustic measurements, which read the audio."""
     project, output = labeling.project, Path(os.path.abspath(output))
     if format is None and output.suffix.lower() == SUFFIX:
         project.save_copy(output, overwrite=overwrite)
@@ -52,9 +54,14 @@ def export(
     if output.resolve() in {path.resolve() for path in (project.path, *(r.path for r in project.recordings))}:
         raise VocalclustError(f"{output} is the project or one of its recordings. Choose another name.")
     table = to_table(labeling)
-    if extra_columns is not None:
-        table = table.drop(columns=table.columns.intersection(extra_columns.columns)).join(extra_columns)
-    ids, annotated = table.index.to_numpy(), _annotated(labeling)
+    ids, annotated, notes = table.index.to_numpy(), _annotated(labeling), _left_out(labeling, table, chosen)
+    if registry.COLUMNS in chosen.holds:
+        table = _with_columns(table, context_columns(project, ids))
+    if measure and chosen.name == "csv":
+        try:
+            table = _with_columns(table, measurements(project, ids, progress))
+        except AudioError as error:
+            notes.append(f"Left out the acoustic measurements. {error}.")
 
     names_a_file = not output.is_dir() and output.suffix.lower() in {Path(f"a{s}").suffix for s in chosen.suffixes}
     one_file = names_a_file and (chosen.single or len(annotated) == 1) if chosen.ending else chosen.single
@@ -68,9 +75,7 @@ def export(
         return {"features": project_features(project, ids, progress)[ids], "embedding": embedding}
 
     ending = "" if one_file else chosen.ending
-    sheet = Sheet(
-        table, project.all_segments[ids], annotated, output, ending, arrays, _left_out(labeling, table, chosen)
-    )
+    sheet = Sheet(table, project.all_segments[ids], annotated, output, ending, arrays, notes)
     if ending and (unseen := len(project.recordings) - len(annotated)):
         sheet.notes.append(f"No file was written for {counted(unseen, 'recording')} that this labeling does not cover.")
     writer = chosen.load()
@@ -88,6 +93,16 @@ def export(
         [(_, data)] = files()
         partial.write_bytes(data)
     return Exported(output, [output], len(ids), sheet.notes)
+
+
+def _with_columns(table: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    """An imported column of the same name stays too, unless it only repeats an earlier export of ours."""
+    for name in table.columns.intersection(columns.columns):
+        if table[name].equals(columns[name].astype("str").fillna("")):
+            table = table.drop(columns=name)
+        else:
+            table = table.rename(columns={name: f"{name}_imported"})
+    return table.join(columns)
 
 
 def _annotated(labeling: Labeling) -> list[int]:
