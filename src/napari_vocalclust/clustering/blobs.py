@@ -42,12 +42,9 @@ def stable_settings(points: Array) -> tuple[float, int]:
     def stability(at: tuple[int, int]) -> float:
         around = [(at[0] + down, at[1] + across) for down, across in product((-1, 0, 1), repeat=2)]
         agreement = np.mean([_agreement(blobs[at], blobs[other]) for other in around if other in blobs])
-        return float(agreement * _variety(blobs[at]) ** VARIETY)
+        return float(agreement * _variety(blobs[at]))
 
     return settings[max(settings, key=stability)]
-
-
-VARIETY = 0.25
 
 
 def grow_blob(landscape: Landscape, members: Array, threshold: float) -> int:
@@ -77,6 +74,6 @@ def _agreement(first: Array, second: Array) -> float:
 
 
 def _variety(blobs: Array) -> float:
-    """One blob that holds everything is stable too, but tells nothing: this is its entropy, plus a little."""
-    shares = np.bincount(blobs[blobs >= 0]) / len(blobs)
-    return float(0.1 - np.sum(shares * np.log(shares)))
+    """One blob that holds everything is stable too, but tells nothing, so it counts for less."""
+    sizes = np.bincount(blobs[blobs >= 0])
+    return min(0.5 + 2 * float(sizes.sum() - sizes.max(initial=0)) / len(blobs), 1)

@@ -13,7 +13,7 @@ from napari_vocalclust.errors import VocalclustError
 METHODS = ("best", "paper")
 PAPER_COMPONENTS = 100
 MOST_PER_CLASS = 1000
-FAMILIAR_SHARE, MARGIN = 0.97, 1.15
+FAMILIAR_SHARE, MARGIN = 0.95, 1.2
 """A sound is unfamiliar if it is further from its class than this share of the labelled ones are, by this factor."""
 MOST_USUAL_DISTANCES = 3.0
 """Or if it is this many times further than their median, since a few wrong labels stretch that share."""

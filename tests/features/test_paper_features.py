@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import soundfile
+
+from napari_vocalclust import VocalclustError
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.whisper_mel import whisper_log_mel
+from napari_vocalclust.clustering.neighbours import other_neighbours
+from napari_vocalclust.features import reduction
+from napari_vocalclust.features.extract import apply_features, fit_features
+from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.progress import silent
+
+RATE = 32000
+PITCHES = np.tile([1500, 3000, 6000], 4)
+
+
+@pytest.fixture(scope="module")
+def tones(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tones") / "tones.wav"
+    wave = 0.3 * np.sin(2 * np.pi * np.cumsum(np.repeat(PITCHES, 8000)) / RATE)
+    soundfile.write(path, wave + np.random.default_rng(0).normal(0, 0.001, len(wave)), RATE)
+    starts = np.arange(len(PITCHES)) * 8000 + 500
+    return Segments.from_bounds([Recording.open(path)], [np.column_stack([starts, starts + 3000 + starts // 500])])
+
+
+@pytest.fixture(scope="module")
+def whisper(tmp_path_factory):
+    """A small untrained Whisper with large-v3's 128 bands, and its folder."""
+    import torch
+    from transformers import WhisperConfig, WhisperModel
+
+    torch.manual_seed(0)
+    sizes = {"encoder_layers": 2, "decoder_layers": 1, "encoder_attention_heads": 2, "decoder_attention_heads": 2}
+    config = WhisperConfig(num_mel_bins=128, d_model=16, max_source_positions=500, init_std=0.2, **sizes)
+    model, folder = WhisperModel(config).eval(), tmp_path_factory.mktemp("whisper")
+    model.save_pretrained(folder)
+    return model, str(folder)
+
+
+@pytest.mark.parametrize("kind", ["raw", "pca", "whisper", "whisper-fast"])
+def test_each_kind_tells_tones_apart_and_applies_as_it_fitted(kind, tones, whisper):
+    settings = FeatureSettings(kind, whisper[1], "cpu")
+    features, fitted = fit_features(tones, settings)
+    assert features.dtype == np.float32
+    assert np.array_equal(PITCHES[other_neighbours(features, features, np.arange(12), 1)[0][:, 0]], PITCHES)
+    np.testing.assert_allclose(apply_features(tones[[7, 2]], settings, fitted), features[[7, 2]], atol=1e-3)
+    assert apply_features(tones[:0], settings, fitted).shape == (0, features.shape[1])
+    one_sample = Segments.from_bounds(tones.recordings, [np.array([[5, 6]])])
+    assert np.isfinite(fit_features(one_sample, settings)[0]).all()
+
+
+@pytest.mark.parametrize("samples", [1, 3001, 79_500, 90_000])
+def test_the_shortcuts_give_the_whole_encoders_first_position(samples, tones, whisper):
+    import torch
+
+    model, folder = whisper
+    mel = whisper_log_mel(tones.recordings[0].read(0, samples), RATE, 0.0025, 0, bands=128)
+    expected = model.encoder(torch.from_numpy(mel)[None]).last_hidden_state[:, 0].detach()
+    segment = Segments.from_bounds(tones.recordings, [np.array([[0, samples]])])
+    np.testing.assert_allclose(fit_features(segment, FeatureSettings("whisper", folder, "cpu"))[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["whisper", "whisper-fast"])
+def test_a_missing_model_names_the_features_that_need_none(kind, tones, tmp_path):
+    with pytest.raises(VocalclustError, match="--features shape"):
+        fit_features(tones, FeatureSettings(kind, str(tmp_path)))
+
+
+def test_a_checkpoint_without_an_encoder_is_refused(tones, whisper, tmp_path):
+    weights = {name: value for name, value in whisper[0].state_dict().items() if "conv1" not in name}
+    whisper[0].save_pretrained(tmp_path, state_dict=weights)
+    with pytest.raises(VocalclustError, match="not a Whisper model"):
+        fit_features(tones, FeatureSettings("whisper", str(tmp_path)))
+
+
+def test_components_from_a_sample_serve_all_and_say_what_they_miss(tones, monkeypatch):
+    monkeypatch.setattr(reduction, "AT_ONCE", 5)
+    rows = np.random.default_rng(0).normal(size=(12, 2)) @ np.eye(2, 6)
+
+    def describe(segments, progress):
+        return rows[segments.start // 8000]
+
+    scores, fitted = reduction.fit_reduced(tones, describe, silent, 2, remainder=True)
+    np.testing.assert_allclose(np.linalg.norm(scores - scores[0], axis=1), np.linalg.norm(rows - rows[0], axis=1), 1e-4)
+    rows[3, 5] = 7
+    assert reduction.apply_reduced(tones, describe, fitted, silent)[:, -1].round(3).tolist() == [0] * 3 + [7] + [0] * 8
