@@ -5,7 +5,7 @@ import numpy as np
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import decibels, power_spectra
-from napari_vocalclust.features.patches import choose_band
+from napari_vocalclust.features.band import choose_band
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.progress import Progress
 

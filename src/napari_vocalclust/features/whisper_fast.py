@@ -4,7 +4,8 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.features.patches import choose_band, patches
+from napari_vocalclust.features.band import choose_band
+from napari_vocalclust.features.patches import patches
 from napari_vocalclust.features.reduction import Describe, apply_reduced, fit_reduced
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.progress import Progress
@@ -12,8 +13,8 @@ from napari_vocalclust.progress import Progress
 COLUMNS, DEPTH = 32, 1
 FLOOR, PEAK = -0.25, 1.0
 """Where a patch's floor and peak go in Whisper's input, whose unit is 40 dB."""
-DURATION_WEIGHT = 0.1
-"""What a duration e times longer adds, in root mean squares of the layer's output."""
+DURATION_WEIGHT = 0.2
+"""What a duration e times longer adds, beside the layer's output scaled to length 1."""
 
 
 def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
