@@ -145,7 +145,7 @@ class Bench:
             if view is not None:
                 view.release()
         self.embedding = self.lasso = None
-        for layer in layers.values():
+        for layer in (*self.blobs.layers, *layers.values()):
             layer.metadata["closed"] = True
             if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)

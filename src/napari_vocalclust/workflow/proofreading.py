@@ -40,9 +40,9 @@ class Outliers:
         return scores[ids]
 
     def still_open(self, labeling: Labeling) -> dict[int, int]:
-        """The suggested cluster by segment id, farthest out first, less those moved or proofread since."""
+        """The suggested cluster by segment id, likely mistakes first, less those moved or proofread since."""
         rows = np.flatnonzero(self.flagged)
-        rows = rows[np.argsort(-self.scores[rows])]
+        rows = rows[np.lexsort((-self.scores[rows], self.suggested[rows] == self.clusters[rows]))]
         members = labeling.state.members[self.ids[rows]]
         waiting = [id for id, cluster in labeling.clusters.items() if not cluster.proofread]
         same = (members["cluster"] == self.clusters[rows]) & np.isin(members["cluster"], waiting)

@@ -51,6 +51,10 @@ class ClusterGestures:
         if waiting or len(labeling.ids_in("")):
             self.show(waiting[:1] or [""])
             self._shelf.sort("outlier rank" if self._shelf.order == "time" else self._shelf.order)
+        elif len(rejected := self._shelf.rejected()):
+            self._tours.stop()
+            self._shelf.show(rejected, "Rejected")
+            self._session.select(NO_IDS)
         if not waiting:
             self._session.messages.say("Every cluster is proofread.")
 

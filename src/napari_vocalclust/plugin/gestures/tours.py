@@ -59,8 +59,10 @@ class OutlierTour(Tour):
     def status(self) -> str:
         if (suggested := self.shelf.suggestions.get(self.segment)) is None:  # type: ignore[arg-type]
             return ""
-        name = self.session.labeling.clusters[suggested].name
-        return f"{counted(len(self.shelf.suggestions), 'outlier')} left. Y puts this one in {name}; O leaves it."
+        labeling = self.session.labeling
+        verb = "keeps it in" if labeling.state.members["cluster"][self.segment] == suggested else "moves it to"
+        left = counted(len(self.shelf.suggestions), "outlier")
+        return f"{left} left. Y {verb} {labeling.clusters[suggested].name}; O passes on."
 
 
 class Sorting(Tour):

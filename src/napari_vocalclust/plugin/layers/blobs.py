@@ -46,6 +46,7 @@ class Blobs:
         active = self._viewer.layers.selection.active
         for layer in reversed(self.layers):
             layer.metadata, layer.blending = data.metadata(labeling, layer.name), "translucent_no_depth"
+            layer.visible = True
             if layer not in self._viewer.layers:
                 self._viewer.layers.insert(0, layer)
         self._viewer.layers.selection.active = active
@@ -58,8 +59,7 @@ class Blobs:
     def hide(self) -> None:
         self.is_shown = False
         for layer in self.layers:
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+            layer.visible = False
         self.changed.emit()
 
     def tune(self) -> None:
@@ -81,7 +81,7 @@ class Blobs:
         self._click = place
         ids = self._members()
         nearest = ids[np.argsort(np.linalg.norm(self._session.points[ids] - place, axis=1))[:NEAREST_SHOWN]]
-        self._shelf.show(nearest, f"Blob of {len(ids):,}: nearest to the click" if len(ids) else "", sort=False)
+        self._shelf.show(nearest, f"Blob of {len(ids):,}, at the click", sort=False)
         self._session.select(ids, current=int(nearest[0]) if len(ids) else None)
 
     def accept(self) -> None:

@@ -77,7 +77,7 @@ def point_style(count: int) -> dict[str, Any]:
 def contrast(decibels: Array, range_db: float = RANGE_DB) -> tuple[float, float]:
     """Black is no lower than the noise, and a page of nothing but noise stays dark."""
     noise = float(np.percentile(decibels[::4, ::4], 20))
-    top = max(float(decibels.max()), noise + range_db * 0.6)
+    top = max(float(np.percentile(decibels[::2, ::2], 99.95)), noise + range_db * 0.6)
     return max(top - range_db, noise + (RANGE_DB - range_db) / 2), top
 
 

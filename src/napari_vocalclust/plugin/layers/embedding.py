@@ -21,7 +21,7 @@ MOST_RINGS = 40
 OUTLIER_COLOR = "#ff5040"
 MARGIN = 0.88
 MOST_NAMES, MOST_FOR_NAMES = 60, 20_000
-NAME_REACH = 40
+NAME_REACH = 120
 
 
 class Embedding:
@@ -116,15 +116,16 @@ class Embedding:
         self.marks.refresh(thumbnail=False)
 
     def _draw_names(self, ids: Array) -> None:
-        """Each name stands above its cluster's most central point."""
+        """Each name stands above the thickest part of its cluster."""
         labeling = self._session.labeling
         ids = ids[:: len(ids) // MOST_FOR_NAMES + 1]
-        clusters, points = labeling.state.members["cluster"][ids], self._session.points[ids]
+        clusters, points = self._session.shown_clusters(ids), self._session.points[ids]
         places, names = [], []
         for id, cluster in list(labeling.clusters.items())[:MOST_NAMES]:
             if len(own := points[clusters == id]):
-                centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-                around = own[np.abs(own - centre).max(axis=1) < NAME_REACH]
+                sample = own[:: len(own) // 50 + 1]
+                beside = np.abs(sample[:, None] - sample).max(axis=2) < NAME_REACH
+                around = own[np.abs(own - sample[beside.sum(axis=1).argmax()]).max(axis=1) < NAME_REACH]
                 places.append((float(around[:, 0].min()), float(np.median(around[:, 1]))))
                 names.append(cluster.name[:12])
         if (wanted := (places, names, self._ink)) != self._named:

@@ -14,7 +14,9 @@ from napari_vocalclust.plugin.layers.data import ROLE
 from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
 
-DRAWING, PANNING = "add_polygon_lasso", "pan_zoom"
+DRAWING, PANNING = "add_path", "pan_zoom"
+"""A path is drawn like napari's polygon lasso, but is never filled, which freezes napari for seconds the first time."""
+FREEHAND = (DRAWING, "add_polygon_lasso")
 CLICK_PX = 6
 """A press that strays less than this is a click."""
 REACH_PX = 20
@@ -68,7 +70,7 @@ class Lasso:
 
     def _explain(self) -> None:
         """napari's own hint names keys that are ours now."""
-        self._viewer.help = self.shapes.help = HINT if self.shapes.mode == DRAWING else "L brings the lasso back"
+        self._viewer.help = self.shapes.help = HINT if self.shapes.mode in FREEHAND else "L brings the lasso back"
 
     def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         active, camera = viewer.layers.selection.active, viewer.scene.camera
@@ -76,7 +78,7 @@ class Lasso:
             ROLE not in active.metadata or (active is not self.shapes and active.mode != PANNING)
         ):
             return
-        drawing = active is self.shapes and self.shapes.mode == DRAWING
+        drawing = active is self.shapes and self.shapes.mode in FREEHAND
         if drawing:
             self._erase()
             self.shapes.current_edge_width = EDGE_PX / camera.zoom
@@ -118,7 +120,7 @@ class Lasso:
             self._outlined = None
             caught = near[points_in_poly(session.points[near], outline)]
             self._shelf.pick(combined(session.selection, caught, modifiers), "Lasso")
-            self._outlined = session.selection
+            self._outlined, self.shapes.selected_data = session.selection, set()
 
     def _drop_old_outline(self) -> None:
         if self._outlined is not None and self._outlined is not self._session.selection:
@@ -127,9 +129,9 @@ class Lasso:
     def _abandon(self) -> None:
         if self.shapes.nshapes:
             with self.shapes.events.data.blocker(self._on_shape):
-                self.shapes.mode = PANNING
+                mode, self.shapes.mode = self.shapes.mode, PANNING
                 self._erase()
-                self.shapes.mode = DRAWING
+                self.shapes.mode = mode
 
     def _erase(self) -> None:
         self._outlined = None

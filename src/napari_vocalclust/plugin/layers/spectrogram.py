@@ -45,6 +45,7 @@ class Spectrogram:
         self.boxes = viewer.add_shapes(ndim=2, name="segments", opacity=1, text=text, blending="translucent_no_depth")
         self.lines = viewer.add_vectors(ndim=2, name="threshold", vector_style="line", edge_width=1.3, opacity=1)
         self.lines.blending = "translucent_no_depth"
+        viewer.canvas.background_color_override = "black"  # in both themes, like the picture
         viewer.layers.selection.clear()  # so that napari's own tools and keys leave these layers alone
         viewer.scene.camera.mouse_pan = viewer.scene.camera.mouse_zoom = False
         viewer.mouse_double_click_callbacks.clear()
@@ -101,7 +102,7 @@ class Spectrogram:
             return
         session, labeling = self._session, self._session.labeling
         members, segments = labeling.state.members[ids], session.project.all_segments[ids]
-        edges = cluster_colors(labeling, members["cluster"])
+        edges = cluster_colors(labeling, session.shown_clusters(ids))
         edges[members["rejected"]] = REJECTED_COLOR
         faces, selected = edges.copy(), np.isin(ids, session.selection)
         faces[selected, :3], faces[:, 3] = 1, selected * 0.22

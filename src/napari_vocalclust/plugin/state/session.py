@@ -214,10 +214,15 @@ class Session:
             return coloring.value_colors(self._values[self.color_by].reindex(ids))
         if self.color_by != coloring.CLUSTER:
             return coloring.value_colors(coloring.built_in_values(self.labeling, self.color_by, ids))
-        clusters = self.labeling.state.members["cluster"]
-        if self.guesses is not None and len(self.guesses) == len(clusters):
-            clusters = np.where(np.isin(self.guesses, list(self.labeling.clusters)), self.guesses, clusters)
-        return coloring.Colors(coloring.cluster_colors(self.labeling, clusters[ids]), [])
+        return coloring.Colors(coloring.cluster_colors(self.labeling, self.shown_clusters(ids)), [])
+
+    def shown_clusters(self, ids: Array) -> Array:
+        """Cluster ids, with the guide's guesses while it runs."""
+        members = self.labeling.state.members
+        if self.guesses is None or len(self.guesses) != len(members):
+            return members["cluster"][ids]
+        guessed = np.isin(self.guesses[ids], list(self.labeling.clusters)) & ~members["by_person"][ids]
+        return np.where(guessed, self.guesses[ids], members["cluster"][ids])
 
     def tags_in_use(self) -> list[str]:
         return sorted({tag for text in set(self.labeling.state.members["tags"]) for tag in tags.split_tags(text)})

@@ -57,7 +57,7 @@ class BlobStep(Step):
         blobs = self.bench.blobs
         self._highest = max(blobs.highest, blobs.threshold)
         self.radius_text.setText(f"Radius r: {blobs.radius:.3g}")
-        self.threshold_text.setText(f"Threshold θ: {blobs.threshold:,} points")
+        self.threshold_text.setText(f"Threshold θ: {blobs.threshold:,}")
         with self.radius.changed.blocked(), self.threshold.changed.blocked():
             if self._sliding != "blobs.set_radius":
                 share = math.log(blobs.radius / RADII[0], RADII[1] / RADII[0])

@@ -4,6 +4,7 @@ from magicgui.widgets import Container, Label, Slider
 
 from napari_vocalclust.clustering.settings import ClusterSettings
 from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.form import Form
 from napari_vocalclust.workflow.regroup import cluster_count_range
@@ -13,7 +14,9 @@ from napari_vocalclust.workflow.settings import PRESETS, RunSettings
 class ClusterStep(Step):
     def build(self) -> None:
         self.advice = self.add_text()
-        self.count = Slider(min=1, max=2, tracking=False, tooltip="The number of clusters. Your own labels stay")
+        self.count = Slider(
+            min=1, max=2, tracking=False, readout=False, tooltip="The number of clusters. Your own labels stay"
+        )
         self.count.changed.connect(self._recut)
         self.slider = Container(
             widgets=[Label(value="Fewer"), self.count, Label(value="more")], layout="horizontal", labels=False
@@ -31,10 +34,10 @@ class ClusterStep(Step):
         self.run.text = "Cluster again" if session.has_project else "Run"
         limits = cluster_count_range(session.project) if session.has_project else None
         self.slider.visible = limits is not None
-        self.advice.setText(
-            "Too many clusters, or too few? The slider changes only the machine's labels." * bool(limits)
-        )
+        self.advice.setText("")
         if limits is not None:
+            count = counted(len(session.labeling.clusters), "cluster")
+            self.advice.setText(f"{count}. Too many, or too few? The slider changes only the machine's labels.")
             with self.count.changed.blocked():
                 self.count.min, self.count.max = limits
                 self.count.value = min(max(len(session.labeling.clusters), limits[0]), limits[1])

@@ -13,7 +13,6 @@ from napari_vocalclust.plugin.views.text import tooltip
 from napari_vocalclust.settings import Option
 
 FIELD_PX = 110
-_UNIT_ENDINGS = ("_hz", "_db", "_ms")
 
 
 class Form(Container):
@@ -57,7 +56,7 @@ class Form(Container):
 
 
 def _field(option: Option) -> ValueWidget:
-    name = option.name[:-3] if option.name.endswith(_UNIT_ENDINGS) else option.name
+    name = option.name.replace("_hz", " frequency").removesuffix("_db").removesuffix("_ms")
     described = {"name": option.name, "label": name.replace("_", " ").capitalize()}
     if option.choices:
         field = ComboBox(choices=option.choices, **described)

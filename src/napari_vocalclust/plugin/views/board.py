@@ -15,7 +15,7 @@ from napari_vocalclust.plugin.views.grid import GAP_PX, PICTURE_PX, Cells
 from napari_vocalclust.workflow.proofreading import cluster_exemplars
 
 EXEMPLARS = 2
-EXEMPLAR_PX = 58
+EXEMPLAR_PX = 54
 
 
 class Board(QWidget):

@@ -95,7 +95,9 @@ class Gallery(QWidget):
 
     def _retitle(self) -> None:
         shelf, selection = self._bench.shelf, self._bench.session.selection
-        if len(selection) == len(shelf.ids) > 0:
+        if len(selection) > len(shelf.ids) > 0:
+            self.title.setText(shelf.title)
+        elif len(selection) == len(shelf.ids) > 0:
             self.title.setText(f"{shelf.title}: all {len(selection):,}")
         elif len(shelf.ids):
             self.title.setText(f"{shelf.title}: {len(selection):,} of {len(shelf.ids):,}")

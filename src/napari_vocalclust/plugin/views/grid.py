@@ -15,7 +15,8 @@ from napari_vocalclust.plugin.views.thumbnails import CAPTION_PX
 
 GAP_PX = 4
 PICTURE_PX = 66
-NARROWEST_PX, USUAL_PX, WIDEST_PX = 48, 80, 170
+NARROWEST_PX, USUAL_PX, WIDEST_PX = 48, 80, 130
+LEAST_FILLED_PX = 32
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 
 
@@ -80,14 +81,14 @@ class Grid(Cells):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
     def fill(self, ids: Array, like: Array | None = None) -> None:
-        """Show segments on the project's usual time scale, unless they, or those that they are `like`, are too long."""
+        """Show segments on the project's usual time scale, unless it would not suit them, or those they are `like`."""
         self.ids, self.count, self._anchor = ids, len(ids), 0
         if len(ids):
             usual = thumbnails.seconds_per_pixel(
                 self.bench, self.bench.session.labeling.ids(with_rejected=True), USUAL_PX
             )
             widest = thumbnails.seconds_per_pixel(self.bench, ids if like is None else like, WIDEST_PX)
-            self.scale = max(usual, widest)
+            self.scale = float(np.clip(usual, widest, widest * WIDEST_PX / LEAST_FILLED_PX))
             self.cell_width = max(int(WIDEST_PX * widest / self.scale) + 2 * thumbnails.MARGIN_PX, NARROWEST_PX)
         self.lay_out()
         self.verticalScrollBar().setValue(0)

@@ -71,8 +71,7 @@ class SpectrogramView(QWidget):
         session = bench.session
         for signal in (bench.page.turned, session.changed, session.selected):
             signal.connect(self.draw_soon)
-        bench.viewer.events.theme.connect(self._follow_theme)
-        self._follow_theme()
+        self.draw_soon()
 
     def draw_soon(self) -> None:
         """One gesture sends several signals, and one drawing serves them all."""
@@ -133,9 +132,6 @@ class SpectrogramView(QWidget):
 
     def _set_contrast(self, value: int) -> None:
         self._page.set_range(-value)
-
-    def _follow_theme(self) -> None:
-        self._spectrogram.viewer.theme = self._bench.viewer.theme
 
 
 class _Rulers(QWidget):

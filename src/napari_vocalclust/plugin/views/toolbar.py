@@ -2,7 +2,7 @@
 
 import html
 
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, QPoint, Qt
 from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QVBoxLayout, QWidget
 
 from napari_vocalclust.plugin.bench import Bench
@@ -104,7 +104,7 @@ class Prompt(QFrame):
         self.field.setPlaceholderText(", ".join(question.choices[:20]))
         self.field.selectAll()
         self.adjustSize()
-        self.move(self._canvas.mapTo(self.parentWidget(), self._canvas.rect().center()) - self.rect().center())
+        self.move(self._canvas.mapTo(self.parentWidget(), QPoint((self._canvas.width() - self.width()) // 2, 8)))
         self.show()
         self.raise_()
         self.field.setFocus()

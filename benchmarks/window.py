@@ -1,0 +1,134 @@
+"""How long the window takes from a gesture to updated layers, drawing apart, and to open a large project.
+
+    xvfb-run -a -s "-screen 0 1440x900x24" python benchmarks/window.py
+
+The projects repeat the synthetic bird, with jittered features and points: these times depend on how many
+segments there are, not on how they sound. Each figure is the median of several gestures, in a real window.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import napari_vocalclust as vc
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.synthetic import write_synthetic_bird
+from napari_vocalclust.clustering.cluster import Clustering
+from napari_vocalclust.workflow.analysis import Analysis
+from napari_vocalclust.workflow.settings import RunSettings
+
+REPEATS = 9
+LASSO_REACH = 60
+
+
+def large_project(small: Path, count: int) -> Path:
+    random, path = np.random.default_rng(0), small.with_name(f"{count}.vocalclust")
+    with vc.Project.open(small) as source, vc.Project.creating(path) as project:
+        known, results = source.all_segments, source.results
+        copy, row = np.divmod(np.arange(count), len(known))
+        recordings = [replace(recording) for _ in range(copy[-1] + 1) for recording in known.recordings]
+        files = known.recording[row] + copy * len(known.recordings)
+        segments = Segments(recordings, files, known.start[row] + copy, known.stop[row] + copy)
+        features = results.features[row]
+        features = (features + random.normal(0, features.std() / 4, features.shape)).astype(np.float32)
+        points = (results.points[row] + random.normal(0, 25, (count, 2))).astype(np.float32)
+        clustering = Clustering(points, source.labeling().state.members["cluster"][row], np.ones(count), {})
+        Analysis(RunSettings(), segments, features, results.fitted("features"), clustering).store(project)
+    return path
+
+
+def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
+    import napari
+    from qtpy.QtWidgets import QApplication
+
+    small = vc.run(write_synthetic_bird(folder / "bird").parent, folder / "bird.vocalclust").path
+    medium, large = large_project(small, 20_000), large_project(small, 100_000)
+
+    def median_ms(gesture, prepare=lambda turn: None):
+        times = []
+        for turn in range(REPEATS):
+            prepare(turn)
+            began = clock()
+            gesture(turn)
+            times.append(1000 * (clock() - began))
+        return statistics.median(times)
+
+    viewer = napari.Viewer()
+    QApplication.processEvents()
+    began = clock()
+    viewer.open(large, plugin="napari-vocalclust")
+    from napari_vocalclust.plugin.window import Workbench
+
+    window = Workbench.of(viewer)
+    bench = window.bench
+    window.spectrogram.draw()
+    window.gallery.grab()
+    rows = [("open a project of 100,000 segments, the plugin's imports included", 1000 * (clock() - began), 3000)]
+    QApplication.processEvents()
+
+    def first_page(turn):
+        bench.clusters.next()
+        window.gallery.grab()
+
+    def forget_pictures(turn):
+        bench.page.set_range(40 + turn)
+
+    rows.append(("first page of a cluster's gallery, at 100,000", median_ms(first_page, forget_pictures), 200))
+    bench.labels.clear()
+    step = window.panel.unfold("Blobs")
+    for name, slider in (("radius", step.radius), ("threshold", step.threshold)):
+
+        def slide(turn, slider=slider):
+            slider.value += 2 if turn % 4 < 2 else -2
+
+        rows.append((f"a step of the blob {name} slider, at 100,000", median_ms(slide), 50))
+
+    viewer.open(medium, plugin="napari-vocalclust")
+    QApplication.processEvents()
+    turns = np.linspace(0, 2 * np.pi, 60)
+    circle = LASSO_REACH * np.column_stack([np.cos(turns), np.sin(turns)])
+
+    def lasso(turn):
+        bench.lasso.shapes.add_paths([circle + bench.session.points[turn]])
+        window.spectrogram.draw()
+
+    def relabel(turn):
+        bench.labels.new_cluster()
+        window.spectrogram.draw()
+
+    rows.append(("close a lasso, at 20,000", median_ms(lasso), 100))
+    rows.append(("relabel what it caught, saved to disk, at 20,000", median_ms(relabel, lasso), 100))
+    bench.labelings.use(bench.session.project.new_labeling("blank").name)
+    bench.tours.guide()
+
+    def answer(turn):
+        bench.labels.new_cluster()
+        window.spectrogram.draw()
+
+    rows.append(("a guided answer, to new guesses and the next question, at 20,000", median_ms(answer), 200))
+    viewer.close()
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "--cpu", action="store_true", help="count the window thread's processor time, on a busy machine"
+    )
+    clock = time.thread_time if parser.parse_args().cpu else time.perf_counter
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_CONFIG_HOME"] = folder  # leaves the user's napari settings alone
+        rows = measure(Path(folder), clock)
+    print("| Gesture | Measured | Target |\n|---|---|---|")
+    for name, ms, target in rows:
+        print(f"| {name} | {ms:,.0f} ms | ≤ {target:,} ms |")
+
+
+if __name__ == "__main__":
+    main()
