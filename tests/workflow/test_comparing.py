@@ -103,6 +103,19 @@ def test_consensus_leaves_disputes_for_review(project):
         consensus(project, ["A", "A"], "again")
 
 
+def test_the_consensus_and_context_commands(project_path, tmp_path, capsys):
+    with vc.Project.open(project_path) as project:
+        annotate(project, "A")
+        annotate(project, "B", "xyz", mistakes=[4, 5])
+    assert main(["consensus", str(project_path), "A", "B", "--as", "ours"]) == 0
+    assert "Added 'ours'. Disputed segments: 2 of" in capsys.readouterr().out
+    facts = write(tmp_path / "facts.csv", "file,mood\nsynthetic_01.wav,calm\n")
+    assert main(["context", str(project_path), facts, "--count", "mood"]) == 0
+    assert capsys.readouterr().out.split()[:3] == ["mood", "(none)", "calm"]
+    assert main(["context", str(project_path), "--count", "age"]) == 1
+    assert "The project has: mood" in capsys.readouterr().err
+
+
 def test_a_moved_boundary_still_votes(project):
     annotate(project, "A")
     other = annotate(project, "B", "xyz")

@@ -26,6 +26,8 @@ from napari_vocalclust.workflow.relink import lost_recordings
 MOST_MEASURED = 100
 """A larger cluster's acoustic measurements come from a sample of this many segments."""
 EXEMPLARS, OUTLIERS = 7, 3
+MOST_OUTLYING = 0.25
+"""Of a small cluster, at most this share is shown as outliers."""
 MOST_AVERAGED = 24
 TILE_ROWS, TILE_COLUMNS = 80, 72
 FLOOR_DB = 55
@@ -88,13 +90,15 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
 
     progress("Choosing examples", 0, 0)
     shown = np.where(at_hand & described, numbers, -1)
+    scores = pd.Series(outlier_scores(features, shown), ids)[shown >= 0]
+    outliers = {
+        name: own.nlargest(min(OUTLIERS, int(MOST_OUTLYING * len(own)))).index.to_numpy()
+        for name, own in scores.groupby(segments["label"])
+    }
+    shown[np.isin(ids, np.concatenate([ids[:0], *outliers.values()]))] = -1
     typical = {names[number]: ids[rows] for number, rows in exemplars(features, shown, EXEMPLARS).items()}
-    scores = pd.Series(outlier_scores(features, shown), ids)[shown >= 0].drop(
-        np.concatenate([ids[:0], *typical.values()])
-    )
-    outliers = {name: own.nlargest(OUTLIERS).index.to_numpy() for name, own in scores.groupby(segments["label"])}
     members = {name: project.all_segments[own.index.to_numpy()] for name, own in sample.groupby("label")}
-    return Repertoire(table, following, members, typical, {name: outliers.get(name, ids[:0]) for name in typical})
+    return Repertoire(table, following, members, typical, outliers)
 
 
 def spectrograms(segments: Segments, span_s: float) -> Array:

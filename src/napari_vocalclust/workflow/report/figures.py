@@ -2,13 +2,15 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from napari_vocalclust.arrays import Array
 from napari_vocalclust.evaluation.significance import SCORES, stars
 
 STYLE = {
@@ -22,6 +24,9 @@ STYLE = {
     "axes.spines.right": False,
 }
 DPI = 170
+SPECTROGRAM: dict[str, Any] = {"vmin": 0, "vmax": 1, "cmap": "magma", "origin": "lower"}
+GALLERY_COLUMNS = ("Typical", "Exemplars", "Outliers")
+GAP_PX = 3
 LONGEST_TEXT = 36
 KIND_COLORS = {"manual": "#f2d06b", "semi-automated": "#bdbdbd", "automated": "#8fbfe0"}
 
@@ -32,6 +37,37 @@ def render(draw: Callable[[], Figure], format: str) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         draw().savefig(buffer, format=format, dpi=DPI)
     return buffer.getvalue()
+
+
+class GalleryRow(NamedTuple):
+    name: str
+    color: str
+    scale: str
+    strips: Sequence[Array]
+    """For each of `GALLERY_COLUMNS`, any number of spectrograms from 0 to 1."""
+    places: Sequence[str]
+    """Where each strip's sounds come from."""
+
+
+def strip_image(tiles: Array) -> Array:
+    """Spectrograms side by side, with blank gaps."""
+    return np.hstack(list(np.pad(tiles, ((0, 0), (0, 0), (0, GAP_PX)), constant_values=np.nan)))
+
+
+def gallery_figure(rows: Sequence[GalleryRow]) -> Figure:
+    figure = Figure((10, 0.5 + 0.8 * len(rows)))
+    axes = figure.add_subplot(frame_on=False)
+    lefts = np.cumsum([0, *(np.max([[len(tiles) for tiles in row.strips] for row in rows], axis=0) + 0.2)])
+    for number, row in enumerate(rows):
+        for left, tiles in zip(lefts, row.strips, strict=False):
+            if len(tiles):
+                extent = left, left + len(tiles), 0.05 - number, 0.95 - number
+                axes.imshow(strip_image(tiles), extent=extent, aspect="auto", interpolation="none", **SPECTROGRAM)
+    axes.set_xticks(lefts[:-1], GALLERY_COLUMNS, ha="left")
+    axes.set_yticks(0.5 - np.arange(len(rows)), [f"{short(row.name)}\n{row.scale}" for row in rows])
+    axes.set(xlim=(0, lefts[-1]), ylim=(1 - len(rows), 1))
+    axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    return figure
 
 
 def matrix_figure(counts: pd.DataFrame, rows: str, columns: str) -> Figure:

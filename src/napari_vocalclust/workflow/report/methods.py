@@ -11,8 +11,8 @@ from napari_vocalclust.segmentation.settings import SegmentSettings
 from napari_vocalclust.workflow.analysis import stored_settings
 
 FEATURES = {
-    "shape": "its log-mel spectrogram, resized to a fixed length, and its duration",
-    "whisper-fast": "the activations of the Whisper encoder {model} on its resized spectrogram",
+    "shape": "principal components of the shape of its mel spectrogram and of that spectrogram's modulations",
+    "whisper-fast": "the first layer of the Whisper encoder {model} on its resized spectrogram",
     "whisper": "the first output position of the Whisper encoder {model}",
     "raw": "its spectrogram, padded to a common length",
     "pca": "the first 50 principal components of its padded spectrogram",
@@ -74,7 +74,7 @@ def _describing(settings: FeatureSettings) -> str:
 def _clustering(settings: ClusterSettings) -> str:
     umap = f"{settings.neighbours} neighbours, minimum distance {settings.min_dist:g}, seed {settings.seed}"
     if settings.method == "auto":
-        return f"These features were clustered by the method “auto”, and embedded for display by UMAP ({umap})."
+        return f"These features were clustered hierarchically by the method “auto”, and embedded by UMAP ({umap})."
     hdbscan = f"HDBSCAN (minimum cluster size {settings.min_cluster_size})"
     method = hdbscan if settings.method == "hdbscan" else f"K-Means, with as many clusters as {hdbscan} found"
     plane = f"embedded in two dimensions by UMAP (cosine metric, {umap})"

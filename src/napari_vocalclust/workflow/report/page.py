@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,15 @@ from napari_vocalclust.evaluation.settings import FIGURE_FORMATS
 from napari_vocalclust.files import refuse_existing, written_whole
 from napari_vocalclust.formats.cells import table_bytes
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.workflow.report.figures import matrix_figure, render
+from napari_vocalclust.workflow.report.figures import (
+    GALLERY_COLUMNS,
+    SPECTROGRAM,
+    GalleryRow,
+    gallery_figure,
+    matrix_figure,
+    render,
+    strip_image,
+)
 
 LONGEST_FILE_NAME = 60
 MOST_SHOWN = 40
@@ -56,6 +64,10 @@ class Page:
         cut = f" Only the first {MOST_SHOWN} are shown." * (shown.shape != counts.shape)
         self.add("matrix", counts=shown, caption=f"Rows: {rows}. Columns: {columns}. {caption}{cut}")
 
+    def add_gallery(self, name: str, rows: Sequence[GalleryRow], caption: str) -> None:
+        self.figures[self._file_name(name)] = lambda: gallery_figure(rows)
+        self.add("gallery", columns=GALLERY_COLUMNS, rows=rows, caption=caption)
+
     def save(
         self,
         output: Path | str,
@@ -71,7 +83,7 @@ class Page:
             self._save_assets(Path(assets), figure_format, overwrite, progress)
         loader = PackageLoader("napari_vocalclust.workflow.report", "")
         environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        environment.filters["cell"] = _cell
+        environment.filters |= {"cell": _cell, "strip_address": _strip_address}
         with written_whole(Path(output), overwrite=overwrite) as partial:
             partial.write_text(environment.get_template("page.html").render(page=self), "utf-8", errors="replace")
 
@@ -97,20 +109,9 @@ class Page:
         return next(n for n in (stem, *(f"{stem}-{i}" for i in range(2, len(taken) + 2))) if n not in taken)
 
 
-def strip_address(tiles: Array) -> str:
-    """Spectrograms side by side, as an image that needs no file."""
-    framed = np.pad(tiles, ((0, 0), (0, 0), (0, 3)), constant_values=np.nan)
+def _strip_address(tiles: Array) -> str:
     buffer = io.BytesIO()
-    imsave(
-        buffer,
-        np.hstack(list(framed)),
-        vmin=0,
-        vmax=1,
-        cmap="magma",
-        format="jpeg",
-        origin="lower",
-        pil_kwargs={"quality": 90},
-    )
+    imsave(buffer, strip_image(tiles), format="jpeg", pil_kwargs={"quality": 90}, **SPECTROGRAM)
     return _data_address(buffer.getvalue(), "jpeg")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.evaluation.settings import BOUT_GAP_S, CompareSettings
 from napari_vocalclust.progress import Progress, silent
@@ -17,12 +18,13 @@ from napari_vocalclust.workflow.context import context_counts, context_names
 from napari_vocalclust.workflow.relink import lost_recordings
 from napari_vocalclust.workflow.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
 from napari_vocalclust.workflow.report.embedding import MOST_POINTS, Panel, embedding_figure, matched_panels
-from napari_vocalclust.workflow.report.figures import box_figure
+from napari_vocalclust.workflow.report.figures import GalleryRow, box_figure
 from napari_vocalclust.workflow.report.methods import agreement_methods, analysis_methods
-from napari_vocalclust.workflow.report.page import Page, strip_address
+from napari_vocalclust.workflow.report.page import Page
 from napari_vocalclust.workflow.study import Study
 
 MOST_PICTURED = 100
+SPAN_MARGIN = 1.15
 MOST_TRANSITIONS = 500
 CLUSTER_COLUMNS = {
     "label": "Cluster",
@@ -151,14 +153,14 @@ def _add_repertoire(page: Page, labeling: Labeling, panel: Panel, found: Reperto
     pictured, rows = [name for name in found.clusters.index if name in found.exemplars], []
     for done, name in enumerate(pictured[:MOST_PICTURED]):
         progress("Drawing clusters", done, len(pictured[:MOST_PICTURED]))
-        rows.append(_gallery_row(labeling.project, found, name) | {"color": panel.colors[name]})
+        rows.append(_gallery_row(labeling.project, found, name, panel.colors[name]))
     if rows:
         caption = (
             "Typical is the mean of a sample, aligned at the onset. Outliers are the segments farthest from their "
             "5 nearest neighbours in the cluster, by features. Point at a strip to see where its sounds come from."
         )
         cut = f" Only the {MOST_PICTURED} largest clusters are shown." * (len(pictured) > len(rows))
-        page.add("gallery", rows=rows, caption=caption + cut)
+        page.add_gallery(f"examples {labeling.name}", rows, caption + cut)
     if found.following.counts.nnz:
         page.add("subheading", text="Transitions")
         caption = (
@@ -172,16 +174,17 @@ def _add_repertoire(page: Page, labeling: Labeling, panel: Panel, found: Reperto
         )
 
 
-def _gallery_row(project: Project, found: Repertoire, name: str) -> dict[str, Any]:
-    span_s = 1.15 * project.all_segments[found.exemplars[name]].duration_s.max()
-    strips = [(strip_address(found.typical_spectrogram(name, span_s)[None]), "")]
-    for ids in (found.exemplars[name], found.outliers[name]):
-        segments = project.all_segments[ids]
-        files = (segments.recordings[number].path.name for number in segments.recording)
-        places = "\n".join(f"{file} at {onset:.3f} s" for file, onset in zip(files, segments.onset_s, strict=True))
-        strips.append((strip_address(spectrograms(segments, span_s)) if len(ids) else "", places))
-    top = display_band(int(found.members[name].rate[0]))[1]
-    return {"name": name, "scale": f"{span_s * 1000:,.0f} ms × {top / 1000:g} kHz", "strips": strips}
+def _gallery_row(project: Project, found: Repertoire, name: str, color: str) -> GalleryRow:
+    exemplars, outliers = (project.all_segments[ids[name]] for ids in (found.exemplars, found.outliers))
+    span_s = SPAN_MARGIN * exemplars.duration_s.max()
+    strips = found.typical_spectrogram(name, span_s)[None], *(spectrograms(s, span_s) for s in (exemplars, outliers))
+    scale = f"{span_s * 1000:,.0f} ms × {display_band(int(exemplars.rate[0]))[1] / 1000:g} kHz"
+    return GalleryRow(name, color, scale, strips, ["", _places(exemplars), _places(outliers)])
+
+
+def _places(segments: Segments) -> str:
+    files = (segments.recordings[number].path.name for number in segments.recording)
+    return "\n".join(f"{file} at {onset:.3f} s" for file, onset in zip(files, segments.onset_s, strict=True))
 
 
 def _titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
