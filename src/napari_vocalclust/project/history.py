@@ -102,6 +102,10 @@ class History:
             self._database.value("SELECT working_seconds FROM labeling WHERE id = ?", self.id) + self._unsaved_seconds
         )
 
+    def add_working_time(self, seconds: float) -> None:
+        """Count work done elsewhere. It is saved with the next edit."""
+        self._unsaved_seconds += seconds
+
     def note_activity(self) -> None:
         """Count the time since the last action as work. Edits do this; a window also calls it for browsing."""
         now = time.monotonic()

@@ -149,9 +149,7 @@ def _import_project(
         free = source.name if source.name not in project.labeling_names else f"{source.name} ({other.path.stem})"
         with project.building(project.free_name(free) if name is None else name, source.kind, ids) as new:
             new.state.members[:], new.state.clusters, new.state.marks = state.members, state.clusters, state.marks
-        project.database.write(
-            "UPDATE labeling SET working_seconds = ? WHERE id = ?", [(source.working_seconds, new.id)]
-        )
+            new.add_working_time(source.working_seconds)
         _place_new(project, ids, progress)
         names.append(new.name)
         if foreign:

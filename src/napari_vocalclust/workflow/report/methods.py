@@ -67,7 +67,7 @@ def _segmenting(settings: SegmentSettings) -> str:
 
 
 def _describing(settings: FeatureSettings) -> str:
-    description = FEATURES[settings.features].format(model=settings.model)
+    description = FEATURES.get(settings.features, "a vector").format(model=settings.model)
     return f"Each segment was described by {description} (features “{settings.features}”)."
 
 
