@@ -39,7 +39,7 @@ CLICK_GAP_FRAMES = 7
 def fit(
     recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
 ) -> Fitted:
-    blocks = [block for recording in recordings for block in blocks_of(recording, settings)]
+    blocks = [block for recording in recordings for block in blocks_of(recording, settings.scale(recording.rate))]
     sample = blocks[:: len(blocks) // SAMPLED_BLOCKS + 1]
     heard = [np.empty((0, 2)), *measured(block_envelopes, sample, "Measuring loudness", progress)]
     return {"typical_db": typical_levels(np.concatenate(heard))}
@@ -48,14 +48,16 @@ def fit(
 def segment(
     recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
 ) -> list[Array]:
-    return segment_blocks([blocks_of(recording, settings) for recording in recordings], settings, fitted, progress)
+    return segment_blocks(
+        [blocks_of(recording, settings.scale(recording.rate)) for recording in recordings], settings, fitted, progress
+    )
 
 
 def segment_blocks(
     blocks: Sequence[Sequence[Block]], settings: SegmentSettings, fitted: Fitted, progress: Progress
 ) -> list[Array]:
     measure = partial(curves, settings=settings, fitted=fitted)
-    return stream_bounds(blocks, measure, partial(_find, settings=settings), progress)
+    return stream_bounds(blocks, measure, _find, progress)
 
 
 def typical_levels(envelopes: Array) -> Array:
@@ -78,12 +80,9 @@ def curves(block: Block, settings: SegmentSettings, fitted: Fitted) -> Array:
     return np.c_[heard, np.broadcast_to(marks + settings.threshold_offset_db, heard.shape)]
 
 
-def _find(rows: Array, block: Block, settings: SegmentSettings) -> Array:
+def _find(rows: Array, block: Block) -> Array:
     level, voice, threshold, mark = np.ascontiguousarray(rows.T)
-    species = settings.scale(block.recording.rate)
-    shortest_gap, shortest = (
-        round(block.frames_in(ms)) for ms in (species.shortest_gap_ms, species.shortest_segment_ms)
-    )
+    shortest_gap, shortest = block.shortest_gap, block.shortest_segment
     runs = tidied(runs_of(level > threshold), shortest_gap, shortest)
     peak = highest(voice - np.maximum(mark - PEAK_DB, LEAST_PEAK_DB), runs)
     held = highest(minimum_filter1d(voice, HELD_FRAMES) - np.maximum(mark - HELD_DB, LEAST_HELD_DB), runs)

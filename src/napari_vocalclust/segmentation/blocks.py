@@ -4,8 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import ceil
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.spectrogram import power_spectra
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.progress import Progress
-from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.segmentation.species import Species
 
 BLOCK_FRAMES = 2**14
 STEPS_PER_WINDOW = 3
@@ -32,46 +33,70 @@ class Block:
     """Frames `first` up to `last` of a recording. Frame i is centred on the samples from i * hop to (i + 1) * hop."""
 
     recording: Recording
-    hop: int
-    window: int
-    bins: range
-    first: int
-    last: int
+    species: Species
+    first: int = 0
+    last: int = 0
+
+    @property
+    def hop(self) -> int:
+        return max(self._samples_in(self.species.step_ms), 1)
+
+    @property
+    def window(self) -> int:
+        return next_fast_len(STEPS_PER_WINDOW * self.hop, real=True)
+
+    @property
+    def bins(self) -> slice:
+        low, high = (hz / self.recording.rate * self.window for hz in (self.species.low_hz, self.species.high_hz))
+        return slice(ceil(low), ceil(high) + 1 if low < high else 0)
+
+    @property
+    def frequencies(self) -> Array:
+        return np.fft.rfftfreq(self.window, 1 / self.recording.rate)[self.bins]
+
+    @property
+    def shortest_segment(self) -> int:
+        return round(self._samples_in(self.species.shortest_segment_ms) / self.hop)
+
+    @property
+    def shortest_gap(self) -> int:
+        return round(self._samples_in(self.species.shortest_gap_ms) / self.hop)
+
+    def widened(self, frames: int) -> "Block":
+        """With up to that many more frames on each side, as far as the recording goes."""
+        last = min(self.last + frames, ceil(self.recording.frames / self.hop))
+        return replace(self, first=max(self.first - frames, 0), last=last)
 
     def power(self) -> Array:
         """(frames, bins). The file's ends are mirrored, since a step down to silence would sound like a click."""
-        start = self.first * self.hop - (self.window - self.hop) // 2
-        stop = start + (self.last - self.first - 1) * self.hop + self.window
-        wave = self.recording.read(max(start, 0), min(stop, self.recording.frames))
-        wave = np.pad(wave, (max(-start, 0), max(stop - self.recording.frames, 0)), "reflect")
-        power = np.empty((self.last - self.first, len(self.bins)), np.float32)
+        hop, window, bins, end = self.hop, self.window, self.bins, self.recording.frames
+        start = self.first * hop - (window - hop) // 2
+        stop = start + (self.last - self.first - 1) * hop + window
+        wave = self.recording.read(max(start, 0), min(stop, end))
+        if len(wave) < stop - start:
+            wave = np.pad(wave, (max(-start, 0), max(stop - end, 0)), "reflect")
+        power = np.empty((self.last - self.first, len(self.frequencies)), np.float32)
         for frame in range(0, len(power), CHUNK_FRAMES):
-            starts = slice(frame * self.hop, (frame + CHUNK_FRAMES) * self.hop, self.hop)
-            spectra = power_spectra(wave, starts, self.window)
-            power[frame : frame + CHUNK_FRAMES] = spectra[:, self.bins.start : self.bins.stop]
+            starts = slice(frame * hop, (frame + CHUNK_FRAMES) * hop, hop)
+            power[frame : frame + CHUNK_FRAMES] = power_spectra(wave, starts, window)[:, bins]
         return power
 
-    def frames_in(self, milliseconds: float) -> float:
-        return milliseconds / 1000 * self.recording.rate / self.hop
+    def _samples_in(self, milliseconds: float) -> int:
+        return round(milliseconds / 1000 * self.recording.rate)
 
 
-def blocks_of(recording: Recording, settings: SegmentSettings) -> list[Block]:
+def blocks_of(recording: Recording, species: Species) -> list[Block]:
     """Blocks of equal length, so that the last has as much to measure the noise on as the others."""
     recording.verify()
-    species = settings.scale(recording.rate)
-    hop = max(round(species.step_ms / 1000 * recording.rate), 1)
-    window = next_fast_len(STEPS_PER_WINDOW * hop, real=True)
-    low, high = (hz / recording.rate * window for hz in (species.low_hz, species.high_hz))
-    bins = range(int(np.ceil(low)), min(int(np.ceil(high)), window // 2) + 1)
-    if not bins or low > high:
+    whole = Block(recording, species).widened(recording.frames)
+    if not len(whole.frequencies):
         raise AudioError(
             recording.path,
             f"at a sample rate of {recording.rate} Hz it holds nothing from {species.low_hz:g} to "
             f"{species.high_hz:g} Hz; choose another species or band",
         )
-    frames = -(-recording.frames // hop)
-    seams = np.linspace(0, frames, -(-frames // BLOCK_FRAMES) + 1).astype(int).tolist()
-    return [Block(recording, hop, window, bins, first, last) for first, last in pairwise(seams)]
+    seams = np.linspace(0, whole.last, ceil(whole.last / BLOCK_FRAMES) + 1).astype(int).tolist()
+    return [Block(recording, species, first, last) for first, last in pairwise(seams)]
 
 
 def measured(measure: Callable[[Block], T], blocks: Sequence[Block], step: str, progress: Progress) -> Iterator[T]:

@@ -30,3 +30,9 @@ def tidied(runs: Array, shortest_gap: float, shortest: float) -> Array:
 def highest(curve: Array, runs: Array) -> Array:
     """The curve's maximum within each run."""
     return np.maximum.reduceat(np.append(curve, 0), runs.ravel())[::2]
+
+
+def covered(runs: Array, frames: int) -> Array:
+    """The inverse of `runs_of`; the runs may overlap."""
+    opened, closed = (np.bincount(edges, minlength=frames + 1)[:frames] for edges in runs.T)
+    return np.cumsum(opened - closed) > 0

@@ -65,7 +65,7 @@ def preview(
 ) -> Preview:
     """The amplitude segmenter's view of samples `start` up to `stop`, as a run on `recordings` would have it."""
     fitted = amplitude.fit(recordings, settings, None, silent)
-    blocks = blocks_of(recording, settings)
+    blocks = blocks_of(recording, settings.scale(recording.rate))
     hop = blocks[0].hop
     first, last = np.searchsorted([block.last * hop for block in blocks[:-1]], [start, stop], "right")
     near = blocks[max(first - 1, 0) : last + 2]

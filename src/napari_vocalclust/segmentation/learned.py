@@ -1,0 +1,133 @@
+"""A segmenter that learns, frame by frame, what an expert marked in the checked recordings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d, uniform_filter1d
+
+from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import decibels
+from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.progress import Progress
+from napari_vocalclust.segmentation.blocks import Block, blocks_of, measured, stream_bounds
+from napari_vocalclust.segmentation.envelope import envelopes, noise_spectrum
+from napari_vocalclust.segmentation.runs import covered, lengths, runs_of, tidied
+from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.segmentation.species import Species
+from napari_vocalclust.segmentation.trees import fit_trees, probability
+
+BANDS = 16
+LAGS = (1, 2, 3, 5, 8)
+SPANS = (7, 21, 61, 181)
+"""Lengths of the stretches before and after a frame that describe its surroundings."""
+SPECTRUM_SPAN = 9
+MOST_FRAMES = 20_000
+"""To fit on. Frames near an edge are the likeliest to be among them, and plain silence the least likely."""
+EDGE_FRAMES = 15
+AUDIBLE_DB = 5
+BLUR_FRAMES = 2
+LEAST_CONFIDENCE = 0.75
+LONGEST_BRIDGE_FRAMES = 10
+
+
+def fit(
+    recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+) -> Fitted:
+    if examples is None or not len(examples):
+        raise VocalclustError(
+            "The learned segmenter has no examples. Correct the segments of a few recordings and mark those as "
+            "checked, or give annotations with --learn-from."
+        )
+    lowest_rate = min(recording.rate for recording in examples.recordings)
+    species = _in_the_style_of(examples, settings, settings.scale(lowest_rate))
+    species = replace(species, high_hz=min(species.high_hz, lowest_rate / 2))
+    rows, answers = _lessons(examples, species, progress)
+    if min(answers.sum(), (~answers).sum()) < 2:
+        raise VocalclustError(
+            "The checked recordings must hold both marked sound and unmarked background. Check more of them; "
+            "for files that are each one vocalization, choose the clips segmenter."
+        )
+    progress("Learning from the checked recordings", 0, 0)
+    return fit_trees(rows, answers) | {"species": np.array(astuple(species), float)}
+
+
+def segment(
+    recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+) -> list[Array]:
+    species = Species(*fitted["species"].tolist())
+    return stream_bounds(
+        [blocks_of(recording, species) for recording in recordings],
+        lambda block: probability(fitted, _describe(block)),
+        _find,
+        progress,
+    )
+
+
+def _in_the_style_of(examples: Segments, settings: SegmentSettings, species: Species) -> Species:
+    """Unless they are chosen, the shortest segment and gap lie well below the shortest that the expert marked."""
+    ordered = examples[examples.time_order()]
+    gaps_s = (ordered.onset_s[1:] - ordered.offset_s[:-1])[np.diff(ordered.recording) == 0]
+    if settings.shortest_segment_ms is None:
+        species = replace(species, shortest_segment_ms=1000 * float(np.quantile(examples.duration_s, 0.02)) / 2)
+    if settings.shortest_gap_ms is None and len(gaps_s):
+        gap_ms = 1000 * float(np.quantile(gaps_s, 0.02)) / 2
+        species = replace(species, shortest_gap_ms=min(gap_ms, LONGEST_BRIDGE_FRAMES * species.step_ms))
+    return species
+
+
+def _lessons(examples: Segments, species: Species, progress: Progress) -> tuple[Array, Array]:
+    """A weighted sample of the checked recordings' frames, and whether each lies in a segment."""
+    owned = [(i, block) for i, r in enumerate(examples.recordings) for block in blocks_of(r, species)]
+    described = measured(_describe, [block for _, block in owned], "Reading the checked recordings", progress)
+    random = np.random.default_rng(0)
+    kept: list[Array] = []
+    for (index, block), rows in zip(owned, described, strict=True):
+        marked = examples[examples.recording == index]
+        runs = np.round(np.c_[marked.start, marked.stop] / block.hop).astype(int) - block.first
+        inside = covered(runs.clip(0, len(rows)), len(rows))
+        near_edge = maximum_filter1d(inside, EDGE_FRAMES) != minimum_filter1d(inside, EDGE_FRAMES)
+        weight = np.where(near_edge, 50, np.where(inside | (rows[:, 0] > AUDIBLE_DB), 20, 1))
+        new = [rows, inside, random.exponential(size=len(rows)) / weight]
+        kept = [np.concatenate(pair) for pair in zip(kept, new, strict=True)] if kept else new
+        first = np.argsort(kept[2])[:MOST_FRAMES]
+        kept = [column[first] for column in kept]
+    return kept[0], kept[1]
+
+
+def _describe(block: Block) -> Array:
+    """A row for each frame. All of it is relative to the background, so a recording's gain does not matter."""
+    wide = block.widened(max(SPANS))
+    power = wide.power()
+    noise = noise_spectrum(power)
+    level, voice = envelopes(power, noise).T
+    edges = np.geomspace(1, BANDS, BANDS + 1)[1:-1]
+    position = 1 + (BANDS - 1) * (wide.frequencies - block.species.low_hz) / (
+        block.species.high_hz - block.species.low_hz
+    )
+    member = np.eye(BANDS, dtype=np.float32)[np.searchsorted(edges, position)]
+    bands = decibels(0.5 + power @ member / np.maximum(noise @ member, noise.min()))
+    shape = bands - bands.mean(axis=1, keepdims=True)
+
+    columns = [level, voice - level, uniform_filter1d(shape, 3, axis=0)]
+    columns += _either_side(uniform_filter1d(shape, SPECTRUM_SPAN, axis=0), SPECTRUM_SPAN // 2 + 1)
+    for lag in LAGS:
+        columns += _either_side(level, lag)
+    for span in SPANS:
+        for summary in (maximum_filter1d(voice, span), uniform_filter1d(level, span), minimum_filter1d(level, span)):
+            columns += _either_side(summary, span // 2 + 1)
+    return np.column_stack(columns).astype(np.float32)[block.first - wide.first : block.last - wide.first]
+
+
+def _either_side(curve: Array, lag: int) -> Iterator[Array]:
+    for shift in (-lag, lag):
+        yield curve.take(np.arange(len(curve)) + shift, axis=0, mode="clip")
+
+
+def _find(chance: Array, block: Block) -> Array:
+    chance = gaussian_filter1d(chance, BLUR_FRAMES)
+    runs = tidied(runs_of(chance > 0.5), block.shortest_gap, block.shortest_segment)
+    sums = np.r_[0, np.cumsum(chance)][runs]
+    return runs[lengths(sums) / lengths(runs) > LEAST_CONFIDENCE]
