@@ -11,7 +11,7 @@ from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import UNASSIGNED
 from napari_vocalclust.workflow.analysis import project_features
 
-SURE = 0.8
+SURE = 0.95
 """A guess with less confidence than this is in doubt."""
 REACHED = 0.5
 REJECTED = np.iinfo(np.int32).max
