@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import grey_opening, median_filter, uniform_filter1d
+from scipy.ndimage import grey_opening, maximum_filter1d, median_filter, uniform_filter1d
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.spectrogram import SILENCE, decibels
@@ -15,21 +15,20 @@ LONGEST_CALL = 2001
 SMOOTHING = 9
 QUIET_SHARE = 0.1
 QUIET_SPREAD_DB = 6
+"""Quiet frames are also this close to the quietest, or a clip's one call would be taken for its background."""
 DYNAMIC_RANGE = 1e-8
 LEAST_GAIN = 0.1
-TONE = 1.0
 
 
 def noise_spectrum(power: Array) -> Array:
     """The mean spectrum of the quietest frames."""
-    total = power.sum(axis=1)
+    total = np.einsum("tf->t", power)
     level = uniform_filter1d(decibels(total), SMOOTHING)
     silent = total <= SILENCE
-    # Beside a lasting background, digital silence is padding or a dropout. Otherwise it is the background.
+    usable = np.arange(len(level))
+    # Beside a lasting sound, digital silence is padding or a dropout. Otherwise it is the background.
     if silent.any() and lengths(runs_of(~silent)).max(initial=0) > LONGEST_CALL // 4:
-        usable = np.flatnonzero(uniform_filter1d(silent.astype(float), 2 * SMOOTHING) < 1e-6)
-    else:
-        usable = np.arange(len(level))
+        usable = usable[~maximum_filter1d(silent, 2 * SMOOTHING)]
     least, low = np.quantile(level[usable], [QUIET_SHARE / 10, QUIET_SHARE])
     quiet = usable[level[usable] <= min(low, least + QUIET_SPREAD_DB)]
     return np.maximum(power[quiet].mean(axis=0), max(total.max() * DYNAMIC_RANGE / power.shape[1], SILENCE))
@@ -37,23 +36,22 @@ def noise_spectrum(power: Array) -> Array:
 
 def band_weights(power: Array, noise: Array) -> Array:
     """Turn down frequencies with hum or whine, and those where nothing happens. The noise then sums to 1."""
-    gain = np.maximum(1 - noise / np.maximum(power.mean(axis=0), noise), LEAST_GAIN)
-    weights = gain / np.maximum(noise, np.quantile(noise, 0.5))
+    gain = np.maximum(1 - noise / np.maximum(np.einsum("tf->f", power) / len(power), noise), LEAST_GAIN)
+    weights = gain / np.maximum(noise, np.median(noise))
     return (weights / (weights @ noise)).astype(np.float32)
 
 
 def envelopes(power: Array, noise: Array) -> Array:
-    """(frames, 2) in dB above the background: the level, and the level of the voice-like part.
+    """(frames, 2) in dB above the background: the level, and the voice's level.
 
     The second counts a frame for more if its energy lies in few frequencies, as a voice's does and a rustle's
     does not.
     """
     weights = band_weights(power, noise)
-    total = np.maximum(np.einsum("tf,f->t", power, weights), 0.1)
     weighted = power * weights
+    total = np.maximum(np.einsum("tf->t", weighted), 0.1)
     focus = np.einsum("tf,tf->t", weighted, weighted) / total**2 / (2 * np.sum((noise * weights) ** 2))
-    level = median_filter(decibels(total), 3)
-    voice = median_filter(decibels(total * np.maximum(focus, 1) ** TONE), 3)
+    level, voice = (median_filter(decibels(curve), 3) for curve in (total, total * np.maximum(focus, 1)))
     drift = grey_opening(uniform_filter1d(level, SMOOTHING), LONGEST_CALL, mode="constant").clip(min=0)
     return np.stack([level - drift, voice - drift], axis=1)
 
@@ -63,3 +61,13 @@ def block_envelopes(block: Block) -> Array:
     """Remembered, so that fitting, running and previewing decode a block only once."""
     power = block.power()
     return envelopes(power, noise_spectrum(power))
+
+
+def typical_levels(heard: Array) -> Array:
+    """Each envelope's median over the loud frames, which Otsu's method tells from the quiet ones."""
+    if len(heard) < 2:
+        return np.zeros(heard.shape[1])
+    ranked = np.sort(np.ascontiguousarray(heard.T)).astype(float)
+    below = np.arange(1, len(heard))
+    contrast = np.cumsum(ranked - ranked.mean(axis=1, keepdims=True), axis=1)[:, :-1] ** 2 / (below * below[::-1])
+    return ranked[np.arange(len(ranked)), (contrast.argmax(axis=1) + len(heard)) // 2]

@@ -38,7 +38,7 @@ class Preview:
     threshold_db: Array
     """At each point: a segment lasts while the envelope is above it."""
     peak_db: Array
-    """At each point: a segment is kept only if it reaches this."""
+    """At each point: about what a brief sound must reach to be kept. One that lasts may be fainter."""
     bounds: Array
     """(n, 2) start and stop samples of the segments that touch the stretch."""
 
@@ -72,8 +72,10 @@ def preview(
     [bounds] = amplitude.segment_blocks([near], settings, fitted, silent)
     samples = np.arange(near[0].first, near[-1].last) * hop + hop // 2
     shown = (start - hop <= samples) & (samples < stop + hop)
-    level, _, threshold, mark = np.concatenate([amplitude.curves(block, settings, fitted) for block in near])[shown].T
-    return Preview(samples[shown], level, threshold, mark, bounds[(bounds[:, 1] > start) & (bounds[:, 0] < stop)])
+    level, threshold, voice, mark = np.concatenate([amplitude.curves(block, settings, fitted) for block in near]).T
+    peak = np.maximum(mark - np.average(voice - level, weights=(level > threshold) + 1e-9), threshold)
+    touching = (bounds[:, 1] > start) & (bounds[:, 0] < stop)
+    return Preview(samples[shown], level[shown], threshold[shown], peak[shown], bounds[touching])
 
 
 def _segmenter(settings: SegmentSettings) -> Segmenter:
