@@ -9,7 +9,7 @@ from napari_vocalclust.components import sample_rows
 
 SAMPLE = 200
 LENGTH, FRAMES = 256, 16
-HEADROOM = 2.5
+HEADROOM = 2.0
 """The band reaches this many times the peak frequency of the highest voices, to hold their harmonics."""
 BAND_RATIO = 32
 CYCLES = 64

@@ -14,7 +14,7 @@ from napari_vocalclust.features.mel import triangles
 
 BANDS = 48
 COLUMNS = 12
-RIPPLES = 16
+RIPPLES = 24
 """Rates of change along frequency: from the spectrum's tilt up to the spacing of harmonics."""
 RATES = 6
 """Rates of change along time, above zero: from the envelope up to buzzes."""

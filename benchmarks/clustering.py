@@ -1,0 +1,183 @@
+"""Automatic clusters against people's labels, for the default and for the baselines.
+
+python benchmarks/clustering.py                 ARI and NMI per set
+python benchmarks/clustering.py --robustness    other seeds, more segments, gain, noise, loose edges, subsets
+python benchmarks/clustering.py --constants     the two thresholds, chosen with each bird left out
+python benchmarks/clustering.py --speed         time and memory of the features and the clusters
+"""
+
+import argparse
+import itertools
+import tempfile
+import time
+import tracemalloc
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from baselines import das, paper
+from datasets import CACHE, data_folder, load, sets
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
+from varied import write_varied
+
+from napari_vocalclust.clustering import forks
+from napari_vocalclust.clustering.cluster import cluster, count_range, find_clusters, recut
+from napari_vocalclust.clustering.neighbours import nearest
+from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.features.extract import fit_features
+from napari_vocalclust.features.settings import FeatureSettings
+
+GROUPS = ("songs", "calls")
+SEEDS = range(5)
+FARS, GAPS = (0.55, 0.6, 0.65, 0.7, 0.75, 0.8), (4, 4.5, 5, 5.5, 6)
+
+
+def score(truth, labels, metric=adjusted_rand_score):
+    return metric(truth[truth != ""], labels[truth != ""])
+
+
+def describe(segments, kind="shape"):
+    return fit_features(segments, FeatureSettings(kind))[0]
+
+
+def default_score(segments, truth):
+    return score(truth, find_clusters(describe(segments), 0)[0])
+
+
+def kept(path, compute):
+    """An array that is slow to compute and never changes."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, compute())
+    return np.load(path)
+
+
+def baseline_labels(folder, truth):
+    name = f"{folder.name}.npy"
+    features = kept(CACHE / "paper" / name, lambda: paper.whisper_features(folder))
+    both = kept(CACHE / "paper-labels" / name, lambda: list(paper.cluster(features).values()))
+    return {
+        "paper": max(both, key=lambda labels: score(truth, labels)),
+        "DAS": kept(CACHE / "das-labels" / name, lambda: das.cluster(das.spectrogram_features(folder))["hdbscan"]),
+    }
+
+
+def agreement(folder):
+    segments, truth = load(folder)
+    found = baseline_labels(folder, truth)
+    found["whisper-fast"] = find_clusters(describe(segments, "whisper-fast"), 0)[0]
+    found["default"] = find_clusters(describe(segments), 0)[0]
+    metrics = {"ARI": adjusted_rand_score, "NMI": normalized_mutual_info_score}
+    row = {f"{name} {method}": score(truth, found[method], metrics[name]) for name in metrics for method in found}
+    return row | {"types": len(set(truth) - {""}), "clusters": found["default"].max() + 1}
+
+
+def robustness(folder):
+    segments, truth = load(folder)
+    features = describe(segments)
+    random = np.random.default_rng(0)
+    seeded = [score(truth, find_clusters(features, seed)[0]) for seed in SEEDS]
+    row = {"as recorded, worst seed": min(seeded), "as recorded, best seed": max(seeded)}
+
+    with tempfile.TemporaryDirectory() as scratch:
+        many, many_truth = load(write_varied(folder, Path(scratch, "many"), 10))
+        many_features = describe(many)
+        seeded = [score(many_truth, find_clusters(many_features, seed)[0]) for seed in SEEDS]
+        row |= {"ten copies, worst seed": min(seeded), "ten copies, best seed": max(seeded)}
+        for name, gain_db, noise_db in (
+            ("gain -24 to 0 dB", (-24, 0), (-200, -200)),
+            ("noise -30 to -20 dB", (0, 0), (-30, -20)),
+            ("noise -20 to -10 dB", (0, 0), (-20, -10)),
+        ):
+            varied = write_varied(folder, Path(scratch, name), 1, gain_db=gain_db, pitch=0, noise_db=noise_db)
+            row[name] = default_score(*load(varied))
+
+    shifts = (random.uniform(-0.1, 0.1, (2, len(segments))) * (segments.stop - segments.start)).astype(int)
+    loose = replace(segments, start=segments.start + shifts[0], stop=segments.stop + shifts[1])
+    row["edges moved by up to 10 %"] = default_score(loose, truth)
+    halves = [segments.recording % 2 == half for half in (0, 1)]
+    row["half the files"] = np.mean([default_score(segments[rows], truth[rows]) for rows in halves])
+    others = truth != pd.Series(truth).mode()[0]
+    row["without the commonest type"] = default_score(segments[others], truth[others])
+    return row | qualities(features, truth)
+
+
+def qualities(features, truth):
+    result = cluster(features, ClusterSettings())
+    counts = range(1, count_range(result.tree)[1] + 1)
+    beside = nearest(result.embedding, result.embedding, 6)[0][:, 1:]
+    table = pd.DataFrame({"type": truth, "cluster": result.labels, "confidence": result.confidence})[truth != ""]
+    right = table["type"] == table.groupby("cluster")["type"].transform(lambda types: types.mode()[0])
+    return {
+        "at the slider's best count": max(score(truth, recut(result.tree, count)[0]) for count in counts),
+        "share of embedding neighbours in the same cluster": np.mean(result.labels[beside] == result.labels[:, None]),
+        "AUC of confidence for errors": np.nan if right.all() else roc_auc_score(right, table["confidence"]),
+    }
+
+
+def thresholds(folder):
+    segments, truth = load(folder)
+    features, row = describe(segments), {}
+    for far, gap in itertools.product(FARS, GAPS):
+        with patch.multiple(forks, FAR=far, GAP=gap):
+            row[far, gap] = score(truth, find_clusters(features, 0)[0])
+    return row
+
+
+def per_set(measure):
+    return pd.DataFrame({(group, folder.name): measure(folder) for group in GROUPS for folder in sets(group)}).T
+
+
+def show(title, table):
+    print(f"\n{title}\n{table.to_string(float_format='{:.3f}'.format)}", flush=True)
+
+
+def show_means(title, table):
+    show(title, table)
+    show("Mean", table.groupby(level=0, sort=False).mean().T)
+
+
+def show_constants():
+    table = per_set(thresholds)
+    for group in GROUPS:
+        show(f"Mean ARI on {group}, by FAR (rows) and GAP (columns)", table.loc[group].mean().unstack())
+    left_out = {bird: table.loc[bird, table.drop(index=[bird]).mean().idxmax()] for bird in table.index}
+    show_means("ARI with the thresholds that are best on the other birds", pd.Series(left_out).to_frame("ARI"))
+
+
+def show_speed():
+    rows = {}
+    for copies in (1, 4, 40):
+        with tempfile.TemporaryDirectory() as scratch:
+            segments, truth = load(write_varied(data_folder() / "songs" / "bf_gy6or6", Path(scratch), copies))
+            started = time.perf_counter()
+            features = describe(segments)
+            described = time.perf_counter()
+            labels, _, tree = find_clusters(features, 0)
+            clustered = time.perf_counter()
+            recut(tree, 2)
+            seconds = np.diff([started, described, clustered, time.perf_counter()])
+            tracemalloc.start()
+            find_clusters(describe(segments), 0)
+            rows[len(segments)] = [*seconds, tracemalloc.get_traced_memory()[1] / 1e6, score(truth, labels)]
+            tracemalloc.stop()
+    columns = ["features, s", "clusters, s", "recut, s", "peak arrays, MB", "ARI"]
+    show("Varied copies of bf_gy6or6, by segments", pd.DataFrame(rows, columns).T)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    choice = parser.add_mutually_exclusive_group()
+    for flag in ("--robustness", "--constants", "--speed"):
+        choice.add_argument(flag, action="store_true")
+    arguments = parser.parse_args()
+    if arguments.robustness:
+        show_means("ARI of the default, unless named otherwise", per_set(robustness))
+    elif arguments.constants:
+        show_constants()
+    elif arguments.speed:
+        show_speed()
+    else:
+        show_means("Agreement with people's labels", per_set(agreement))
