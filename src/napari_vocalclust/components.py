@@ -13,7 +13,7 @@ def principal_axes(rows: Array, count: int) -> Array:
 
     Randomized subspace iteration with a fixed seed: the cost is linear in both the rows and their length.
     """
-    centred = (rows - rows.mean(axis=0, dtype=float)).astype(np.float32)
+    centred = np.subtract(rows, rows.mean(axis=0, dtype=float), out=np.empty(rows.shape, np.float32))
     width = min(count + SPARE_AXES, *rows.shape)
     basis = np.random.default_rng(0).standard_normal((rows.shape[1], width), np.float32)
     for _ in range(POWER_STEPS):

@@ -14,6 +14,7 @@ from napari_vocalclust.workflow.analysis import project_features
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""
 REACHED = 0.5
+"""A cluster of the machine's stands while the answers reach less than this much of it."""
 REJECTED = np.iinfo(np.int32).max
 """The answer "not a vocalization", among the cluster ids."""
 
@@ -29,6 +30,7 @@ class Guide:
         self._progress = progress
         self._skipped: dict[int, None] = {}
         self._repeated: dict[int, int] = {}
+        self._belief: Belief | None = None
         self._fit(labeling.ids(with_rejected=True))
 
     def next_segment(self) -> int | None:
@@ -89,7 +91,7 @@ class Guide:
         self._ids = ids
         self._guesser = Guesser(project_features(self.labeling.project, ids, self._progress)[ids])
         self._answers = self._current_answers(ids)
-        self._belief: Belief | None = None
+        self._belief = None
 
     def _believe(self) -> Belief:
         """Catch up with the labeling, if it has changed."""
