@@ -85,6 +85,8 @@ class Bench:
             if role == data.LASSO and facts["project"] is not self._project and not facts.get("closed"):
                 self.session.open_project(facts["project"])
                 self.files.look_around()
+            elif role == data.SPECTROGRAM:
+                layer.visible, layer.translate = False, (0, 0)  # the docked one takes its place
             elif role == data.RECORDING and "annotations" not in facts:
                 self.files.dropped_audio(facts["audio"])
             elif role == data.ANNOTATIONS:
@@ -135,7 +137,6 @@ class Bench:
                 viewer.layers.remove(layer)
         for role in (data.SPECTROGRAM, data.EMBEDDING, data.LASSO):
             self.layers[role].name = role
-        self.layers[data.SPECTROGRAM].visible, self.layers[data.SPECTROGRAM].translate = False, (0, 0)
         self.layers[data.SPECTROGRAM].events.visible.connect(self.copy_page)
         self.use_lasso()
 

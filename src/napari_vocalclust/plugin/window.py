@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-import napari
 from napari.qt import QtViewer
+from napari.viewer import Viewer
 from qtpy.QtCore import QObject, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget, QWidget
 
@@ -26,7 +26,7 @@ class Workbench(QObject):
     """There is one for each viewer, and it lives as long as the viewer's window."""
 
     @classmethod
-    def of(cls, viewer: napari.Viewer) -> "Workbench":
+    def of(cls, viewer: Viewer) -> "Workbench":
         viewer = getattr(viewer, "__wrapped__", viewer)  # widgets are handed a proxy
         qt_viewer = next(qt_viewer for qt_viewer in _qt_viewers() if qt_viewer.viewer is viewer)
         return qt_viewer.window().findChild(cls) or cls(qt_viewer)
@@ -139,14 +139,14 @@ def await_layers() -> None:
 def _open_workbench(event: Any) -> None:
     if ROLE in event.value.metadata:
         for qt_viewer in _qt_viewers():
-            if event.value in qt_viewer.viewer.layers:
-                Workbench.of(qt_viewer.viewer)
+            if event.value in qt_viewer.viewer.layers and qt_viewer.window().findChild(Workbench) is None:
+                Workbench(qt_viewer).show()
 
 
 def _qt_viewers() -> Iterator[QtViewer]:
     for window in QApplication.topLevelWidgets():
         if isinstance(window, QMainWindow):
-            yield from (found for found in window.findChildren(QtViewer) if isinstance(found.viewer, napari.Viewer))
+            yield from (found for found in window.findChildren(QtViewer) if isinstance(found.viewer, Viewer))
 
 
 def _dock_of(view: QWidget) -> QDockWidget:

@@ -7,6 +7,7 @@ from psygnal import Signal
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.blobs import grow_blob, stable_settings
+from napari_vocalclust.clustering.embedding import EXTENT
 from napari_vocalclust.clustering.landscape import Landscape
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.plugin.layers import data
@@ -16,6 +17,9 @@ from napari_vocalclust.plugin.state.shelf import Shelf
 
 NEAREST_SHOWN = 16
 OUTLINE_PX = 1.3
+CELL = 3.0
+GRID = np.arange(-EXTENT / 10, EXTENT * 1.1, CELL)
+"""Where the density is shown. It is fixed, since napari redraws every layer when one changes its scale."""
 
 
 class Blobs:
@@ -40,8 +44,16 @@ class Blobs:
         labeling = self._session.labeling
         if not self.layers:
             self.layers = [
-                Image(np.zeros((2, 2), np.float32), name="density", colormap=_HAZE, interpolation2d="linear"),
-                Vectors(ndim=2, name="blob outlines", vector_style="line", edge_color=data.ACCENT, opacity=1),
+                Image(
+                    np.zeros((len(GRID), len(GRID)), np.float32),
+                    name="density",
+                    colormap=_HAZE,
+                    interpolation2d="linear",
+                    contrast_limits=(0, 1),
+                    scale=(CELL, CELL),
+                    translate=(GRID[0], GRID[0]),
+                ),
+                data.line_layer("blob outlines"),
             ]
         active = self._viewer.layers.selection.active
         for layer in reversed(self.layers):
@@ -153,17 +165,18 @@ class Blobs:
         self._landscape = Landscape(self._session.points[self._ids], self.radius)
         self._image = image = self._landscape.image()
         self.highest = max(int(image.heights.max()), 1)
-        density = self.layers[0]
-        with density.events.set_data.blocker():
-            density.scale, density.translate = (image.pixel, image.pixel), image.origin
-        density.data = np.sqrt(image.heights / np.float32(self.highest), dtype=np.float32)
+        rows, columns = np.rint((GRID - image.origin[:, None]) / image.pixel).astype(int)
+        heights = image.heights.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+        self.layers[0].data[:] = np.sqrt(heights.astype(np.float32) / self.highest)
+        self.layers[0].refresh(extent=False, thumbnail=False)
         self._outline()
 
     def _outline(self) -> None:
         outlines = self.layers[1]
         if outlines.edge_width != (width := OUTLINE_PX / self._viewer.scene.camera.zoom):
             outlines.edge_width = width
-        outlines.data = data.strokes(self._image.outlines(self.threshold))
+        with outlines.events.data.blocker():
+            outlines.data = data.strokes(self._image.outlines(self.threshold))
         self.changed.emit()
 
     def _close(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from napari.layers import Vectors
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import Recording
@@ -150,6 +151,14 @@ def rectangles(top: Array | float, left: Array, bottom: Array | float, right: Ar
     """(n, 4, 2) corners."""
     corners = np.broadcast_arrays(top, left, top, right, bottom, right, bottom, left)
     return np.stack(corners, axis=-1).reshape(-1, 4, 2).astype(float)
+
+
+def line_layer(name: str) -> Vectors:
+    """For `strokes`."""
+    layer = Vectors(ndim=2, name=name, vector_style="line", edge_color=ACCENT, edge_width=1.3, opacity=1)
+    layer.blending = "translucent_no_depth"
+    layer._max_vectors_thumbnail = 16  # else its icon in the layer list takes longer than all the rest
+    return layer
 
 
 def strokes(paths: list[Array]) -> Array:

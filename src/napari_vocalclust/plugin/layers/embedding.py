@@ -84,6 +84,7 @@ class Embedding:
             if len(ids):
                 layer.face_color[:], layer.border_color[:], layer.shown[:] = colors, colors, shown
             if stale or moved:
+                layer.symbol[:] = str(layer.current_symbol)  # napari would turn each point's into text on every refresh
                 layer.refresh(extent=False, thumbnail=False, highlight=False)
         self._draw_marks()
         self._draw_names(ids[shown] if session.color_by == CLUSTER else NO_IDS)
@@ -100,14 +101,14 @@ class Embedding:
 
     def _draw_marks(self) -> None:
         session = self._session
-        outliers = np.intersect1d(list(self._shelf.suggestions), self.ids[self.points.shown]).astype(np.int64)
+        outliers = self.ids[self.points.shown & np.isin(self.ids, np.array(list(self._shelf.suggestions), np.int64))]
         ringed = session.selection if len(session.selection) <= MOST_RINGS else NO_IDS
         ringed = ringed[np.isfinite(session.points[ringed, 0])]
         places = session.points[np.concatenate([outliers, ringed])]
         if (wanted := (places.tolist(), len(outliers), self._ink)) == self._marked:
             return
         self._marked = wanted
-        with self._own_changes(), self.marks.events.set_data.blocker():
+        with self._own_changes(), self.marks.events.set_data.blocker(), self.marks.events.data.blocker():
             self.marks.data = places
             if len(places):
                 self.marks.symbol = ["diamond"] * len(outliers) + ["disc"] * len(ringed)
@@ -130,7 +131,7 @@ class Embedding:
                 names.append(cluster.name[:12])
         if (wanted := (places, names, self._ink)) != self._named:
             self._named = wanted
-            with self.names.events.set_data.blocker():
+            with self.names.events.set_data.blocker(), self.names.events.data.blocker():
                 self.names.text.visible = False
                 self.names.data = np.reshape(places, (-1, 2))
                 text = {"string": names, "color": self._ink, "size": 10, "anchor": "upper_left", "visible": True}

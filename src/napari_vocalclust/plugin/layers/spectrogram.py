@@ -43,8 +43,7 @@ class Spectrogram:
         self.image.translate = LABEL_STRIP_PX, 0
         text = {"string": {"constant": ""}, "anchor": "upper_left", "size": 9, "translation": (-2, 1)}
         self.boxes = viewer.add_shapes(ndim=2, name="segments", opacity=1, text=text, blending="translucent_no_depth")
-        self.lines = viewer.add_vectors(ndim=2, name="threshold", vector_style="line", edge_width=1.3, opacity=1)
-        self.lines.blending = "translucent_no_depth"
+        self.lines = viewer.add_layer(data.line_layer("threshold"))
         viewer.canvas.background_color_override = "black"  # in both themes, like the picture
         viewer.layers.selection.clear()  # so that napari's own tools and keys leave these layers alone
         viewer.scene.camera.mouse_pan = viewer.scene.camera.mouse_zoom = False

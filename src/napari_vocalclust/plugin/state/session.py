@@ -160,7 +160,7 @@ class Session:
 
     def select(self, ids: ArrayLike, current: int | None = None) -> None:
         """Select segments. A single one also becomes the current one."""
-        self.selection = np.unique(np.asarray(ids, np.int64))
+        self.selection = np.flatnonzero(np.bincount(np.asarray(ids, np.int64)))
         self.current = int(self.selection[0]) if len(self.selection) == 1 else current
         if self.has_project:
             self.labeling.note_activity()

@@ -38,13 +38,13 @@ class SpectrogramView(QWidget):
         super().__init__()
         self._bench, self._page, self._spectrogram = bench, bench.page, bench.spectrogram
         QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)  # else floating the dock breaks it
-        self.qt_viewer = QtViewer(self._spectrogram.viewer)
-        self.qt_viewer.setAcceptDrops(False)
-        self.qt_viewer.dims.hide()
-        self.canvas = self.qt_viewer.canvas.native
+        qt_viewer = QtViewer(self._spectrogram.viewer)
+        qt_viewer.setAcceptDrops(False)
+        qt_viewer.dims.hide()
+        self.canvas = qt_viewer.canvas.native
         self.canvas.setMinimumSize(200, 90)
         self.canvas.installEventFilter(self)
-        self._rulers = _Rulers(bench, self.qt_viewer, self.canvas)
+        self._rulers = _Rulers(bench, qt_viewer, self.canvas)
         self.recordings, self.note = Chooser("The recording", 12), PlainLabel(wrap=False)
         self.recordings.activated.connect(partial(bench.do, "page.open"))
         self.scroll = QScrollBar(Qt.Orientation.Horizontal)

@@ -1,0 +1,111 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+
+from napari_vocalclust.plugin.bench import Bench
+from napari_vocalclust.plugin.state.jobs import Jobs
+from napari_vocalclust.plugin.window import Workbench
+from napari_vocalclust.progress import silent
+
+PLUGIN = "napari-vocalclust"
+
+
+@pytest.fixture
+def inline_jobs(monkeypatch):
+    """Jobs run at once in this process, which spares most tests the seconds that a worker takes to start."""
+
+    def run(self, title, function, /, *args, then, **kwargs):
+        then(function(*args, **kwargs, progress=silent))
+
+    monkeypatch.setattr(Jobs, "run", run)
+
+
+@pytest.fixture
+def empty_bench(inline_jobs):
+    bench = Bench(ViewerModel())
+    yield bench
+    bench.close()
+
+
+@pytest.fixture
+def bench(empty_bench, project_path):
+    """The synthetic bird's project, on a viewer with no window."""
+    empty_bench.viewer.open(project_path, plugin=PLUGIN)
+    return empty_bench
+
+
+@pytest.fixture
+def answer(bench):
+    """Answers the question that a gesture has just asked."""
+    asked = []
+    bench.session.messages.asked.connect(lambda question: asked.append(question))
+    return lambda text: asked.pop().then(text)
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, qtbot):
+    viewer = make_napari_viewer(show=True)
+    viewer.window.resize(1440, 900)
+    return viewer
+
+
+@pytest.fixture
+def window(viewer, project_path, inline_jobs, qtbot):
+    """The same project in a real window, opened as napari opens any file."""
+    viewer.open(project_path, plugin=PLUGIN)
+    window = Workbench.of(viewer)
+    with qtbot.waitActive(window.main, timeout=60_000):
+        window.main.activateWindow()
+    qtbot.wait(50)
+    window.bench.fit()
+    window.spectrogram.draw()
+    return window
+
+
+@pytest.fixture
+def user(window):
+    """Real mouse and key events."""
+
+    def drag(widget, points, modifier=Qt.KeyboardModifier.NoModifier, button=Qt.MouseButton.LeftButton):
+        first, *others = (QPoint(round(x), round(y)) for x, y in points)
+        QTest.mousePress(widget, button, modifier, first)
+        for point in others:
+            QTest.qWait(20)  # napari drops moves that come quicker
+            QTest.mouseMove(widget, point)
+        QTest.qWait(20)
+        QTest.mouseRelease(widget, button, modifier, (others or [first])[-1])
+        QTest.qWait(1)
+
+    def on_canvas(places):
+        camera, canvas = window.viewer.scene.camera, window.canvas
+        return (np.asarray(places) - camera.center[1:])[:, ::-1] * camera.zoom + (
+            canvas.width() / 2,
+            canvas.height() / 2,
+        )
+
+    def lasso(ids, modifier=Qt.KeyboardModifier.NoModifier):
+        """Draw around these segments' points, and return all the segments inside."""
+        session, margin = window.bench.session, 14 / window.viewer.scene.camera.zoom
+        (top, left), (bottom, right) = (
+            session.points[ids].min(axis=0) - margin,
+            session.points[ids].max(axis=0) + margin,
+        )
+        corners = [(top, left), (top, right), (bottom, right), (bottom, left), (top, left)]
+        drag(window.canvas, on_canvas(corners), modifier)
+        shown = session.shown_ids()
+        return shown[((session.points[shown] > (top, left)) & (session.points[shown] < (bottom, right))).all(axis=1)]
+
+    def press(*keys):
+        for key in keys:
+            QTest.keySequence(window.main.focusWidget() or window.canvas, key)
+            QTest.qWait(1)
+
+    def type_in(text):
+        QTest.keyClicks(window.prompt.field, text)
+        QTest.keyClick(window.prompt.field, Qt.Key.Key_Return)
+
+    return SimpleNamespace(drag=drag, on_canvas=on_canvas, lasso=lasso, press=press, type_in=type_in)

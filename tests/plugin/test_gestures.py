@@ -1,0 +1,395 @@
+"""Every gesture, on a viewer with no window."""
+
+import shutil
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+import napari_vocalclust as vc
+from napari_vocalclust.audio.synthetic import write_synthetic_bird
+from napari_vocalclust.plugin import sound
+from napari_vocalclust.plugin.state.cluster_keys import assign_keys
+from napari_vocalclust.project.state import Cluster
+from napari_vocalclust.workflow.proofreading import ORDERS
+
+
+@pytest.fixture
+def session(bench):
+    return bench.session
+
+
+@pytest.fixture
+def labeling(session):
+    return session.labeling
+
+
+def tags_of(labeling, ids):
+    return set(labeling.state.members["tags"][ids])
+
+
+def test_labelling_is_saved_at_once_and_each_gesture_is_one_step(bench, session, labeling, answer):
+    before, ids = labeling.labels(), labeling.ids_in("1")[:3]
+    session.select(ids)
+    bench.labels.assign_by_key("2")
+    with vc.Project.open(session.project.path) as other:
+        assert set(other.labeling().labels()[ids]) == {"2"}
+    bench.labels.assign_by_key("Q")
+    assert list(labeling.ids_in("q")) == list(ids)
+    bench.labels.new_cluster()
+    assert not labeling.labels()[ids].isin(before).any()
+    bench.labels.unassign()
+    assert list(labeling.ids_in("")) == list(ids)
+    bench.labels.reject()
+    assert len(bench.embedding.points.data) == len(before) - 3
+    bench.labels.reject()
+    assert len(bench.embedding.points.data) == len(before)
+    for _ in range(6):
+        bench.labels.undo()
+    pd.testing.assert_series_equal(labeling.labels(), before)
+    bench.labels.redo()
+    assert set(labeling.labels()[ids]) == {"2"}
+
+
+def test_a_gesture_with_nothing_selected_says_so(bench, session, labeling):
+    for target in (
+        "labels.new_cluster",
+        "clusters.merge",
+        "segments.join",
+        "labels.undo",
+        "tours.skip",
+        "blobs.accept",
+    ):
+        session.messages.say("")
+        bench.do(target)
+        assert session.messages.is_error, target
+    assert not labeling.can_undo
+
+
+def test_tags_toggle_and_filter(bench, session, labeling, answer):
+    session.select([4, 5])
+    bench.labels.tag_beginning()
+    bench.labels.tag_end()
+    bench.labels.tag_beginning()
+    bench.labels.tag_uncertain()
+    answer("1, 2")
+    assert tags_of(labeling, [4, 5]) == {"truncated_end;uncertain;candidate:1;candidate:2"}
+    bench.labels.tag_uncertain()
+    bench.labels.tag_freely()
+    answer("wing")
+    assert tags_of(labeling, [4, 5]) == {"truncated_end;wing"}
+    bench.labels.filter("wing")
+    assert list(bench.embedding.ids[bench.embedding.points.shown]) == list(bench.shelf.ids) == [4, 5]
+
+
+def test_cluster_gestures(bench, session, labeling, answer):
+    one, two = labeling.ids_in("1"), labeling.ids_in("2")
+    colors = {cluster.name: cluster.color for cluster in labeling.clusters.values()}
+    bench.clusters.show(["1", "2"])
+    bench.clusters.merge()
+    assert len(labeling.ids_in("1")) == len(one) + len(two)
+    assert tags_of(labeling, two) == {"former:2"}
+    bench.clusters.split()
+    assert len(set(labeling.labels()[np.concatenate([one, two])])) > 1
+    session.select(labeling.ids_in("3")[:2])
+    bench.clusters.split()
+    assert tags_of(labeling, session.selection) == {"former:3"}
+
+    bench.clusters.show(["4"])
+    bench.clusters.rename()
+    answer("trill")
+    bench.clusters.hide()
+    hidden = bench.embedding.ids[~bench.embedding.points.shown]
+    assert list(hidden) == list(labeling.ids_in("trill"))
+    bench.lasso.shapes.add_rectangles([[[-9, -9], [1009, 1009]]])
+    assert len(session.selection) == len(labeling.ids()) - len(hidden)
+    bench.clusters.show(["trill"])
+    bench.clusters.merge()
+    answer("5")
+    bench.clusters.dissolve()
+    assert set(hidden) < set(labeling.ids_in(""))
+    assert labeling.clusters[labeling.cluster_id("3")].color == colors["3"]
+
+
+def test_proofreading_goes_through_every_cluster(bench, labeling):
+    for _ in range(len(labeling.clusters) + 1):
+        bench.clusters.proofread()
+    assert all(cluster.proofread for cluster in labeling.clusters.values())
+    assert bench.session.messages.last == "Every cluster is proofread."
+
+
+def test_a_planted_mistake_is_the_first_outlier_and_one_key_mends_it(bench, session, labeling):
+    before, stray = labeling.labels(), labeling.ids_in("3")[5]
+    labeling.assign([stray], "1")
+    bench.tours.next_outlier()
+    assert session.current == bench.shelf.ids[0] == stray
+    assert "moves it to 3" in bench.tours.tour.status
+    assert (bench.embedding.marks.data == session.points[stray]).all(axis=1).any()
+    bench.labels.accept_suggestion()
+    pd.testing.assert_series_equal(labeling.labels(), before)
+    assert stray not in bench.shelf.suggestions
+
+
+def test_merge_review_finds_a_cluster_that_was_split_at_random(bench, session, labeling):
+    whole = labeling.ids_in("1")
+    labeling.assign(whole[::2], "half")
+    bench.tours.review_merges()
+    assert set(bench.tours.tour.pair) == {"1", "half"}
+    bench.clusters.merge()
+    assert list(labeling.ids_in("half")) == list(whole)
+    pair = bench.tours.tour.pair
+    bench.clusters.keep_apart()
+    bench.tours.review_merges()
+    bench.tours.review_merges()
+    assert bench.tours.tour.pair != pair
+
+
+def test_reading_along_labels_and_moves_on(bench, session, labeling):
+    first, second, third = bench.page.ids()[:3]
+    bench.tours.next_segment()
+    assert session.current == first
+    bench.tours.next_segment()
+    bench.labels.assign_by_key("K")
+    assert (labeling.labels()[second], session.current) == ("k", third)
+    bench.labels.undo()
+    assert session.current == second
+    bench.tours.previous_segment()
+    assert session.current == first
+
+
+def test_manual_sorting_and_extending(bench, session, labeling, answer):
+    truth = labeling.labels()
+    bench.labelings.blank()
+    answer("me")
+    bench.tours.sort()
+    skipped = session.current
+    bench.tours.skip()
+    for _ in range(70):
+        bench.labels.assign(truth[session.current])
+    assert session.labeling.labels()[skipped] == ""
+    assert len(session.labeling.ids_in("")) == len(truth) - 70
+    bench.labels.clear()
+    bench.labelings.extend("best")
+    assert (session.labeling.labels() == truth).mean() > 0.9
+    pd.testing.assert_series_equal(labeling.labels(), truth)
+
+
+def test_the_guide_takes_a_lasso_as_an_answer_and_writes_guesses_only_at_the_end(bench, session, labeling):
+    ids = labeling.ids_in("1")
+    session.use(session.project.new_labeling("me"))
+    bench.tours.guide()
+    session.select(ids[:5])
+    bench.labels.assign("a")
+    assert len(session.labeling.ids_in("a")) == 5
+    assert set(session.shown_clusters(ids)) == {session.labeling.cluster_id("a")}
+    bench.labels.accept_suggestion()
+    bench.tours.guide()
+    assert set(ids) <= set(session.labeling.ids_in("a"))
+
+
+def test_blobs(bench, session):
+    session.use(labeling := session.project.new_labeling("me"))
+    blobs = bench.blobs
+    blobs.show()
+    place = session.points[session.project.labeling("auto").ids_in("1")[3]]
+    blobs.set_radius(25)
+    blobs.set_threshold(2)
+    expected = vc.find_blobs(session.points, 25, 2)
+    blobs.pick_at(place)
+    assert len(set(expected[session.selection])) == 1
+    assert len(bench.shelf.ids) == min(16, len(session.selection))
+    picked = session.selection
+    blobs.grow()
+    assert blobs.threshold <= 2 and set(picked) <= set(session.selection)
+    density = blobs.layers[0].data > 0
+    blobs.accept()
+    assert set(picked) <= set(labeling.ids_in("1"))
+    assert (blobs.layers[0].data > 0).sum() < density.sum()
+    blobs.set_radius(30)
+    blobs.accept_all()
+    assert [cluster.blob_radius for cluster in labeling.clusters.values()][:2] == [25, 30]
+    labeling.undo()
+    assert len(labeling.clusters) == 1
+
+
+def test_looking_inside_and_coming_back(bench, session, labeling):
+    points = bench.embedding.points.data.copy()
+    bench.clusters.show(["1", "2"])
+    ids = session.selection
+    bench.clusters.look_inside()
+    assert list(bench.embedding.ids) == list(ids)
+    bench.lasso.shapes.add_ellipses([[[500, 500], [900, 900]]])
+    assert list(session.selection) == list(ids)
+    bench.clusters.look_inside()
+    np.testing.assert_array_equal(bench.embedding.points.data, points)
+
+
+def test_the_gallery_sorts(bench, session, labeling):
+    bench.clusters.show(["1"])
+    ids = session.selection
+    session.select(ids[[7]])
+    for order in ORDERS:
+        bench.shelf.sort(order)
+        assert sorted(bench.shelf.ids) == list(ids)
+    bench.shelf.sort("similarity")
+    assert bench.shelf.ids[0] == ids[7]
+    bench.shelf.sort("duration")
+    assert (np.diff(session.project.all_segments[bench.shelf.ids].duration_s) >= 0).all()
+
+
+def test_colourings(bench, session):
+    def distinct():
+        return len(np.unique(bench.embedding.points.face_color, axis=0))
+
+    for name, count in {"recording": 6, "subfolder": 1, "tag": 1}.items():
+        session.set_coloring(name)
+        assert distinct() == count
+    session.set_coloring("duration")
+    assert distinct() > 50 and bench.embedding.legend[0][0].endswith("ms")
+    session.set_coloring("mine", pd.Series(["x", "y"], [0, 1]))
+    assert distinct() == 3
+
+
+def test_boundaries_change_in_one_labeling_and_move_no_point(bench, session, labeling):
+    other, points = session.project.new_labeling("other", copy_of="auto"), session.points.copy()
+    id = bench.page.ids()[3]
+    whole = session.project.segments(np.array([id])).iloc[0]
+    session.select([id])
+    bench.segments.split()
+    halves = session.project.segments(session.selection)
+    assert (halves["onset_s"].min(), halves["offset_s"].max()) == (whole["onset_s"], whole["offset_s"])
+    assert np.isfinite(session.points[session.selection]).all()
+    np.testing.assert_array_equal(session.points[: len(points)], points)
+    assert len(labeling.ids()) == len(other.ids()) + 1
+    bench.segments.join()
+    assert list(session.selection) == [id]
+    session.select([0, 2])
+    with pytest.raises(vc.VocalclustError, match="follow each other"):
+        bench.segments.join()
+    session.select(labeling.ids())
+    with pytest.raises(vc.VocalclustError, match="visible"):
+        bench.segments.delete()
+
+
+def test_paging_crosses_recordings(bench):
+    page = bench.page
+    while page.index == 0:
+        page.forward()
+    page.go(0)
+    page.back()
+    assert (page.index, page.stop) == (0, page.recording.frames)
+    for _ in range(30):
+        page.zoom_in()
+    bench.spectrogram.draw()
+    assert np.isfinite(bench.spectrogram.image.data).all()
+
+
+def test_napari_s_own_editing_and_removing_a_layer_lose_nothing(bench, session, labeling):
+    viewer, points, before = bench.viewer, bench.embedding.points, labeling.labels()
+    points.selected_data = {0, 1, 2}
+    assert list(session.selection) == [0, 1, 2]
+    points.remove_selected()
+    points.add([[1, 1]])
+    np.testing.assert_array_equal(points.data, session.points)
+    assert list(points.features["label"]) == list(before)
+    viewer.layers.remove(points)
+    viewer.layers.remove("lasso")
+    bench.use_lasso()
+    assert points in viewer.layers and bench.is_lassoing
+    path = session.project.path
+    viewer.layers.clear()
+    with vc.Project.open(path) as project:
+        project.database.claim()  # the viewer has let go
+        pd.testing.assert_series_equal(project.labeling().labels(), before)
+
+
+def test_running_again_keeps_the_work_and_checked_recordings(bench, session, labeling):
+    bench.do("files.learn")
+    assert "Checked" in session.messages.last
+    session.select(bench.page.ids()[:1])
+    bench.segments.delete()
+    bench.segments.toggle_checked()
+    kept = session.project.segments(labeling.ids()).query("file == 'synthetic_01.wav'")
+    bench.files.learn()
+    assert session.labeling.name == "auto 2" and labeling.can_undo
+    pd.testing.assert_frame_equal(
+        session.project.segments(session.labeling.ids()).query("file == 'synthetic_01.wav'"), kept
+    )
+    bench.files.cluster()
+    assert session.project.labeling_names == ["auto", "auto 2"]
+    np.testing.assert_array_equal(bench.embedding.points.data, session.points[session.labeling.ids()])
+
+
+def test_a_dropped_folder_is_added_on_request(bench, session, tmp_path):
+    points = session.points.copy()
+    bench.files.drop(write_synthetic_bird(tmp_path / "more", files=1, seed=5).parent)
+    session.messages.notices["dropped"].action()
+    assert len(session.recordings) == 7 and len(bench.embedding.ids) > len(points)
+    np.testing.assert_array_equal(session.points[: len(points)], points)
+
+
+def test_moved_audio_is_offered_and_found(empty_bench, project_path, tmp_path):
+    bench = empty_bench
+    shutil.move(tmp_path / "bird", tmp_path / "elsewhere")
+    with vc.Project.open(project_path) as project:  # forget where the audio was first made
+        project.database.write("UPDATE recording SET last_seen = path")
+    bench.files.open(project_path)
+    bench.spectrogram.draw()
+    assert "missing" in bench.spectrogram.problem
+    assert bench.session.messages.notices["audio"].button == "Find audio…"
+    assert len(bench.embedding.points.data)
+    bench.files.find_audio(tmp_path / "elsewhere")
+    bench.spectrogram.draw()
+    assert not bench.spectrogram.problem and "audio" not in bench.session.messages.notices
+
+
+def test_run_uses_found_annotations_and_never_overwrites(empty_bench, project_path):
+    bench, folder = empty_bench, project_path.parent / "bird"
+    shutil.copy(project_path, folder)
+    (folder / "broken.wav").touch()
+    bench.files.open(folder)
+    notices = bench.session.messages.notices
+    assert "broken.wav" in notices["notes"].text and "bird.vocalclust" in notices["project"].text
+    notices["annotations"].action()
+    bench.files.run()
+    assert bench.session.project.path.name == "bird 2.vocalclust"
+    assert len(bench.session.project.labeling("imported").ids()) == len(pd.read_csv(folder / "truth.csv"))
+
+
+def test_one_short_ultrasonic_call_is_shown(empty_bench, tmp_path):
+    wave = np.sin(np.arange(500) * 1.3) / 2
+    soundfile.write(tmp_path / "call.wav", wave, 250_000)
+    empty_bench.session.set_options(segmenter="clips")
+    empty_bench.files.open(tmp_path / "call.wav")
+    empty_bench.files.run()
+    empty_bench.clusters.next()
+    empty_bench.spectrogram.draw()
+    assert len(empty_bench.spectrogram.boxes.data) == len(empty_bench.embedding.points.data) == 1
+
+
+def test_playing(bench, session, monkeypatch):
+    played = []
+    device = SimpleNamespace(
+        query_devices=lambda kind: {"default_samplerate": 48_000.0},
+        play=lambda wave, rate: played.append(len(wave) / rate - sound.TAIL_S),
+        PortAudioError=LookupError,
+    )
+    monkeypatch.setitem(sys.modules, "sounddevice", device)
+    session.select([3])
+    bench.segments.play()
+    sound.play(np.ones(640, np.float32), 320_000)
+    assert played == pytest.approx([session.project.all_segments.duration_s[3], 0.02], abs=1e-3)
+    device.query_devices = lambda kind: {}
+    bench.do("segments.play_page")
+    assert "no sound device" in session.messages.last
+
+
+def test_cluster_keys_follow_names_and_do_not_shift():
+    clusters = {id: Cluster(name, "#000000") for id, name in enumerate(["intro", "1", "b", "trill"])}
+    keys = assign_keys(clusters, {})
+    assert keys == {0: "2", 1: "1", 2: "B", 3: "3"}
+    del clusters[0]
+    assert assign_keys(clusters, keys)[3] == "3"

@@ -1,0 +1,341 @@
+"""A real window, with real mouse and key events. What needs no window is tested on a bare viewer."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from magicgui.widgets import Container
+from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtGui import QAction, QColor, QDropEvent, QKeySequence, QWheelEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMessageBox, QPushButton, QToolButton
+
+import napari_vocalclust as vc
+from napari_vocalclust.plugin.keys import COMMANDS
+from napari_vocalclust.plugin.launch import open_window
+from napari_vocalclust.plugin.views.clusters import NAME, PROOFREAD
+from napari_vocalclust.plugin.views.panel import STEPS
+from napari_vocalclust.plugin.window import Workbench
+
+PLUGIN = "napari-vocalclust"
+LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+NONE, SHIFT, CTRL = (getattr(Qt.KeyboardModifier, f"{name}Modifier") for name in ("No", "Shift", "Control"))
+PATIENCE_MS = 240_000
+
+
+def test_a_lasso_correction_is_in_the_saved_and_reopened_file(window, user, tmp_path):
+    viewer, session = window.viewer, window.bench.session
+    before = session.labeling.labels()
+    caught = user.lasso(session.labeling.ids_in("2"))
+    assert 0 < len(caught) < len(before)
+    assert list(session.selection) == sorted(window.gallery.grid.ids) == list(caught)
+
+    user.press("A")
+    user.type_in("chirp 1")
+    expected = before.mask(before.index.isin(caught), "chirp 1")
+    pd.testing.assert_series_equal(session.labeling.labels(), expected)
+    points = viewer.layers["embedding"]
+    assert list(points.features["label"]) == list(expected)
+    assert len(np.unique(points.face_color[np.isin(points.features["segment"], caught)], axis=0)) == 1
+
+    [saved] = viewer.layers.save(str(tmp_path / "copy.vocalclust"), selected=True)
+    user.press("Ctrl+Z")
+    pd.testing.assert_series_equal(session.labeling.labels(), before)
+    viewer.open(saved, plugin=PLUGIN)
+    assert session.project.path == Path(saved)
+    pd.testing.assert_series_equal(session.labeling.labels(), expected)
+    assert list(viewer.layers["embedding"].features["label"]) == list(expected)
+    window.bench.fit()
+    assert list(user.lasso(caught)) == list(session.selection)
+    user.press("Ctrl+Z")  # the copy has the history too
+    pd.testing.assert_series_equal(session.labeling.labels(), before)
+
+
+def test_the_mouse_on_the_embedding(window, user):
+    session, page, camera = window.bench.session, window.bench.page, window.viewer.scene.camera
+    first = user.lasso(session.labeling.ids_in("1")[:1])
+    far = np.linalg.norm(session.points - session.points[first[0]], axis=1).argmax()
+    second = user.lasso([far], SHIFT)
+    assert set(session.selection) == {*first, *second}
+    user.lasso(session.labeling.ids_in("1")[:1], CTRL)
+    assert set(session.selection) == set(second)
+
+    user.drag(window.canvas, user.on_canvas(session.points[[far]]))
+    [picked] = session.selection
+    assert np.linalg.norm(session.points[picked] - session.points[far]) * camera.zoom < 2
+    assert not window.viewer.layers["lasso"].data
+    window.spectrogram.draw()
+    assert picked in page.ids()
+    assert len(window.bench.spectrogram.boxes.data) == len(page.ids())
+
+    centre = np.array(camera.center)
+    user.drag(window.canvas, [(100, 100), (130, 100), (160, 100)], button=RIGHT)
+    assert (centre - camera.center)[2] * camera.zoom == pytest.approx(60)
+    assert list(session.selection) == [picked]
+
+    window.viewer.layers["lasso"].mode = "add_polygon_lasso"  # napari's own tool
+    assert list(user.lasso(first[:1])) == list(session.selection)
+
+
+def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
+    for title in STEPS:
+        window.panel.unfold(title)
+    tips = {button.toolTip() for button in window.main.findChildren(QToolButton)}
+    assert [target for target, action in window.actions.by_target.items() if action.toolTip() not in tips] == []
+
+    ours = set(window.actions.findChildren(QAction))
+    theirs = {
+        key.toString()
+        for action in window.main.findChildren(QAction)
+        if action not in ours
+        for key in action.shortcuts()
+    }
+    assert theirs & {QKeySequence(command.key).toString() for command in COMMANDS.values()} == set()
+
+    done = []
+    monkeypatch.setattr(window.bench, "do", lambda *call: done.append(call))
+    for view in (window.canvas, window.spectrogram.canvas):
+        view.setFocus()
+        user.press(*(command.key for command in COMMANDS.values()), "3", "Shift+B")
+        assert done == [*zip(COMMANDS), ("labels.assign_by_key", "3"), ("labels.assign_by_key", "B")]
+        done.clear()
+    window.viewer.add_points([[0, 0]], name="someone else's")
+    user.press("N", "3")
+    assert not done
+
+
+def test_the_gallery_and_the_table(window, user, qtbot):
+    session, grid, table = window.bench.session, window.gallery.grid, window.clusters.table
+
+    def click_table(row, column, modifier=NONE):
+        QTest.mouseClick(table.viewport(), LEFT, modifier, table.visualRect(table.model().index(row, column)).center())
+
+    def centre(place):
+        return grid.cell(place).center().x(), grid.cell(place).center().y()
+
+    cards = window.gallery.board.cards
+    QTest.mouseClick(cards.viewport(), LEFT, NONE, cards.cell(1).center())
+    assert list(session.selection) == list(session.labeling.ids_in("2"))
+    click_table(0, NAME)
+    order = list(grid.ids)
+    assert sorted(order) == list(session.labeling.ids_in("1"))
+
+    user.drag(grid.viewport(), [centre(0)])
+    user.drag(grid.viewport(), [centre(2)], SHIFT)
+    user.drag(grid.viewport(), [centre(1)], CTRL)
+    assert set(session.selection) == {order[0], order[2]}
+    user.drag(grid.viewport(), [centre(0), centre(1 + grid.columns)])
+    block = [order[place] for place in (0, 1, grid.columns, 1 + grid.columns)]
+    assert set(session.selection) == set(block)
+    user.press("2")
+    assert set(session.labeling.labels()[block]) == {"2"}
+    assert list(grid.ids) == order
+    grid.setFocus()
+    user.drag(grid.viewport(), [centre(0)])
+    user.press("Right")
+    assert list(session.selection) == [order[1]]
+
+    click_table(0, PROOFREAD)
+    assert session.labeling.clusters[0].proofread
+    click_table(1, NAME)
+    user.press("C")
+    dialog = window.clusters.findChild(QColorDialog)
+    dialog.setCurrentColor(QColor("#123456"))
+    dialog.accept()
+    assert session.labeling.clusters[1].color == "#123456"
+    click_table(2, NAME, CTRL)
+    count = len(session.labeling.clusters)
+    window.bench.do("clusters.merge")
+    assert table.model().rowCount() == count - 1
+
+
+def test_the_mouse_on_the_spectrogram(window, user):
+    bench, view = window.bench, window.spectrogram
+    session, segments = bench.session, bench.session.project.all_segments
+    a, b = bench.page.ids()[:2]
+    x, pixel = bench.spectrogram.x_of, bench.page.length / view.canvas.width()
+
+    def drag(*samples):
+        user.drag(view.canvas, [(x(sample), 60) for sample in samples])
+        view.draw()
+        return session.project.all_segments[session.selection]
+
+    drag((segments.start[b] + segments.stop[b]) / 2)
+    assert list(session.selection) == [b]
+    drag(segments.start[a] + 5 * pixel, segments.stop[a], segments.start[b] + 5 * pixel)
+    user.press("E")
+    assert list(session.labeling.state.members["tags"][[a, b]]) == ["truncated_end"] * 2
+
+    user.press("V")
+    label, stop = session.labeling.labels()[a], segments.stop[a] + 20 * pixel
+    resized = drag(segments.stop[a], stop)
+    assert (resized.start[0], resized.stop[0]) == (segments.start[a], pytest.approx(stop, abs=2 * pixel))
+    assert session.labeling.labels()[session.current] == label
+    count = len(session.labeling.ids())
+    drawn = drag(stop + 30 * pixel, stop + 60 * pixel)
+    assert drawn.stop[0] - drawn.start[0] == pytest.approx(30 * pixel, abs=2 * pixel)
+    assert len(window.viewer.layers["embedding"].data) == count + 1
+    QTest.keyClick(view.canvas, Qt.Key.Key_Delete)
+    assert len(session.labeling.ids()) == count
+
+    start, length = bench.page.start, bench.page.length
+    for modifier, turn in ((CTRL, 120), (NONE, -120)):
+        at = QPointF(1, 60)
+        wheel = QWheelEvent(
+            at, at, QPoint(), QPoint(0, turn), Qt.MouseButton.NoButton, modifier, Qt.ScrollPhase.NoScrollPhase, False
+        )
+        QApplication.sendEvent(view.canvas, wheel)
+    assert bench.page.length < length
+    assert bench.page.start > start
+
+
+def test_guided_labelling_from_the_keyboard(window, user, project_path):
+    session = window.bench.session
+    truth = pd.read_csv(project_path.parent / "bird" / "truth.csv", keep_default_na=False)
+    found = session.project.segments().reset_index().sort_values("onset_s")
+    truth = pd.merge_asof(found, truth.sort_values("onset_s"), on="onset_s", by="file", direction="nearest")
+    truth = truth.set_index("segment")["label"].replace("call", "z").sort_index()
+    window.bench.do("labelings.blank")
+    user.type_in("me")
+    user.press("G")
+    assert window.gallery.board.isVisible()
+    for _ in range(16):
+        user.press(f"Shift+{truth[session.current].upper()}" if truth[session.current] else "X")
+    assert "in doubt" in window.gallery.status.text()
+    assert session.labeling.state.members["by_person"].sum() == 16
+    user.press("G")
+    assert (session.labeling.labels().reindex(truth.index, fill_value="") == truth).mean() > 0.85
+
+
+def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
+    bench, session, panel = window.bench, window.bench.session, window.panel
+    slider = panel.unfold("Cluster").count
+    slider.value = 3
+    assert len(session.labeling.clusters) == 3
+
+    blobs = panel.unfold("Blobs")
+    density = window.viewer.layers["density"].data.copy()
+    blobs.radius.value += 10
+    assert (window.viewer.layers["density"].data != density).any()
+    user.drag(window.canvas, user.on_canvas(session.points[session.labeling.ids_in("1")[:1]]))
+    blob = session.selection
+    user.press("P")
+    [name] = set(session.labeling.labels()[blob])
+    assert session.labeling.clusters[session.labeling.cluster_id(name)].blob_radius == bench.blobs.radius
+    blobs.threshold.value = blobs.threshold.max
+    assert not len(window.viewer.layers["blob outlines"].data)
+
+    segment = panel.unfold("Segment")
+    assert not window.viewer.layers["density"].visible
+    segment.live.value = True
+    qtbot.waitUntil(lambda: bench.spectrogram.preview is not None, timeout=PATIENCE_MS)
+    threshold = bench.spectrogram.preview.threshold_db.mean()
+    segment.form.fields["threshold_offset_db"][1].value = 6
+    qtbot.waitUntil(lambda: bench.spectrogram.preview.threshold_db.mean() > threshold + 3, timeout=PATIENCE_MS)
+    window.spectrogram.draw()
+    assert len(bench.spectrogram.lines.data) > 100
+    low = segment.form.fields["low_hz"][1]
+    low.value = 800
+    assert session.settings.segmenting.low_hz == 800
+    low.value = low.min
+    assert session.settings.segmenting.low_hz is None
+
+    export = panel.unfold("Export")
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "labels"), ""))
+    export.export.native.click()
+    assert len(pd.read_csv(tmp_path / "labels.csv")) == len(session.labeling.ids())
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
+    monkeypatch.setattr(QMessageBox, "question", lambda *_, **__: QMessageBox.StandardButton.No)
+    export.format.value = "textgrid"
+    export.export.native.click()
+    assert len(list(tmp_path.glob("*.TextGrid"))) == len(session.recordings)
+    export.export.native.click()
+    assert session.messages.is_error
+
+
+def test_names_stay_text_and_the_window_fits_a_laptop(window, user):
+    name, session = "<b>x</b>" * 12, window.bench.session
+    user.press("Down", "F2")
+    user.type_in(name)
+    user.press("T")
+    user.type_in(name)
+    session.set_coloring("tag")
+    user.press("F2")
+    showing = [label for label in window.main.findChildren(QLabel) if "<b>x" in label.text().replace("\u200b", "")]
+    assert showing
+    assert {label.textFormat() for label in showing} == {Qt.TextFormat.PlainText}
+    assert "&lt;b&gt;" in window.toolbar.legend.text()
+    model = window.clusters.model
+    assert model.index(0, NAME).data() == name
+    assert "<b>" not in model.index(0, NAME).data(Qt.ItemDataRole.ToolTipRole)
+    for title in STEPS:
+        step = window.panel.unfold(title)
+        assert step.native.minimumSizeHint().width() <= 310, title
+    least = window.main.minimumSizeHint()
+    assert least.width() <= 1440 and least.height() <= 830
+
+
+def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):
+    other = make_napari_viewer()
+    window.main.activateWindow()
+    other.open(project_path, plugin=PLUGIN)
+    second = Workbench.of(other).bench
+    assert "read-only" in other.title
+    assert "read-only" not in window.viewer.title
+    second.do("clusters.next")
+    second.do("labels.reject")
+    assert "read-only" in second.session.messages.last
+    with vc.Project.open(project_path) as project:
+        assert not project.labeling().can_undo
+
+
+def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypatch, qtbot):
+    folder = project_path.parent / "bird"
+    _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Workbench")
+    panel, session = widget.workbench.panel, widget.workbench.bench.session
+    assert not panel.run.isEnabled()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(folder))
+    panel.open_folder.click()
+    qtbot.waitUntil(panel.run.isEnabled, timeout=PATIENCE_MS)
+
+    panel.run.click()
+    assert panel.news.bar.isVisible()
+    panel.news.cancel.click()
+    assert not session.jobs.busy and not list(folder.glob("*.vocalclust"))
+
+    panel.run.click()
+    qtbot.waitUntil(lambda: session.has_project, timeout=PATIENCE_MS)
+    assert session.project.path == folder / "bird.vocalclust"
+    assert len(viewer.layers["embedding"].data) > 150
+    [offer] = [button for button in panel.findChildren(QPushButton) if button.text() == "Import" and button.isVisible()]
+    offer.click()
+    assert session.labeling.name == "imported"
+
+    for name in ("Segmentation", "Clustering", "Blob thresholding"):
+        _, step = viewer.window.add_plugin_dock_widget(PLUGIN, name)
+        assert isinstance(step, Container) and step.session is session
+
+
+def test_dropping_files_and_closing_docks(window, project_path, qtbot):
+    viewer, session, truth = window.viewer, window.bench.session, project_path.parent / "bird" / "truth.csv"
+    viewer.open(truth, plugin=PLUGIN)
+    assert session.labeling.name == "imported"
+    qtbot.waitUntil(lambda: truth.name not in viewer.layers)
+    assert window.bench.is_lassoing
+
+    urls = QMimeData()
+    urls.setUrls([QUrl.fromLocalFile(str(truth))])
+    window.panel.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, urls, LEFT, NONE))
+    assert session.labeling.name == "imported 2"
+
+    viewer.window.remove_dock_widget(window.gallery)
+    window.bench.do("clusters.next")
+    viewer.window.add_plugin_dock_widget(PLUGIN, "Workbench")
+    qtbot.waitUntil(lambda: window.gallery.isVisible() and window.panel.isVisible())
+
+
+def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_viewer, monkeypatch, tmp_path):
+    monkeypatch.setattr("napari.Viewer", lambda **_: make_napari_viewer())
+    window = open_window(tmp_path / "absent.vocalclust")
+    assert "There is no project" in window.panel.news.message.text()

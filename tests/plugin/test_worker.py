@@ -1,0 +1,59 @@
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import napari_vocalclust as vc
+from napari_vocalclust.audio.finding import open_recordings
+from napari_vocalclust.plugin.state.jobs import Jobs
+from napari_vocalclust.plugin.state.messages import Messages
+
+
+def test_one_worker_serves_jobs_reports_errors_and_is_replaced_when_it_dies(bird, tmp_path):
+    messages, results, steps = Messages(), [], []
+    jobs = Jobs(messages)
+    jobs.changed.connect(lambda: steps.append(jobs.progress.step))
+    jobs.run("Opening", open_recordings, [tmp_path / "absent"], then=results.append)
+    jobs.run("Opening", open_recordings, [bird], then=results.append)
+    process = jobs.worker.start()
+    jobs.wait()
+    assert "does not exist" in messages.last
+    assert len(results[0][0]) == 6 and "Checking recordings" in steps
+    jobs.run("A bug", open_recordings, None, then=results.append)
+    with pytest.raises(RuntimeError, match="TypeError"):
+        jobs.wait()
+    assert jobs.worker.start() is process
+
+    jobs.run("Running", vc.run, bird, tmp_path / "a.vocalclust", then=results.append)
+    process.kill()
+    jobs.wait()
+    assert "background process ended" in messages.last
+    jobs.run("Running", vc.run, bird, tmp_path / "a.vocalclust", then=results.append)
+    second = jobs.worker.start()
+    jobs.cancel()
+    assert second is not process and second.poll() is not None
+    assert len(results) == 1 and not list(tmp_path.glob("*.vocalclust"))
+
+
+def test_work_in_this_process_can_be_cancelled():
+    jobs = Jobs(Messages())
+    jobs.held_up.connect(jobs.cancel_here)
+    with pytest.raises(vc.VocalclustError, match="Cancelled"), jobs.here() as progress:
+        progress("Exporting", 0, 9)
+
+
+def test_the_worker_needs_no_main_guard_and_ends_with_a_parent_that_crashes(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os\nfrom napari_vocalclust.workflow.worker import Worker\n"
+        "print(Worker().start().pid, flush=True)\nos._exit(0)\n"
+    )
+    [pid] = subprocess.run([sys.executable, script], stdout=subprocess.PIPE, check=True).stdout.split()
+    deadline = time.monotonic() + 120
+    with pytest.raises(psutil.NoSuchProcess):
+        while time.monotonic() < deadline:
+            if psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE:
+                raise psutil.NoSuchProcess(int(pid))
+            time.sleep(0.1)
