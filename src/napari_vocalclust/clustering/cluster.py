@@ -73,12 +73,15 @@ def count_range(tree: Fitted) -> tuple[int, int]:
 def recut(tree: Fitted, count: int) -> tuple[Array, Array]:
     """Labels and confidence for another number of clusters. One more cluster splits one, and moves nothing else.
 
-    Confidence is 0 for a segment as near to another cluster as to its own, and nears 1 as the others recede.
+    Confidence is 0 for a segment as close to a piece of another cluster as to its own cluster on average,
+    and nears 1 as the others recede.
     """
     cluster_of = np.r_[0, np.cumsum(tree["rank"] < count - 1)]
     labels = cluster_of[tree["piece"]]
     inside = labels[:, None] == cluster_of
-    own, other = ((tree["closeness"] * pieces).max(axis=1) for pieces in (inside, ~inside))
+    sizes = np.bincount(tree["piece"], minlength=len(cluster_of))
+    own = np.einsum("ij,ij,j->i", tree["closeness"], inside, sizes) / np.bincount(cluster_of, sizes)[labels]
+    other = (tree["closeness"] * ~inside).max(axis=1)
     confidence = np.maximum(1 - other / np.maximum(own, 1), 0).astype(np.float32)
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels], confidence
 

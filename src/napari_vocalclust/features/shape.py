@@ -15,6 +15,10 @@ from napari_vocalclust.progress import Progress
 COMPONENTS = 100
 SAMPLE = 1000
 NEIGHBOURS = 3
+COPY = 0.15
+"""Rows closer than this share of the spread of all rows are near copies."""
+MOST_COPIES = 0.02
+"""More near copies than this share of the rows are a stereotyped type."""
 
 
 def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
@@ -41,10 +45,16 @@ def _damping(scores: Array) -> Array:
 
     Neighbours are nearly always of one type, so those directions are how this animal varies within its types.
     """
-    remoteness = (scores**2).sum(axis=1) - 2 * scores @ scores.T
-    last = min(NEIGHBOURS, len(scores) - 1)
-    neighbours = np.argpartition(remoteness, last, axis=1)[:, : last + 1]
-    differences = (scores[neighbours] - scores[:, None]).reshape(-1, scores.shape[1]).astype(float)
+    differences = (scores[_neighbours(scores)] - scores[:, None]).reshape(-1, scores.shape[1]).astype(float)
     differences /= np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-6)  # an outlier has one vote
     variances, directions = np.linalg.eigh(differences.T @ differences)
     return (directions / np.sqrt(1 + variances / (variances.mean() or 1)) @ directions.T).astype(np.float32)
+
+
+def _neighbours(scores: Array) -> Array:
+    """Each row's nearest others, past its near copies, which say nothing of how renditions differ."""
+    lengths = (scores**2).sum(axis=1)
+    squared = lengths[:, None] + lengths - 2 * scores @ scores.T
+    copies = np.clip((squared < COPY**2 * lengths.mean()).sum(axis=1), 1, 1 + int(MOST_COPIES * len(scores)))
+    ranks = np.minimum(copies[:, None] + np.arange(NEIGHBOURS), len(scores) - 1)
+    return np.take_along_axis(np.argsort(squared, axis=1), ranks, axis=1)
