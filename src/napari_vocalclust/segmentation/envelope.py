@@ -24,14 +24,20 @@ def noise_spectrum(power: Array) -> Array:
     """The mean spectrum of the quietest frames."""
     total = np.einsum("tf->t", power)
     level = uniform_filter1d(decibels(total), SMOOTHING)
-    silent = total <= SILENCE
-    usable = np.arange(len(level))
-    # Beside a lasting sound, digital silence is padding or a dropout. Otherwise it is the background.
-    if silent.any() and lengths(runs_of(~silent)).max(initial=0) > LONGEST_CALL // 4:
-        usable = usable[~maximum_filter1d(silent, 2 * SMOOTHING)]
+    usable = np.flatnonzero(~_padding(total <= SILENCE, level))
     least, low = np.quantile(level[usable], [QUIET_SHARE / 10, QUIET_SHARE])
     quiet = usable[level[usable] <= min(low, least + QUIET_SPREAD_DB)]
     return np.maximum(power[quiet].mean(axis=0), max(total.max() * DYNAMIC_RANGE / power.shape[1], SILENCE))
+
+
+def _padding(silent: Array, level: Array) -> Array:
+    """The frames in or near digital silence, if a background of its own lies beside it; otherwise it is that."""
+    longest = lengths(runs_of(~silent)).max(initial=0)
+    if silent.any() and longest > LONGEST_CALL // 4:
+        near = maximum_filter1d(silent, 2 * SMOOTHING)
+        if longest > LONGEST_CALL or np.ptp(level[~near]) > 2 * QUIET_SPREAD_DB:
+            return near
+    return np.zeros_like(silent)
 
 
 def band_weights(power: Array, noise: Array) -> Array:
