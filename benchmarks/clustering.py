@@ -31,6 +31,7 @@ from napari_vocalclust.features.settings import FeatureSettings
 
 GROUPS = ("songs", "calls")
 SEEDS = range(5)
+COUNTS = ("types", "clusters", "peak arrays, MB")
 FARS, GAPS = (0.55, 0.6, 0.65, 0.7, 0.75, 0.8), (4, 4.5, 5, 5.5, 6)
 
 
@@ -131,20 +132,33 @@ def per_set(measure):
 
 
 def show(title, table):
-    print(f"\n{title}\n{table.to_string(float_format='{:.3f}'.format)}", flush=True)
+    """Print a Markdown table."""
+    print(f"\n| {title} |", " | ".join(map(str, table.columns)), "|\n|---" + "|---:" * len(table.columns) + "|")
+    for name, row in table.iterrows():
+        cells = (f"{value:.1f}" if column in COUNTS else f"{value:.3f}" for column, value in row.items())
+        print(f"| {name} |", " | ".join(cell.removesuffix(".0").replace("nan", "–") for cell in cells), "|")
 
 
-def show_means(title, table):
-    show(title, table)
-    show("Mean", table.groupby(level=0, sort=False).mean().T)
+def with_means(table):
+    """Each group's sets, then their plain mean."""
+    groups = ((group, table.loc[group]) for group in GROUPS)
+    return pd.concat(rows.T.assign(**{f"**{group}, mean**": rows.mean(skipna=False)}).T for group, rows in groups)
+
+
+def show_robustness():
+    table = per_set(robustness)
+    summary = {}
+    for group in GROUPS:
+        summary |= {f"{group}, mean": table.loc[group].mean(), f"{group}, worst set": table.loc[group].min()}
+    show("ARI, unless named otherwise", pd.DataFrame(summary))
 
 
 def show_constants():
     table = per_set(thresholds)
     for group in GROUPS:
-        show(f"Mean ARI on {group}, by FAR (rows) and GAP (columns)", table.loc[group].mean().unstack())
-    left_out = {bird: table.loc[bird, table.drop(index=[bird]).mean().idxmax()] for bird in table.index}
-    show_means("ARI with the thresholds that are best on the other birds", pd.Series(left_out).to_frame("ARI"))
+        show(f"Mean ARI on {group}: FAR by GAP", table.loc[group].mean().unstack())
+    left_out = pd.Series({bird: table.loc[bird, table.drop(index=[bird]).mean().idxmax()] for bird in table.index})
+    show("Thresholds chosen on the other birds", left_out.groupby(level=0, sort=False).mean().to_frame("mean ARI"))
 
 
 def show_speed():
@@ -174,10 +188,10 @@ if __name__ == "__main__":
         choice.add_argument(flag, action="store_true")
     arguments = parser.parse_args()
     if arguments.robustness:
-        show_means("ARI of the default, unless named otherwise", per_set(robustness))
+        show_robustness()
     elif arguments.constants:
         show_constants()
     elif arguments.speed:
         show_speed()
     else:
-        show_means("Agreement with people's labels", per_set(agreement))
+        show("Set", with_means(per_set(agreement)))

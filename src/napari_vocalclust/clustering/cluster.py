@@ -14,7 +14,7 @@ from napari_vocalclust.clustering.settings import ClusterSettings
 from napari_vocalclust.components import principal_axes, sample_rows
 from napari_vocalclust.progress import Progress, silent
 
-MOST_DIMENSIONS = 100
+MOST_DIMENSIONS = 128
 ROWS_FOR_AXES = 4096
 FINEST_FACTOR, FINEST_EXTRA = 2, 10
 """`recut` reaches this many times the cuts that were chosen, and this many more."""

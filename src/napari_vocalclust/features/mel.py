@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 from scipy import fft
+from threadpoolctl import threadpool_limits
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.segments import Segments
@@ -53,7 +54,8 @@ def describe_spans(
     """An array of `shape` per segment, from `describe(waves, rate)` on each span's segments, in threads."""
     spans, rates = list(segments.spans()), segments.rate
     result, done = np.empty((len(segments), *shape), np.float32), 0
-    with ThreadPoolExecutor(THREADS) as pool:
+    # The matrices are small: BLAS threads would only take the cores from these.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(THREADS) as pool:
         try:
             parts = pool.map(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
             for rows in spans:

@@ -24,13 +24,14 @@ MOST_COPIES = 0.02
 def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
     band = choose_band(segments)
     scale = {"band": band, "window_s": np.array(choose_window_s(segments, band))}
-    scores, components = fit_reduced(segments, _describer(scale), progress, COMPONENTS)
-    damping = _damping(scores[sample_rows(len(scores), SAMPLE)])
-    return scores @ damping, scale | components | {"axes": components["axes"] @ damping}
+    scores, components = fit_reduced(segments, _describer(scale), progress, COMPONENTS, remainder=True)
+    damping = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is
+    damping[:-1, :-1] = _damping(scores[sample_rows(len(scores), SAMPLE), :-1])
+    return scores @ damping, scale | components | {"damping": damping}
 
 
 def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
-    return apply_reduced(segments, _describer(fitted), fitted, progress)
+    return apply_reduced(segments, _describer(fitted), fitted, progress) @ fitted["damping"]
 
 
 def _describer(scale: Fitted) -> Describe:
