@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import npe2
 import numpy as np
 import pytest
 from napari.components import ViewerModel
@@ -12,6 +13,12 @@ from napari_vocalclust.plugin.window import Workbench
 from napari_vocalclust.progress import silent
 
 PLUGIN = "napari-vocalclust"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def plugins():
+    """Only a real window looks for plugins by itself."""
+    npe2.PluginManager.instance().discover()
 
 
 @pytest.fixture

@@ -238,6 +238,10 @@ def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
     low = segment.form.fields["low_hz"][1]
     low.value = 800
     assert session.settings.segmenting.low_hz == 800
+    segment.form._more.value = True
+    low.native.setFocus()
+    user.press("Return")  # ends the typing, and proofreads nothing
+    assert bench.shelf.title.startswith("Blob")
     low.value = low.min
     assert session.settings.segmenting.low_hz is None
 
@@ -308,6 +312,7 @@ def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypa
     qtbot.waitUntil(lambda: session.has_project, timeout=PATIENCE_MS)
     assert session.project.path == folder / "bird.vocalclust"
     assert len(viewer.layers["embedding"].data) > 150
+    qtbot.wait(10)
     [offer] = [button for button in panel.findChildren(QPushButton) if button.text() == "Import" and button.isVisible()]
     offer.click()
     assert session.labeling.name == "imported"
@@ -321,7 +326,7 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     viewer, session, truth = window.viewer, window.bench.session, project_path.parent / "bird" / "truth.csv"
     viewer.open(truth, plugin=PLUGIN)
     assert session.labeling.name == "imported"
-    qtbot.waitUntil(lambda: truth.name not in viewer.layers)
+    qtbot.waitUntil(lambda: not viewer.layers[truth.name].visible)
     assert window.bench.is_lassoing
 
     urls = QMimeData()

@@ -41,7 +41,7 @@ class Bench:
         self.clusters = ClusterGestures(session, self.shelf, self.tours)
         self.segments = SegmentGestures(session, self.page)
         self.labelings = LabelingGestures(session, self.shelf)
-        self.files = FileGestures(session, self.open_project)
+        self.files = FileGestures(session, self.page, self.open_project)
         self.blobs = Blobs(viewer, session, self.shelf)
         self.spectrogram = Spectrogram(session, self.shelf, self.page, self.segments)
         self.embedding: Embedding | None = None
@@ -92,12 +92,12 @@ class Bench:
             elif role == data.ANNOTATIONS:
                 self.files.dropped_annotations(facts["annotations"], facts["audio"])
 
-    def clear_dropped_layers(self) -> None:
+    def hide_dropped_layers(self) -> None:
         """A dropped recording or annotation file is dealt with by `adopt`; its layers would cover the embedding."""
         if self.session.has_project:
             for layer in list(self.viewer.layers):
-                if layer.metadata.get(data.ROLE) in (data.RECORDING, data.ANNOTATIONS):
-                    self.viewer.layers.remove(layer)
+                if layer.metadata.get(data.ROLE) in (data.RECORDING, data.ANNOTATIONS) and layer.visible:
+                    layer.visible = False
                     self.use_lasso()
 
     def _on_inserted(self, event: Any) -> None:

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget, Q
 
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.layers.data import ROLE
-from napari_vocalclust.plugin.views.actions import Actions
+from napari_vocalclust.plugin.views.actions import Actions, is_typing
 from napari_vocalclust.plugin.views.clusters import ClusterTable
 from napari_vocalclust.plugin.views.gallery import Gallery
 from napari_vocalclust.plugin.views.panel import Panel
@@ -49,6 +49,7 @@ class Workbench(QObject):
         self._title = self.viewer.title
         bench.session.opened.connect(self._on_opened)
         bench.session.messages.said.connect(self._raise_panel_for_error)
+        bench.session.selected.connect(self._leave_text_field)
         self.viewer.layers.events.inserted.connect(self._settle_soon)
         self.destroyed.connect(bench.close)
         for layer in list(self.viewer.layers):
@@ -119,15 +120,21 @@ class Workbench(QObject):
 
     def _settle_layers(self) -> None:
         """What has to wait until napari has added the layers and Qt has laid out the docks."""
-        self.bench.clear_dropped_layers()
+        self.bench.hide_dropped_layers()
         if self._is_new:
             self._is_new = False
             _dock_of(self.panel).raise_()
             self.bench.fit()
 
     def _raise_panel_for_error(self) -> None:
-        if self.bench.session.messages.is_error:
+        if self.bench.session.messages.is_error and self.panel.visibleRegion().isEmpty():
             self.show()
+
+    def _leave_text_field(self) -> None:
+        """After a click on a view that takes no focus, the next key is a command."""
+        if is_typing():
+            self.prompt.hide()
+            self.canvas.setFocus()
 
 
 def await_layers() -> None:

@@ -37,6 +37,7 @@ class Raised(NamedTuple):
 
 
 News = Working | Returned | Raised
+_DIED = Raised(VocalclustError("The background process ended, perhaps for lack of memory. Free some, and try again."))
 
 
 class Worker:
@@ -65,9 +66,12 @@ class Worker:
 
     def news(self, wait_s: float = 0) -> News | None:
         try:
-            return self._news.get(timeout=wait_s)
+            news = self._news.get(timeout=wait_s)
         except queue.Empty:
             return None
+        if news is _DIED:
+            self.stop()
+        return news
 
     def stop(self) -> None:
         """End the process at once, and with it the job. The next job starts another."""
@@ -90,8 +94,7 @@ def _listen(pipe: IO[bytes], news: queue.SimpleQueue[News]) -> None:
     with pipe, suppress(EOFError, pickle.UnpicklingError):
         while True:
             news.put(pickle.load(pipe))
-    died = "The background process ended, most likely for lack of memory. Close other programs, and try again."
-    news.put(Raised(VocalclustError(died)))
+    news.put(_DIED)
 
 
 def serve() -> None:

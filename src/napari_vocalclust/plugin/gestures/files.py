@@ -16,6 +16,7 @@ from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.formats.annotations import listed
 from napari_vocalclust.formats.reading import find_annotations
 from napari_vocalclust.plugin.state.messages import Notice, counted
+from napari_vocalclust.plugin.state.page import Page
 from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
@@ -32,8 +33,9 @@ class FileGestures:
     folder_wanted = Signal()
     """The user has taken up the offer to find moved audio."""
 
-    def __init__(self, session: Session, show_project: Callable[[Project], None]) -> None:
+    def __init__(self, session: Session, page: Page, show_project: Callable[[Project], None]) -> None:
         self._session, self._messages, self._show_project = session, session.messages, show_project
+        self._page = page
         self.output = Path()
         """Where Run will put the new project."""
         self.annotations: Path | None = None
@@ -67,7 +69,10 @@ class FileGestures:
 
     def dropped_audio(self, path: Path) -> None:
         session = self._session
-        if session.has_project:
+        known = [recording.path.resolve() for recording in session.recordings]
+        if path.resolve() in known:
+            self._page.open(known.index(path.resolve()))
+        elif session.has_project:
             action = partial(self.add_recordings, [path])
             self._messages.post("dropped", Notice(f"Add {path.name} to the open project?", "Add it", action))
         elif path.is_file():

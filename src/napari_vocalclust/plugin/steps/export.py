@@ -22,6 +22,10 @@ class ExportStep(Step):
         self.add_text("\nEvery edit is in the project already. A copy has all its labelings and their histories.")
         self.copy = self.add_button("Save a copy of the project…", lambda: self._to_file(None, f" copy{SUFFIX}"))
 
+    def on_shown(self) -> None:
+        self.bench.tours.stop()  # the guide writes its guesses when it stops
+        self.refresh()
+
     def refresh(self) -> None:
         if self.session.has_project:
             self.summary.setText(f"Write the labeling {self.session.labeling.name!r} as:")

@@ -5,7 +5,17 @@ from operator import attrgetter
 
 from qtpy.QtCore import QObject, Qt
 from qtpy.QtGui import QAction, QKeySequence
-from qtpy.QtWidgets import QGridLayout, QSizePolicy, QToolButton, QWidget
+from qtpy.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
+    QGridLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QSizePolicy,
+    QTextEdit,
+    QToolButton,
+    QWidget,
+)
 
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.keys import COMMANDS
@@ -22,7 +32,7 @@ QToolButton:checked {{ background: {ACCENT}; color: white; }}
 
 
 class Actions(QObject):
-    """The keys belong to the main window, so they work in every view, and yield to fields that take text."""
+    """The keys belong to the main window, so they work in every view."""
 
     def __init__(self, bench: Bench, main: QWidget) -> None:
         super().__init__(main)
@@ -42,6 +52,7 @@ class Actions(QObject):
         main.addActions(list(self._keys))
         self._keys_on: bool | None = None
         bench.switched.connect(self.refresh)
+        QApplication.instance().focusChanged.connect(self.refresh)
         self.refresh()
 
     def button(self, target: str, text: str = "") -> QToolButton:
@@ -69,13 +80,13 @@ class Actions(QObject):
         return box
 
     def refresh(self) -> None:
-        """Show each switch's state, and leave the keys to napari while the user works on other layers."""
+        """Show each switch's state, and leave the keys to napari while the user types or works on other layers."""
         bench = self._bench
         for target, command in COMMANDS.items():
             if command.is_on:
                 self.by_target[target].setChecked(attrgetter(command.is_on)(bench))
         active = bench.viewer.layers.selection.active
-        keys_on = bool(bench.session.recordings) and (active is None or ROLE in active.metadata)
+        keys_on = bool(bench.session.recordings) and not is_typing() and (active is None or ROLE in active.metadata)
         if keys_on != self._keys_on:
             self._keys_on = keys_on
             for action, key in self._keys.items():
@@ -90,6 +101,10 @@ class Actions(QObject):
     def _trigger(self, call: tuple[str, ...], checked: bool = False) -> None:
         self._bench.do(*call)
         self.refresh()
+
+
+def is_typing() -> bool:
+    return isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox | QTextEdit | QPlainTextEdit)
 
 
 _TWINS = {"Return": [QKeySequence("Enter")], "+": [QKeySequence("=")]}

@@ -61,6 +61,10 @@ class Toolbar(QToolBar):
         legend = embedding.legend if embedding else []
         lines = [f'<span style="color: {color}">●</span> {html.escape(text[-30:])}' for text, color in legend]
         more = [f"and {len(lines) - MOST_IN_LEGEND:,} more"] * (len(lines) > MOST_IN_LEGEND)
+        if session.audio:
+            lines = ["After <b>Run</b>, each vocalization will be a point here."]
+        elif session.inner_points is not None:
+            lines.insert(0, "Inside a selection; <b>I</b> goes back")
         self.legend.setText("<qt>" + "<br>".join(lines[:MOST_IN_LEGEND] + more) + "</qt>")
         self.legend.adjustSize()
         self.legend.setVisible(bool(lines))
@@ -87,9 +91,6 @@ class Prompt(QFrame):
         bench.session.opened.connect(self._close)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.ShortcutOverride:
-            event.accept()  # no command fires while the user types
-            return True
         escaped = event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_Escape
         if escaped or (event.type() == QEvent.Type.FocusOut and event.reason() == Qt.FocusReason.MouseFocusReason):
             self._close()
