@@ -30,7 +30,7 @@ def test_finds_the_synthetic_birds_syllables(bird, marked, f1):
 
 @pytest.mark.parametrize(
     ("name", "tolerance_s", "least"),
-    [("songs/zf_G402", 0.01, 0.97), ("songs/canary_llb3", 0.01, 0.9), ("boundaries/bats", 0.002, 0.77)],
+    [("songs/zf_G402", 0.01, 0.97), ("songs/canary_llb3", 0.01, 0.9), ("boundaries/bats", 0.002, 0.8)],
 )
 def test_agrees_with_people_on_real_recordings(shared, marked, f1, name, tolerance_s, least):
     truth = marked(shared / "data" / name / "annotations.csv")

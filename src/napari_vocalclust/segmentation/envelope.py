@@ -18,6 +18,7 @@ QUIET_SPREAD_DB = 6
 """Quiet frames are also this close to the quietest, or a clip's one call would be taken for its background."""
 DYNAMIC_RANGE = 1e-8
 LEAST_GAIN = 0.1
+REMEMBERED_BLOCKS = 96
 
 
 def noise_spectrum(power: Array) -> Array:
@@ -62,7 +63,7 @@ def envelopes(power: Array, noise: Array) -> Array:
     return np.stack([level - drift, voice - drift], axis=1)
 
 
-@lru_cache(maxsize=96)
+@lru_cache(maxsize=REMEMBERED_BLOCKS)
 def block_envelopes(block: Block) -> Array:
     """Remembered, so that fitting, running and previewing decode a block only once."""
     power = block.power()

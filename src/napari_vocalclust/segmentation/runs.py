@@ -19,7 +19,7 @@ def gaps(runs: Array) -> Array:
 
 def joined(runs: Array, bridged: Array) -> Array:
     """Make one run of the neighbours around each gap that is `bridged`."""
-    return np.delete(runs.ravel(), 2 * np.flatnonzero(bridged)[:, None] + [1, 2]).reshape(-1, 2)
+    return np.delete(runs.ravel(), 2 * np.flatnonzero(bridged)[:, None] + np.arange(1, 3)).reshape(-1, 2)
 
 
 def tidied(runs: Array, shortest_gap: float, shortest: float) -> Array:

@@ -72,7 +72,7 @@ def preview(
     [bounds] = amplitude.segment_blocks([near], settings, fitted, silent)
     samples = np.arange(near[0].first, near[-1].last) * hop + hop // 2
     shown = (start - hop <= samples) & (samples < stop + hop)
-    level, threshold, voice, mark = np.concatenate([amplitude.curves(block, settings, fitted) for block in near]).T
+    level, threshold, voice, mark, *_ = np.concatenate([amplitude.curves(block, settings, fitted) for block in near]).T
     peak = np.maximum(mark - np.average(voice - level, weights=(level > threshold) + 1e-9), threshold)
     touching = (bounds[:, 1] > start) & (bounds[:, 0] < stop)
     return Preview(samples[shown], level[shown], threshold[shown], peak[shown], bounds[touching])

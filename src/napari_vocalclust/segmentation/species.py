@@ -22,7 +22,7 @@ SPECIES = {
     "marmoset": Species(3_000, 20_000, 4, 20, 20),
     "meerkat": Species(200, 4_000, 3, 20, 6),
     "mouse": Species(35_000, 125_000, 0.5, 5, 10),
-    "bat": Species(15_000, 200_000, 0.25, 0.75, 1, echolocates=True),
+    "bat": Species(15_000, 200_000, 0.25, 0.75, 0.5, echolocates=True),
 }
 AUDIBLE = Species(300, 12_000, 2, 6, 4)
 ULTRASONIC = Species(18_000, 150_000, 0.5, 1, 3)

@@ -50,7 +50,8 @@ def _trimmed(runs: Array, voice: Array, mark: Array) -> Array:
         return runs
     peaks = np.repeat(highest(voice, runs), np.diff(np.r_[0, runs[1:, 0], len(voice)]))
     body = np.flatnonzero(voice > np.minimum(peaks, mark) - BODY_DB)
-    inner = body[np.searchsorted(body, runs) - [0, 1]] + [0, 1]
+    after = np.searchsorted(body, runs)
+    inner = np.c_[body[after[:, 0]], body[after[:, 1] - 1] + 1]
     return np.where(np.abs(inner - runs) > SKIRT_FRAMES, inner + np.array([-1, 2]), runs)
 
 
