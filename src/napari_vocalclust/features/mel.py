@@ -17,6 +17,7 @@ from napari_vocalclust.progress import Progress
 HOPS_PER_WINDOW = 3
 KNEE = 0.15
 """Bands are evenly spaced below this share of the highest frequency, and geometrically above it."""
+GRID = 2048
 FRAMES_AT_ONCE = 512
 THREADS = min(os.cpu_count() or 1, 4)
 
@@ -74,8 +75,12 @@ def _centred(wave: Array) -> Array:
 
 @lru_cache(maxsize=16)
 def _filter_bank(rate: int, n_fft: int, low: float, high: float, bands: int) -> Array:
-    """(bins, bands) weights that average. Bands above what the rate can hold stay empty."""
+    """(bins, bands) weights that average. Bands above what the rate can hold stay empty.
+
+    They average the spectrum interpolated on one fine grid, so where a rate's bins happen to fall does not matter.
+    """
     edges = np.geomspace(low + KNEE * high, high + KNEE * high, bands + 2) - KNEE * high
-    frequencies = fft.rfftfreq(n_fft, 1 / rate)
-    weights = triangles(np.interp(frequencies[frequencies < high], edges, np.arange(-1, bands + 1)), np.arange(bands))
-    return np.ascontiguousarray((weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)).T)
+    grid = np.linspace(low, high, GRID)
+    weights = triangles(np.interp(grid, edges, np.arange(-1, bands + 1)), np.arange(bands))
+    bins = np.arange(min(int(high * n_fft / rate) + 1, n_fft // 2) + 1)
+    return triangles(grid * n_fft / rate, bins) @ (weights / weights.sum(axis=1, keepdims=True)).T

@@ -5,11 +5,9 @@ import numpy as np
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import decibels
-from napari_vocalclust.features.band import choose_band, shortest_window_s
+from napari_vocalclust.features.band import shortest_window_s
 from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, triangles
 from napari_vocalclust.progress import Progress, silent
-
-__all__ = ["choose_band", "patches"]
 
 FLOOR_DB = 50
 
