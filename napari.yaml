@@ -93,12 +93,17 @@ contributions:
 
   # A writer is offered only if it takes every layer being saved, so these take any layer and pass over others' layers.
   writers:
+    # Naming fewer types makes this the first choice of Save All Layers.
     - command: napari-vocalclust.write_project
-      display_name: Vocalclust project, a whole copy
+      display_name: project
+      filename_extensions: [.vocalclust]
+      layer_types: [image+, points+, shapes+, vectors*]
+    - command: napari-vocalclust.write_project
+      display_name: project, a whole copy
       filename_extensions: [.vocalclust]
       layer_types: &any [image*, labels*, points*, shapes*, surface*, tracks*, vectors*]
     - command: napari-vocalclust.write_csv
-      display_name: Vocalclust table of segments
+      display_name: table of segments
       filename_extensions: [.csv]
       layer_types: *any
     - command: napari-vocalclust.write_raven

@@ -11,24 +11,29 @@ import os
 import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-
-import napari_vocalclust as vc
-from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.synthetic import write_synthetic_bird
-from napari_vocalclust.clustering.cluster import Clustering
-from napari_vocalclust.workflow.analysis import Analysis
-from napari_vocalclust.workflow.settings import RunSettings
 
 REPEATS = 9
 LASSO_REACH = 60
 
 
-def large_project(small: Path, count: int) -> Path:
-    random, path = np.random.default_rng(0), small.with_name(f"{count}.vocalclust")
+def large_project(folder: Path, count: int) -> Path:
+    """Run in another process, so that the window's process pays for its own imports."""
+    import napari_vocalclust as vc
+    from napari_vocalclust.audio.segments import Segments
+    from napari_vocalclust.audio.synthetic import write_synthetic_bird
+    from napari_vocalclust.clustering.cluster import Clustering
+    from napari_vocalclust.workflow.analysis import Analysis
+    from napari_vocalclust.workflow.settings import RunSettings
+
+    random, path, small = np.random.default_rng(0), folder / f"{count}.vocalclust", folder / "bird.vocalclust"
+    if not small.exists():
+        vc.run(write_synthetic_bird(folder / "bird").parent, small)
     with vc.Project.open(small) as source, vc.Project.creating(path) as project:
         known, results = source.all_segments, source.results
         copy, row = np.divmod(np.arange(count), len(known))
@@ -47,8 +52,8 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     import napari
     from qtpy.QtWidgets import QApplication
 
-    small = vc.run(write_synthetic_bird(folder / "bird").parent, folder / "bird.vocalclust").path
-    medium, large = large_project(small, 20_000), large_project(small, 100_000)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        medium, large = pool.map(large_project, [folder] * 2, [20_000, 100_000])
 
     def median_ms(gesture, prepare=lambda turn: None):
         times = []
@@ -62,6 +67,13 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     viewer = napari.Viewer()
     QApplication.processEvents()
     began = clock()
+    viewer.add_image(np.zeros((2, 2), np.float32))
+    viewer.add_points([[0, 0]])
+    viewer.add_shapes()
+    QApplication.processEvents()
+    viewer.layers.clear()
+    rows = [("napari's own start on its first Image, Points and Shapes, of no size", 1000 * (clock() - began), 0)]
+    began = clock()
     viewer.open(large, plugin="napari-vocalclust")
     from napari_vocalclust.plugin.window import Workbench
 
@@ -69,7 +81,7 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     bench = window.bench
     window.spectrogram.draw()
     window.gallery.grab()
-    rows = [("open a project of 100,000 segments, the plugin's imports included", 1000 * (clock() - began), 3000)]
+    rows.append(("then open 100,000 segments, with the plugin's imports and drawing", 1000 * (clock() - began), 3000))
     QApplication.processEvents()
 
     def first_page(turn):
@@ -127,7 +139,7 @@ def main() -> None:
         rows = measure(Path(folder), clock)
     print("| Gesture | Measured | Target |\n|---|---|---|")
     for name, ms, target in rows:
-        print(f"| {name} | {ms:,.0f} ms | ≤ {target:,} ms |")
+        print(f"| {name} | {ms:,.0f} ms | {f'≤ {target:,} ms' if target else '–'} |")
 
 
 if __name__ == "__main__":

@@ -334,10 +334,15 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     window.panel.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, urls, LEFT, NONE))
     assert session.labeling.name == "imported 2"
 
+    dock = window.spectrogram.parent()
+    dock.setFloating(True)
+    qtbot.waitUntil(lambda: not dock.isFloating())
+
     viewer.window.remove_dock_widget(window.gallery)
     window.bench.do("clusters.next")
     viewer.window.add_plugin_dock_widget(PLUGIN, "Workbench")
     qtbot.waitUntil(lambda: window.gallery.isVisible() and window.panel.isVisible())
+    assert len(window.main.tabifiedDockWidgets(window.panel.parent().parent())) == 2
 
 
 def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_viewer, monkeypatch, tmp_path):

@@ -92,13 +92,15 @@ class Bench:
             elif role == data.ANNOTATIONS:
                 self.files.dropped_annotations(facts["annotations"], facts["audio"])
 
-    def hide_dropped_layers(self) -> None:
-        """A dropped recording or annotation file is dealt with by `adopt`; its layers would cover the embedding."""
-        if self.session.has_project:
-            for layer in list(self.viewer.layers):
-                if layer.metadata.get(data.ROLE) in (data.RECORDING, data.ANNOTATIONS) and layer.visible:
-                    layer.visible = False
-                    self.use_lasso()
+    def settle_dropped_layers(self) -> None:
+        """Hide the layers of dropped files once they would cover the embedding, or belong to other recordings."""
+        session, paths = self.session, {recording.path for recording in self.session.recordings}
+        for layer in self.viewer.layers:
+            role, recording = layer.metadata.get(data.ROLE), layer.metadata.get("recording")
+            outdated = recording is not None and paths and not session.jobs.busy and recording.path not in paths
+            if role in (data.RECORDING, data.ANNOTATIONS) and layer.visible and (session.has_project or outdated):
+                layer.visible = False
+                self.use_lasso()
 
     def _on_inserted(self, event: Any) -> None:
         self.adopt(event.value)
@@ -182,6 +184,9 @@ class Bench:
     def fit(self) -> None:
         if self.embedding is not None:
             self.embedding.fit()
+        elif any(layer.metadata.get(data.ROLE) == data.RECORDING for layer in self.viewer.layers):
+            camera = self.viewer.scene.camera  # the whole of a long recording would be thinner than a pixel
+            camera.center, camera.zoom = (0, data.ROWS / 2, self.viewer.canvas.size[1] / 2), 1
 
     def choose_color(self) -> None:
         self.color_wanted.emit(self.clusters.selected_names()[0])

@@ -44,8 +44,8 @@ GROUPS = {
         Command("labels.assign_by_name", "A", "Put in…", "Put it in a cluster, old or new, by name"),
         Command("labels.unassign", "U", "Unassign", "Take it out of its cluster"),
         Command("labels.reject", "X", "Reject", "Mark it as not a vocalization, or restore it"),
-        Command("labels.tag_beginning", "B", "Cut start", "Tag it as truncated at the beginning, or remove the tag"),
-        Command("labels.tag_end", "E", "Cut end", "Tag it as truncated at the end, or remove the tag"),
+        Command("labels.tag_beginning", "B", "Trunc. start", "Tag it as truncated at the beginning, or remove the tag"),
+        Command("labels.tag_end", "E", "Trunc. end", "Tag it as truncated at the end, or remove the tag"),
         Command(
             "labels.tag_uncertain",
             "Q",

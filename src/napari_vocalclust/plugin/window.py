@@ -62,7 +62,7 @@ class Workbench(QObject):
     def show(self) -> None:
         """Dock the views that are not docked. The panel becomes a tab in front of napari's layer list."""
         window = self.viewer.window
-        views = {
+        views: dict[str, tuple[QWidget, str]] = {
             "Vocalclust": (self.panel, "left"),
             "Gallery": (self.gallery, "right"),
             "Clusters": (self.clusters, "right"),
@@ -98,7 +98,11 @@ class Workbench(QObject):
         main.setTabPosition(left, QTabWidget.TabPosition.North)
         for dock in main.findChildren(QDockWidget):
             if dock is not panel and main.dockWidgetArea(dock) == left and not dock.isHidden():
+                main.removeDockWidget(dock)  # Qt would leave one that is a tab already where it is
                 main.tabifyDockWidget(panel, dock)
+                dock.show()
+        spectrogram.topLevelChanged.connect(self._dock_again, Qt.ConnectionType.QueuedConnection)
+        spectrogram.setFeatures(spectrogram.features() & ~QDockWidget.DockWidgetFeature.DockWidgetMovable)
         main.splitDockWidget(gallery, clusters, Qt.Orientation.Horizontal)
         room = main.screen().availableSize()
         main.resize(main.size().expandedTo(room.boundedTo(type(room)(*LEAST_WINDOW_PX))))
@@ -107,11 +111,18 @@ class Workbench(QObject):
         self._is_new = True
         self._settle_soon()
 
+    def _dock_again(self) -> None:
+        """A napari canvas goes black in a window of its own."""
+        if (dock := _dock_of(self.spectrogram)) is not None and dock.isFloating():
+            dock.setFloating(False)
+            self.bench.session.messages.say("The spectrogram cannot float. Drag its upper edge to make it larger.")
+
     def _on_opened(self) -> None:
         session = self.bench.session
         if session.recordings:
             self.show()
             self.canvas.setFocus()
+            self._settle_soon()
         name = f"{session.project.path.name}{' (read-only)' * session.read_only} – " if session.has_project else ""
         self.viewer.title = name + self._title
 
@@ -120,7 +131,9 @@ class Workbench(QObject):
 
     def _settle_layers(self) -> None:
         """What has to wait until napari has added the layers and Qt has laid out the docks."""
-        self.bench.hide_dropped_layers()
+        self.bench.settle_dropped_layers()
+        if not self.bench.session.has_project:
+            self.bench.fit()
         if self._is_new:
             self._is_new = False
             _dock_of(self.panel).raise_()

@@ -20,6 +20,8 @@ from napari_vocalclust.workflow.analysis import project_features, stored_setting
 ORDERS = ("time", "outlier rank", "duration", "similarity", "confidence", "random")
 MOST_PER_CLUSTER = 300
 """Members that stand for a cluster when it is shown or compared."""
+MOST_FEATURES_READ = 25_000
+"""In a larger project exemplars come from the embedding, as reading the features would slow its opening."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,7 @@ def sort_segments(labeling: Labeling, ids: Array, order: str, like: int | None, 
 
 def similar_clusters(labeling: Labeling) -> list[tuple[str, str]]:
     """Pairs of cluster names, the most alike first, less those that were kept apart."""
-    _, features, clusters = _representatives(labeling)
+    _, features, clusters = _representatives(labeling, labeling.project.results.features)
     pairs = proofreading.similar_pairs(features, clusters)[0].tolist()
     names = [(labeling.clusters[a].name, labeling.clusters[b].name) for a, b in pairs[:MOST_PER_CLUSTER]]
     return [pair for pair in names if not labeling.are_kept_apart(*pair)]
@@ -105,15 +107,17 @@ def similar_clusters(labeling: Labeling) -> list[tuple[str, str]]:
 
 def cluster_exemplars(labeling: Labeling, count: int) -> dict[int, Array]:
     """The ids of a few typical segments, by cluster id."""
-    ids, features, clusters = _representatives(labeling)
-    return {cluster: ids[rows] for cluster, rows in proofreading.exemplars(features, clusters, count).items()}
+    results = labeling.project.results
+    vectors = results.points if len(results.points) > MOST_FEATURES_READ else results.features
+    ids, vectors, clusters = _representatives(labeling, vectors)
+    return {cluster: ids[rows] for cluster, rows in proofreading.exemplars(vectors, clusters, count).items()}
 
 
-def _representatives(labeling: Labeling) -> tuple[Array, Array, Array]:
-    """Ids, features and clusters of a sample of each cluster. Segments still without features are left out."""
-    features, ids = labeling.project.results.features, labeling.ids()
-    ids = ids[np.isfinite(features[ids, 0])]
+def _representatives(labeling: Labeling, vectors: Array) -> tuple[Array, Array, Array]:
+    """Ids, vectors and clusters of a sample of each cluster. Segments that have no vector yet are left out."""
+    ids = labeling.ids()
+    ids = ids[np.isfinite(vectors[ids, 0])]
     clusters = labeling.state.members["cluster"][ids]
     groups = (ids[clusters == cluster] for cluster in np.setdiff1d(clusters, UNASSIGNED))
     ids = np.concatenate([ids[:0], *(group[sample_rows(len(group), MOST_PER_CLUSTER)] for group in groups)])
-    return ids, features[ids], labeling.state.members["cluster"][ids]
+    return ids, vectors[ids], labeling.state.members["cluster"][ids]

@@ -7,7 +7,8 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.plugin.gestures.tours import MergeReview, Tours
+from napari_vocalclust.plugin.gestures.tour_kinds import MergeReview
+from napari_vocalclust.plugin.gestures.tours import Tours
 from napari_vocalclust.plugin.state.session import NO_IDS, Session
 from napari_vocalclust.plugin.state.shelf import Shelf, cluster_title
 from napari_vocalclust.workflow.proofreading import embed_alone

@@ -194,7 +194,7 @@ class FileGestures:
         self._report(getattr(result, "notes", []))
 
     def _refuse_if_busy(self) -> None:
-        if any(map(self._session.jobs.is_queued, (run, resegment, recluster, add_recordings))):
+        if self._session.jobs.is_queued(run, resegment, recluster, add_recordings):
             raise VocalclustError("A run is under way. Wait for it, or cancel it.")
 
     # Labels in and out

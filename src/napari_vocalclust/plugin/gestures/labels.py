@@ -6,7 +6,8 @@ import numpy as np
 
 from napari_vocalclust import tags
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.plugin.gestures.tours import Guided, Tours
+from napari_vocalclust.plugin.gestures.tour_kinds import Guided, MergeReview
+from napari_vocalclust.plugin.gestures.tours import Tours
 from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.state.session import NO_IDS, Session
 from napari_vocalclust.plugin.state.shelf import Shelf
@@ -18,8 +19,8 @@ class LabelGestures:
         self._session, self._shelf, self._tours = session, shelf, tours
 
     def assign(self, name: str) -> None:
-        ids = self._session.needed_selection()
-        if self._tours.is_reviewing and len(ids) == len(np.concatenate(self._tours.tour.members())):  # type: ignore[union-attr]
+        ids, tour = self._session.needed_selection(), self._tours.tour
+        if isinstance(tour, MergeReview) and len(ids) == sum(map(len, tour.members())):
             raise VocalclustError("Press M to merge the two clusters, or select the segments to move.")
         self._session.labeling.assign(ids, name)
         self._session.messages.say(f"{counted(len(ids))} {f'put in {name}' if name else 'unassigned'}.")

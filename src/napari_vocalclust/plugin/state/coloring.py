@@ -60,7 +60,8 @@ def value_colors(values: pd.Series) -> Colors:
     known = np.isfinite(values.to_numpy())
     if not known.any():
         return Colors(result, [])
-    stops = np.linspace(*np.percentile(values[known], [1, 99]), len(RAMP))
+    low, high = np.percentile(values[known], [1, 99])
+    stops = np.linspace(low, high, len(RAMP))
     result[known] = np.column_stack([np.interp(values[known], stops, channel) for channel in rgba(RAMP).T])
     unit = " ms" if values.name == "ms" else ""
     labels = [np.format_float_positional(stop, 3, fractional=False, trim="-") + unit for stop in stops]

@@ -76,8 +76,8 @@ class Jobs:
     def cancel_here(self) -> None:
         self._cancelled_here = True
 
-    def is_queued(self, function: Callable[..., Any]) -> bool:
-        return any(job.function is function for job in self._queue)
+    def is_queued(self, *functions: Callable[..., Any]) -> bool:
+        return any(job.function in functions for job in self._queue)
 
     def poll(self, wait_s: float = 0) -> None:
         """Take in the worker's news. A window calls this from a timer."""

@@ -24,7 +24,7 @@ class Shelf:
         self.ids, self.title = NO_IDS, ""
         self.outliers: Outliers | None = None
         self.suggestions: dict[int, int] = {}
-        """For each outlier that nobody has dealt with, likely mistakes first, the id of the cluster suggested for it."""
+        """The id of the suggested cluster for each outlier that nobody has dealt with, likely mistakes first."""
         self._settled: set[int] = set()
         self.filled.emit()
 

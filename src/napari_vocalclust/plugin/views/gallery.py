@@ -3,7 +3,7 @@
 from qtpy.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
 from napari_vocalclust.plugin.bench import Bench
-from napari_vocalclust.plugin.gestures.tours import MergeReview, Sorting
+from napari_vocalclust.plugin.gestures.tour_kinds import MergeReview, Sorting
 from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.state.session import NO_IDS
 from napari_vocalclust.plugin.views.actions import Actions
@@ -12,6 +12,8 @@ from napari_vocalclust.plugin.views.grid import Grid
 from napari_vocalclust.plugin.views.text import Chooser, PlainLabel, row
 from napari_vocalclust.workflow.proofreading import ORDERS
 
+PAIR_PX = 76
+"""The widest picture of which two fit side by side in half a gallery."""
 _LABELLING = "new_cluster assign_by_name unassign reject tag_beginning tag_end tag_uncertain tag_freely"
 
 
@@ -23,7 +25,7 @@ class Gallery(QWidget):
         self.status.setStyleSheet("font-weight: bold")
         self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 8)
         self.order.activated.connect(self._sort)
-        self.grid, self.board, self.pair = Grid(bench), Board(bench), (Grid(bench), Grid(bench))
+        self.grid, self.board, self.pair = Grid(bench), Board(bench), (Grid(bench, PAIR_PX), Grid(bench, PAIR_PX))
         self._stack = QStackedWidget()
         for page in (self.grid, self.board, row(*self.pair)):
             self._stack.addWidget(page)

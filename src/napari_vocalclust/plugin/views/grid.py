@@ -11,7 +11,7 @@ from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.state.session import NO_IDS
 from napari_vocalclust.plugin.views import thumbnails
 from napari_vocalclust.plugin.views.text import tooltip
-from napari_vocalclust.plugin.views.thumbnails import CAPTION_PX
+from napari_vocalclust.plugin.views.thumbnails import CAPTION_PX, MARGIN_PX
 
 GAP_PX = 4
 PICTURE_PX = 66
@@ -72,8 +72,9 @@ class Cells(QAbstractScrollArea):
 class Grid(Cells):
     """Click selects, Ctrl adds, Shift takes a run, a drag takes a block, and a double click plays."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, widest_px: int = WIDEST_PX) -> None:
         super().__init__(bench)
+        self._widest_px = widest_px
         self.ids, self.scale = NO_IDS, 1.0
         self._anchor = 0
         self._pressed: tuple[QPoint, Array] | None = None
@@ -87,9 +88,11 @@ class Grid(Cells):
             usual = thumbnails.seconds_per_pixel(
                 self.bench, self.bench.session.labeling.ids(with_rejected=True), USUAL_PX
             )
-            widest = thumbnails.seconds_per_pixel(self.bench, ids if like is None else like, WIDEST_PX)
-            self.scale = float(np.clip(usual, widest, widest * WIDEST_PX / LEAST_FILLED_PX))
-            self.cell_width = max(int(WIDEST_PX * widest / self.scale) + 2 * thumbnails.MARGIN_PX, NARROWEST_PX)
+            widest = thumbnails.seconds_per_pixel(self.bench, ids if like is None else like, self._widest_px)
+            self.scale = float(np.clip(usual, widest, widest * self._widest_px / LEAST_FILLED_PX))
+            self.cell_width = max(
+                int((self._widest_px - 2 * MARGIN_PX) * widest / self.scale) + 2 * MARGIN_PX, NARROWEST_PX
+            )
         self.lay_out()
         self.verticalScrollBar().setValue(0)
         self.follow_selection()

@@ -37,7 +37,7 @@ class SpectrogramView(QWidget):
     def __init__(self, bench: Bench, actions: Actions) -> None:
         super().__init__()
         self._bench, self._page, self._spectrogram = bench, bench.page, bench.spectrogram
-        QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)  # else floating the dock breaks it
+        QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)  # else closing the dock breaks it
         qt_viewer = QtViewer(self._spectrogram.viewer)
         qt_viewer.setAcceptDrops(False)
         qt_viewer.dims.hide()

@@ -1,0 +1,84 @@
+"""Take the pictures in docs/images from the synthetic bird.
+
+xvfb-run -a -s "-screen 0 1440x900x24" python docs/make_screenshots.py
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageQt
+
+IMAGES = Path(__file__).parent / "images"
+SHOWN_FOLDER = "~/birds"
+
+
+def take_pictures(folder: Path) -> None:
+    from qtpy.QtTest import QTest
+    from qtpy.QtWidgets import QLabel
+
+    from napari_vocalclust.audio.synthetic import write_synthetic_bird
+    from napari_vocalclust.plugin.launch import open_window
+    from napari_vocalclust.plugin.views.text import breakable
+
+    write_synthetic_bird(folder / "synthetic").unlink()
+    window = open_window(folder / "synthetic")
+    bench, session, panel = window.bench, window.bench.session, window.panel
+    window.main.setGeometry(0, 0, 1440, 860)
+
+    def shoot(name: str) -> None:
+        session.jobs.wait()
+        QTest.qWait(1500)
+        for label in panel.findChildren(QLabel):  # the temporary folder means nothing to a reader
+            label.setText(label.text().replace(breakable(str(folder)), SHOWN_FOLDER))
+        picture = ImageQt.fromqpixmap(window.main.grab()).convert("RGB")
+        picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(IMAGES / name, optimize=True)
+
+    session.jobs.wait()
+    panel.unfold("Segment")
+    while bench.spectrogram.preview is None:
+        QTest.qWait(50)
+    shoot("segment.png")
+
+    bench.files.run()
+    session.jobs.wait()
+    QTest.qWait(500)
+    bench.fit()
+    points = session.points[session.labeling.ids_in("3")]
+    turns = np.linspace(0, 1.95 * np.pi, 40)[:, None]
+    reach = np.percentile(np.abs(points - np.median(points, axis=0)), 95, axis=0) * 1.4 + 25
+    bench.lasso.shapes.add_paths(
+        [np.median(points, axis=0) + reach * np.hstack([np.cos(turns), np.sin(turns)])],
+        edge_width=3,
+        edge_color="#2f9bff",
+    )
+    shoot("window.png")
+
+    bench.tours.review_merges()
+    shoot("pairs.png")
+    bench.labels.clear()
+
+    automatic = session.labeling.labels()
+    session.use(session.project.new_labeling("me"))
+    panel.unfold("Label")
+    bench.tours.guide()
+    for _ in range(7):  # simulated answers
+        bench.labels.assign(chr(ord("a") + int(automatic[session.current]) - 1))
+    shoot("guide.png")
+
+    session.use(session.project.new_labeling("blobs"))
+    window.viewer.theme = "light"
+    panel.unfold("Blobs")
+    bench.blobs.pick_at(points[0])
+    bench.blobs.accept()
+    bench.blobs.pick_at(session.points[session.labeling.ids_in("")[20]])
+    shoot("blobs.png")
+    window.viewer.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["XDG_CONFIG_HOME"] = temporary  # leaves the user's napari settings alone
+        IMAGES.mkdir(exist_ok=True)
+        take_pictures(Path(temporary))
