@@ -85,4 +85,5 @@ def test_components_from_a_sample_serve_all_and_say_what_they_miss(tones, monkey
     scores, fitted = reduction.fit_reduced(tones, describe, silent, 2, remainder=True)
     np.testing.assert_allclose(np.linalg.norm(scores - scores[0], axis=1), np.linalg.norm(rows - rows[0], axis=1), 1e-4)
     rows[3, 5] = 7
-    assert reduction.apply_reduced(tones, describe, fitted, silent)[:, -1].round(3).tolist() == [0] * 3 + [7] + [0] * 8
+    remainder = reduction.apply_reduced(tones, describe, fitted, silent)[:, -1]
+    np.testing.assert_allclose(remainder, reduction.REMAINDER_WEIGHT * rows[:, 5], atol=1e-4)

@@ -11,6 +11,8 @@ from napari_vocalclust.progress import Progress
 
 COMPONENTS = 50
 AT_ONCE = 4096
+REMAINDER_WEIGHT = 0.8
+"""Less than 1, since components fit their own sample better than they fit new segments of the same types."""
 
 Describe = Callable[[Segments, Progress], Array]
 
@@ -44,7 +46,7 @@ def apply_reduced(segments: Segments, describe: Describe, fitted: Fitted, progre
         rows = describe(segments[batch], _as_part(progress, done, len(segments)))
         scores[batch, :count], missed = _project(rows, fitted)
         if remainder:
-            scores[batch, count] = np.maximum(missed - fitted["most_missed"], 0)
+            scores[batch, count] = REMAINDER_WEIGHT * np.maximum(missed - fitted["most_missed"], 0)
     return scores
 
 
