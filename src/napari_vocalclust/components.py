@@ -1,6 +1,7 @@
 """Principal components, which features and clustering both need, without the seconds that sklearn takes to load."""
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from napari_vocalclust.arrays import Array
 
@@ -16,9 +17,12 @@ def principal_axes(rows: Array, count: int) -> Array:
     centred = np.subtract(rows, rows.mean(axis=0, dtype=float), out=np.empty(rows.shape, np.float32))
     width = min(count + SPARE_AXES, *rows.shape)
     basis = np.random.default_rng(0).standard_normal((rows.shape[1], width), np.float32)
+    # Factoring thin matrices gains nothing from threads, and stalls with them on a busy computer.
+    one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
+    qr, svd = one_thread(np.linalg.qr), one_thread(np.linalg.svd)
     for _ in range(POWER_STEPS):
-        basis = np.linalg.qr(centred.T @ np.linalg.qr(centred @ basis).Q).Q
-    return basis @ np.linalg.svd(centred @ basis, full_matrices=False).Vh[:count].T
+        basis = qr(centred.T @ qr(centred @ basis).Q).Q
+    return basis @ svd(centred @ basis, full_matrices=False).Vh[:count].T
 
 
 def sample_rows(count: int, most: int, seed: int = 0) -> Array:
