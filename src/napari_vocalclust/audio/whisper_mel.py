@@ -39,10 +39,8 @@ def whisper_log_mel(
 
 @lru_cache(maxsize=16)
 def _filters(rate: int, n_fft: int, bands: int, min_frequency: float) -> Array:
-    """Slaney's filters, as librosa's are. transformers is loaded anyway wherever these are needed."""
-    from transformers.audio_utils import mel_filter_bank
+    from librosa.filters import mel
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "At least one mel filter")  # true of large-v3's lowest bands
-        filters = mel_filter_bank(n_fft // 2 + 1, bands, min_frequency, rate // 2, rate, "slaney", "slaney")
-    return filters.astype(np.float32)
+        warnings.filterwarnings("ignore", "Empty filters")  # true of large-v3's lowest bands
+        return mel(sr=rate, n_fft=n_fft, n_mels=bands, fmin=min_frequency, fmax=rate // 2).T
