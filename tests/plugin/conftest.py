@@ -65,8 +65,6 @@ def window(viewer, project_path, inline_jobs, qtbot):
     """The same project in a real window, opened as napari opens any file."""
     viewer.open(project_path, plugin=PLUGIN)
     window = Workbench.of(viewer)
-    with qtbot.waitActive(window.main, timeout=60_000):
-        window.main.activateWindow()
     qtbot.wait(50)
     window.bench.fit()
     window.spectrogram.draw()
@@ -74,7 +72,7 @@ def window(viewer, project_path, inline_jobs, qtbot):
 
 
 @pytest.fixture
-def user(window):
+def user(window, qtbot):
     """Real mouse and key events."""
 
     def drag(widget, points, modifier=Qt.KeyboardModifier.NoModifier, button=Qt.MouseButton.LeftButton):
@@ -106,8 +104,15 @@ def user(window):
         shown = session.shown_ids()
         return shown[((session.points[shown] > (top, left)) & (session.points[shown] < (bottom, right))).all(axis=1)]
 
+    def activate():
+        """A test in another process may have taken the screen's focus."""
+        if not window.main.isActiveWindow():
+            window.main.activateWindow()
+        return window.main.isActiveWindow()
+
     def press(*keys):
         for key in keys:
+            qtbot.waitUntil(activate, timeout=60_000)
             QTest.keySequence(window.main.focusWidget() or window.canvas, key)
             QTest.qWait(1)
 

@@ -69,8 +69,12 @@ class Bench:
             attrgetter(target)(self)(*args)
 
     def close(self) -> None:
-        self.session.close()
-        self.session.jobs.worker.stop()
+        """For good. The views are not told, as their widgets may be gone."""
+        session = self.session
+        for signal in (session.opened, session.jobs.changed, session.messages.said, session.messages.noticed):
+            signal.disconnect()
+        session.close()
+        session.jobs.worker.stop()
 
     # Layers come and go
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.arrays import Array
+from napari_vocalclust.clustering.embedding import FEWEST_FOR_UMAP
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.plugin.gestures.tour_kinds import MergeReview
 from napari_vocalclust.plugin.gestures.tours import Tours
@@ -116,7 +117,8 @@ class ClusterGestures:
         if self.is_inside:
             session.look_inside(None)
         elif not session.jobs.is_queued(embed_alone):
-            ids = session.needed_selection()
+            if len(ids := session.needed_selection()) < FEWEST_FOR_UMAP:
+                raise VocalclustError(f"Select at least {FEWEST_FOR_UMAP} segments to look inside.")
             session.jobs.run("Looking inside", embed_alone, session.project.path, ids, then=partial(self._enter, ids))
 
     def _enter(self, ids: Array, points: Array) -> None:

@@ -60,7 +60,8 @@ class LabelGestures:
         ids = np.intersect1d(self._session.needed_selection(), list(self._shelf.suggestions)).astype(np.int64)
         if not len(ids):
             raise VocalclustError("Nothing is suggested for the selection. O goes to the next outlier.")
-        labeling.assign(ids, [labeling.clusters[self._shelf.suggestions[id]].name for id in ids])
+        names = [labeling.clusters[self._shelf.suggestions[id]].name for id in ids]
+        labeling.assign(ids, names[0] if len(set(names)) == 1 else names)
         self._tours.answered(ids)
 
     def toggle_tag(self, tag: str) -> None:

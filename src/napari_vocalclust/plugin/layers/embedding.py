@@ -127,7 +127,7 @@ class Embedding:
                 sample = own[:: len(own) // 50 + 1]
                 beside = np.abs(sample[:, None] - sample).max(axis=2) < NAME_REACH
                 around = own[np.abs(own - sample[beside.sum(axis=1).argmax()]).max(axis=1) < NAME_REACH]
-                places.append((float(around[:, 0].min()), float(np.median(around[:, 1]))))
+                places.append(around[around[:, 0].argmin()].tolist())
                 names.append(cluster.name[:12])
         if (wanted := (places, names, self._ink)) != self._named:
             self._named = wanted

@@ -15,7 +15,7 @@ from napari_vocalclust.plugin.views.thumbnails import CAPTION_PX, MARGIN_PX
 
 GAP_PX = 4
 PICTURE_PX = 66
-NARROWEST_PX, USUAL_PX, WIDEST_PX = 48, 80, 130
+NARROWEST_PX, USUAL_PX, WIDEST_PX = 48, 80, 114
 LEAST_FILLED_PX = 32
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 

@@ -14,7 +14,6 @@ from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.layers.data import COLORMAP, contrast
-from napari_vocalclust.plugin.layers.embedding import OUTLIER_COLOR
 from napari_vocalclust.plugin.state.messages import spoken_time
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 
@@ -66,9 +65,7 @@ def paint_caption(painter: QPainter, bench: Bench, id: int, area: QRect) -> None
     marks = "".join(dict.fromkeys(_MARKS.get(tag, "*") for tag in tags.split_tags(member["tags"])))
     text = "rejected" if member["rejected"] else cluster.name if cluster else "–"
     if (suggested := bench.shelf.suggestions.get(id)) is not None:
-        marks += "" if suggested == member["cluster"] else f" → {labeling.clusters[suggested].name}"
-        painter.setPen(QColor(OUTLIER_COLOR))
-        painter.drawText(area.translated(3, -CAPTION_PX), Qt.AlignmentFlag.AlignLeft, "◆")
+        marks += "◆" if suggested == member["cluster"] else f"→{labeling.clusters[suggested].name}"
     paint_label(painter, area, f"{text} {marks}", cluster.color if cluster else UNASSIGNED_COLOR)
 
 
