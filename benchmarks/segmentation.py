@@ -15,6 +15,7 @@ import tempfile
 import time
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -31,7 +32,7 @@ from napari_vocalclust.clustering.cluster import find_clusters
 from napari_vocalclust.evaluation.timeline import SILENT, counterparts, pair_segments
 from napari_vocalclust.features.extract import fit_features
 from napari_vocalclust.features.settings import FeatureSettings
-from napari_vocalclust.segmentation import syllables
+from napari_vocalclust.segmentation import amplitude, syllables
 from napari_vocalclust.segmentation.segment import find_segments
 from napari_vocalclust.segmentation.settings import SegmentSettings
 
@@ -118,17 +119,28 @@ def accuracy():
 
 
 def constants():
-    """Each bird's F1 with the draw of constants that is best on the other five."""
-    random = np.random.default_rng(0)
-    draws = [{name: values[random.integers(len(values))] for name, values in CANDIDATES.items()} for _ in range(60)]
-    results = pd.DataFrame(columns=list(BIRDS), index=range(len(draws)), dtype=float)
-    for name in BIRDS:
-        reference, _ = load(data_folder() / name)
-        for index, draw in enumerate(draws):
-            with patch.multiple(syllables, **draw):
-                results.loc[index, name] = f1(untrained(reference), reference)
-    best = {name: results.drop(columns=name).mean(axis=1).idxmax() for name in BIRDS}
-    return with_mean({n: {"left out": results.loc[best[n], n], "median draw": results[n].median()} for n in BIRDS})
+    """Each bird's F1 with constants chosen on the other five: the best of 60 draws, then that draw improved."""
+    references = {name: load(data_folder() / name)[0] for name in BIRDS}
+    remembered = cache(syllables.block_envelopes)
+
+    @cache
+    def score(name, draw):
+        with patch.multiple(syllables, **dict(zip(CANDIDATES, draw, strict=True))):
+            return f1(untrained(references[name]), references[name])
+
+    def without(name, draw):
+        return sum(score(other, draw) for other in BIRDS if other != name)
+
+    random, rows = np.random.default_rng(0), {}
+    draws = [tuple(values[random.integers(len(values))] for values in CANDIDATES.values()) for _ in range(60)]
+    with patch.object(syllables, "block_envelopes", remembered), patch.object(amplitude, "block_envelopes", remembered):
+        for name in BIRDS:
+            best = drawn = max(draws, key=partial(without, name))
+            for index, values in 2 * list(enumerate(CANDIDATES.values())):
+                best = max(((*best[:index], v, *best[index + 1 :]) for v in values), key=partial(without, name))
+            median = np.median([score(name, draw) for draw in draws])
+            rows[name] = {"median draw": median, "best draw": score(name, drawn), "improved": score(name, best)}
+    return with_mean(rows)
 
 
 def pipeline():
