@@ -25,6 +25,7 @@ EMBEDDING, LASSO, SPECTROGRAM, RECORDING, ANNOTATIONS = "embedding", "lasso", "s
 COLORMAP = "magma"
 ACCENT = "#2f9bff"
 RANGE_DB = 60
+NOISE_SPREAD_DB = 5
 ROWS = 256
 COLUMNS_PER_SAMPLE = 1 / 32
 """Of a recording's layer, at its finest."""
@@ -77,7 +78,7 @@ def point_style(count: int) -> dict[str, Any]:
 
 def contrast(decibels: Array, range_db: float = RANGE_DB) -> tuple[float, float]:
     """Black is no lower than the noise, and a page of nothing but noise stays dark."""
-    noise = float(np.percentile(decibels[::4, ::4], 20))
+    noise = float(np.percentile(decibels[::4, ::4], 20)) + NOISE_SPREAD_DB
     top = max(float(np.percentile(decibels[::2, ::2], 99.95)), noise + range_db * 0.6)
     return max(top - range_db, noise + (RANGE_DB - range_db) / 2), top
 

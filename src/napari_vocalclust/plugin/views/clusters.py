@@ -176,7 +176,7 @@ class ClusterTable(QWidget):
         self.model.replace([Row(id, cluster, keys.get(id, ""), size.get(id, 0)) for id, cluster in clusters.items()])
         done, seconds = sum(cluster.proofread for cluster in labeling.clusters.values()), labeling.working_seconds
         self.summary.setText(
-            f"{done} of {len(labeling.clusters)} proofread" + f", {spoken_time(seconds)}" * (seconds >= 1)
+            f"{done} of {len(labeling.clusters)} proofread" + f" in {spoken_time(seconds)}" * (seconds >= 1)
         )
         self._highlight()
 
