@@ -1,6 +1,6 @@
 import sys
 
-from napari_vocalclust.cli.main import main
+from napari_vocalclust.cli.main import process
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(process())

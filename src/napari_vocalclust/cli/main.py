@@ -1,6 +1,7 @@
 """`vocalclust`: parse the arguments, run one command, and turn errors into messages."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from napari_vocalclust.cli import evaluating, exchanging, running, viewing
 from napari_vocalclust.errors import VocalclustError
 
 INTERRUPTED = 130
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def parser() -> argparse.ArgumentParser:
@@ -31,3 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Stopped. Nothing was lost.", file=sys.stderr)
         return INTERRUPTED
     return 0
+
+
+def process() -> int:
+    """`main` as a whole process. Searching the libraries' objects for garbage would be a fifth of a short run."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        return main()
+    finally:
+        gc.freeze()
