@@ -20,8 +20,8 @@ from napari_vocalclust.evaluation.contingency import Contingency
 from napari_vocalclust.evaluation.significance import summarise
 from napari_vocalclust.features.extract import fit_features
 from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.workflow.comparing.validation import validate
 from napari_vocalclust.workflow.report.figures import box_figure, render
-from napari_vocalclust.workflow.validation import validate
 
 FEATURES = ("whisper", "raw", "pca")
 METHODS = ("hdbscan", "kmeans")

@@ -28,7 +28,7 @@ def large_project(folder: Path, count: int) -> Path:
     from napari_vocalclust.audio.segments import Segments
     from napari_vocalclust.audio.synthetic import write_synthetic_bird
     from napari_vocalclust.clustering.cluster import Clustering
-    from napari_vocalclust.workflow.analysis import Analysis
+    from napari_vocalclust.workflow.analysing.analysis import Analysis
     from napari_vocalclust.workflow.settings import RunSettings
 
     random, path, small = np.random.default_rng(0), folder / f"{count}.vocalclust", folder / "bird.vocalclust"

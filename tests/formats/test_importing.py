@@ -6,8 +6,8 @@ import napari_vocalclust as vc
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.exporting import export
-from napari_vocalclust.workflow.importing import import_labeling
+from napari_vocalclust.workflow.exchanging.exporting import export
+from napari_vocalclust.workflow.exchanging.importing import import_labeling
 
 
 def test_our_csv_comes_back_whole(project, tmp_path):

@@ -105,7 +105,7 @@ def test_every_annotation_sample_gives_rectangles_or_our_message(shared):
 
 
 def test_the_sample_is_the_demo(project_path, monkeypatch):
-    monkeypatch.setattr("napari_vocalclust.workflow.demo.demo_project", lambda: project_path)
+    monkeypatch.setattr("napari_vocalclust.workflow.analysing.demo.demo_project", lambda: project_path)
     assert len(ViewerModel().open_sample(PLUGIN, "synthetic-bird")) == 3
 
 

@@ -14,7 +14,7 @@ from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.plugin import sound
 from napari_vocalclust.plugin.state.cluster_keys import assign_keys
 from napari_vocalclust.project.state import Cluster
-from napari_vocalclust.workflow.proofreading import ORDERS
+from napari_vocalclust.workflow.curating.proofreading import ORDERS
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import pytest
 import soundfile
 
 import napari_vocalclust as vc
-from napari_vocalclust.workflow.analysis import project_features
-from napari_vocalclust.workflow.relink import lost_recordings, relink
+from napari_vocalclust.workflow.analysing.analysis import project_features
+from napari_vocalclust.workflow.exchanging.relink import lost_recordings, relink
 
 EDIT_FOREVER = """
 import itertools, sys

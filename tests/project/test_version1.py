@@ -7,7 +7,7 @@ import numpy as np
 
 import napari_vocalclust as vc
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.analysis import project_features, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import project_features, stored_settings
 
 
 def test_version_1_opens_whole(tmp_path):

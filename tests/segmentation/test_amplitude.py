@@ -2,6 +2,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import soundfile
+import soxr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -170,3 +172,23 @@ def test_progress_can_cancel(bird):
 
     with pytest.raises(KeyboardInterrupt):
         find_segments(open_recordings([bird])[0], SegmentSettings(), progress=cancel)
+
+
+@pytest.mark.parametrize("rate", [192_000, 500_000])
+def test_a_bird_at_an_ultrasonic_sample_rate_is_still_a_bird(bird, tmp_path, rate):
+    wave, own_rate = soundfile.read(bird / "synthetic_01.wav")
+    wave = soxr.resample(wave, own_rate, rate)
+    soundfile.write(tmp_path / "fast.wav", wave + np.random.default_rng(0).normal(0, 0.001, len(wave)), rate)
+    [recording], _ = open_recordings(tmp_path)
+    found, fitted = find_segments([recording], SegmentSettings())
+    assert_near(np.c_[found.onset_s, found.offset_s], times(open_recordings(bird / "synthetic_01.wav")[0]))
+    assert segment_recording(recording, SegmentSettings(), fitted)[:, 0].tolist() == found.start.tolist()
+
+
+def test_a_mouse_in_a_noisy_cage_is_still_heard(tmp_path):
+    seconds = np.arange(3 * 250_000) / 250_000
+    wave = np.random.default_rng(0).normal(0, 0.001, len(seconds))
+    wave += 0.3 * np.sin(2 * np.pi * 2000 * seconds) * np.maximum(np.sin(2 * np.pi * seconds * 3) - 0.5, 0)
+    wave += 0.02 * np.sin(2 * np.pi * 70_000 * seconds) * ((seconds > 1) & (seconds < 1.05))
+    soundfile.write(tmp_path / "mouse.wav", wave, 250_000)
+    assert_near(times(open_recordings(tmp_path)[0]), [(1, 1.05)])

@@ -13,10 +13,10 @@ from sklearn.metrics import adjusted_rand_score
 import napari_vocalclust as vc
 from napari_vocalclust.cli.main import main
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.compare import compare
-from napari_vocalclust.workflow.consensus import consensus, disagreement, disputed
-from napari_vocalclust.workflow.context import context_columns, context_counts, join_context
-from napari_vocalclust.workflow.study import study
+from napari_vocalclust.workflow.comparing.compare import compare
+from napari_vocalclust.workflow.comparing.consensus import consensus, disagreement, disputed
+from napari_vocalclust.workflow.comparing.context import context_columns, context_counts, join_context
+from napari_vocalclust.workflow.comparing.study import study
 
 
 def annotate(project, name, letters="abc", mistakes=()):

@@ -68,7 +68,7 @@ def test_an_interrupted_run_of_other_labels_is_not_mixed_in(taught, new, expecte
 
 
 def test_a_process_per_core_gives_the_same_table(taught, new, expected, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_vocalclust.workflow.label.WORTH_PROCESSES", 0)
+    monkeypatch.setattr("napari_vocalclust.workflow.batch.label.WORTH_PROCESSES", 0)
     assert vc.label(new, taught, tmp_path / "out.csv", labeling="imported").path.read_bytes() == expected.read_bytes()
 
 

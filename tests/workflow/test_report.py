@@ -13,9 +13,9 @@ import pytest
 
 from napari_vocalclust.cli.main import main
 from napari_vocalclust.features.settings import KINDS
-from napari_vocalclust.workflow.context import join_context
-from napari_vocalclust.workflow.measure import measurements
-from napari_vocalclust.workflow.repertoire import repertoire
+from napari_vocalclust.workflow.comparing.context import join_context
+from napari_vocalclust.workflow.comparing.measure import measurements
+from napari_vocalclust.workflow.comparing.repertoire import repertoire
 from napari_vocalclust.workflow.report.embedding import matched_panels
 from napari_vocalclust.workflow.report.methods import analysis_methods
 from napari_vocalclust.workflow.report.pages import report

@@ -8,10 +8,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import napari_vocalclust as vc
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.analysis import project_points, stored_settings
-from napari_vocalclust.workflow.extend import add_recordings, extend_labels
-from napari_vocalclust.workflow.regroup import set_cluster_count, split_cluster
-from napari_vocalclust.workflow.rerun import recluster, resegment
+from napari_vocalclust.workflow.analysing.analysis import project_points, stored_settings
+from napari_vocalclust.workflow.analysing.rerun import recluster, resegment
+from napari_vocalclust.workflow.curating.extend import add_recordings, extend_labels
+from napari_vocalclust.workflow.curating.regroup import set_cluster_count, split_cluster
 from napari_vocalclust.workflow.settings import RunSettings
 
 
@@ -100,7 +100,8 @@ def test_running_again_replaces_only_an_untouched_result(project):
     again = recluster(project.path, "auto", RunSettings.from_options(features="pca")).store(project)
     assert project.labeling_names == ["auto", "auto 2"]
     assert to_table(edited).equals(before)
-    assert 2 not in again.ids()
+    assert np.setdiff1d(again.ids(with_rejected=True), again.ids()).tolist() == [2]
+    assert 2 in project.new_labeling("colleague").ids()
     with vc.Project.open(project.path) as reopened:
         assert np.isfinite(reopened.results.points).all()
         assert stored_settings(reopened).features.features == "pca"

@@ -33,7 +33,7 @@ def add_commands(commands: Commands) -> None:
 def import_(arguments: argparse.Namespace) -> None:
     """Add another tool's annotations, or a colleague's labelings, to a project."""
     from napari_vocalclust.project.project import Project
-    from napari_vocalclust.workflow.importing import import_labeling
+    from napari_vocalclust.workflow.exchanging.importing import import_labeling
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         result = import_labeling(
@@ -46,7 +46,7 @@ def import_(arguments: argparse.Namespace) -> None:
 def export(arguments: argparse.Namespace) -> None:
     """Write a labeling as a table, or for another tool."""
     from napari_vocalclust.project.project import Project
-    from napari_vocalclust.workflow.exporting import export
+    from napari_vocalclust.workflow.exchanging.exporting import export
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         labeling = project.labeling(arguments.labeling)
@@ -58,7 +58,7 @@ def export(arguments: argparse.Namespace) -> None:
 def relink(arguments: argparse.Namespace) -> None:
     """Find a project's recordings after they have moved."""
     from napari_vocalclust.project.project import Project
-    from napari_vocalclust.workflow.relink import relink
+    from napari_vocalclust.workflow.exchanging.relink import relink
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         if lost := relink(project, arguments.folder, progress):

@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     if "model" in given and options.get("segmenter") == "whisperseg" and "whisper" not in options.get("features", ""):
         options.setdefault("segmenter_model", options.pop("model"))  # the only model in use
     with progress_bar() as progress:
-        from napari_vocalclust.workflow.run import run
+        from napari_vocalclust.workflow.analysing.run import run
 
         result = run(
             arguments.audio,
@@ -95,7 +95,7 @@ def run(arguments: argparse.Namespace) -> None:
 def label(arguments: argparse.Namespace) -> None:
     """Name the segments of new recordings, as a project's labeling would."""
     with progress_bar() as progress:
-        from napari_vocalclust.workflow.label import label
+        from napari_vocalclust.workflow.batch.label import label
 
         result = label(
             arguments.audio,

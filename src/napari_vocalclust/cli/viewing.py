@@ -14,7 +14,7 @@ def add_commands(commands: Commands) -> None:
 
 def demo(arguments: argparse.Namespace) -> None:
     """Analyse and open a synthetic bird; needs no network."""
-    from napari_vocalclust.workflow.demo import demo_project
+    from napari_vocalclust.workflow.analysing.demo import demo_project
 
     with progress_bar() as progress:
         path = demo_project(progress)

@@ -1,8 +1,6 @@
 """Mel spectrograms of segments, on a band and a time scale that suit the animal, whatever the sample rate."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
@@ -13,13 +11,13 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import power_spectra
 from napari_vocalclust.progress import Progress
+from napari_vocalclust.threads import in_threads
 
 HOPS_PER_WINDOW = 3
 KNEE = 0.15
 """Bands are evenly spaced below this share of the highest frequency, and geometrically above it."""
 GRID = 2048
 FRAMES_AT_ONCE = 512
-THREADS = min(os.cpu_count() or 1, 4)
 
 
 def triangles(positions: Array, centres: Array) -> Array:
@@ -56,15 +54,12 @@ def describe_spans(
     spans, rates = list(segments.spans()), segments.rate
     result, done = np.empty((len(segments), *shape), np.float32), 0
     # The matrices are small: BLAS threads would only take the cores from these.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(THREADS) as pool:
-        try:
-            parts = pool.map(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
-            for rows in spans:
-                progress("Describing segments", done, len(segments))
-                result[rows] = next(parts)
-                done += len(rows)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with threadpool_limits(1, "blas"):
+        parts = in_threads(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
+        for rows, part in zip(spans, parts, strict=True):
+            progress("Describing segments", done, len(segments))
+            result[rows] = part
+            done += len(rows)
     return result
 
 

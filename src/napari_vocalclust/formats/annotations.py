@@ -11,6 +11,7 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.wording import counted
 
 OURS = ["file", "onset_s", "offset_s", "label", "tags"]
 FREQUENCIES = ["low_hz", "high_hz"]
@@ -83,12 +84,3 @@ def map_distinct(values: Any, change: Callable[[Any], Any]) -> Array:
 
 def one_line(text: str) -> str:
     return re.sub(r"[\t\r\n]+", " ", text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
-
-
-def listed(names: Iterable[object], most: int = 5) -> str:
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from napari_vocalclust.formats.annotations import NO_LABEL, listed
+from napari_vocalclust.formats.annotations import NO_LABEL
 from napari_vocalclust.formats.sheet import Sheet
+from napari_vocalclust.wording import listed
 
 LONGEST_NAME = 50
 """Characters, so that a folder's name fits every file system's 255 bytes."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from napari_vocalclust.formats.annotations import counted
 from napari_vocalclust.formats.cells import table_bytes
 from napari_vocalclust.formats.sheet import Sheet
+from napari_vocalclust.wording import counted
 
 
 def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:

@@ -13,9 +13,10 @@ from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import ROUNDING_S, Annotations, counted, listed, row_error
+from napari_vocalclust.formats.annotations import ROUNDING_S, Annotations, row_error
 from napari_vocalclust.formats.names import Match, NameIndex, places_of, recording_names
 from napari_vocalclust.formats.reading import Source, annotation_files, join_tables, merged_notes, name_index, read_file
+from napari_vocalclust.wording import counted, listed
 
 SAME_TIME_S = 0.001
 """Two files that differ by less are copies of one annotation."""

@@ -11,7 +11,7 @@ import numpy as np
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.finding import SUFFIXES, shared_tail
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import listed
+from napari_vocalclust.wording import listed
 
 _SUFFIX = re.compile(r"\.not\.mat$|\.[^./\\]*$", re.IGNORECASE)
 _ADDED = re.compile(

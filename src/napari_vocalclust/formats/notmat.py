@@ -10,9 +10,10 @@ import numpy as np
 from scipy.io import loadmat, savemat
 
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import Annotations, annotations_of, listed
+from napari_vocalclust.formats.annotations import Annotations, annotations_of
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import read_bytes
+from napari_vocalclust.wording import listed
 
 UNLABELLED = "-"
 CHARACTERS = string.ascii_letters + string.digits + string.punctuation.replace(UNLABELLED, "")

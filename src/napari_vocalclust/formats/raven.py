@@ -9,12 +9,13 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, counted, listed, map_distinct
+from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, map_distinct
 from napari_vocalclust.formats.cells import table_bytes
 from napari_vocalclust.formats.columns import find_columns, key
 from napari_vocalclust.formats.names import path_parts
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_number, parse_numbers
+from napari_vocalclust.wording import counted, listed
 
 FILE_OFFSET_STEP_S = 1e-4
 """Raven rounds File Offset to four decimals, and Begin Time to nine."""

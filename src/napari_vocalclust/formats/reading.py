@@ -11,9 +11,10 @@ import pandas as pd
 from napari_vocalclust.audio.finding import files_under, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, Annotations, annotations_of, listed
+from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, Annotations, annotations_of
 from napari_vocalclust.formats.names import NameIndex, recording_names
 from napari_vocalclust.formats.registry import READ_SUFFIXES, reader_for
+from napari_vocalclust.wording import listed
 
 _LABEL_FOLDER = re.compile("annot|label|selection|textgrid", re.IGNORECASE)
 

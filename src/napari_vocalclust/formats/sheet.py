@@ -13,7 +13,8 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.formats.annotations import FREQUENCIES, NO_LABEL, counted, listed, map_distinct, one_line
+from napari_vocalclust.formats.annotations import FREQUENCIES, NO_LABEL, map_distinct, one_line
+from napari_vocalclust.wording import counted, listed
 
 
 @dataclass(eq=False)

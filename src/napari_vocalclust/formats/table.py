@@ -9,15 +9,7 @@ import pandas as pd
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.formats import audacity, raven
-from napari_vocalclust.formats.annotations import (
-    FREQUENCIES,
-    OURS,
-    Annotations,
-    annotations_of,
-    counted,
-    listed,
-    map_distinct,
-)
+from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, Annotations, annotations_of, map_distinct
 from napari_vocalclust.formats.cells import find_header, read_cells, table_bytes, table_text
 from napari_vocalclust.formats.columns import (
     FILES,
@@ -33,6 +25,7 @@ from napari_vocalclust.formats.columns import (
 from napari_vocalclust.formats.names import recording_names
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_numbers
+from napari_vocalclust.wording import counted, listed
 
 Columns = dict[str, Array]
 SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")

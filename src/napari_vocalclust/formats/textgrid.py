@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import Annotations, annotations_of, listed
+from napari_vocalclust.formats.annotations import Annotations, annotations_of
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import read_bytes, read_text
+from napari_vocalclust.wording import listed
 
 TIER = "vocalizations"
 _OVERLAPS = re.compile(r" \(overlaps \d+\)$")

@@ -14,7 +14,7 @@ def _writer(format: str | None, ending: str) -> Writer:
     def write(path: str, layers: Any, attributes: dict[str, Any] | None = None) -> list[str]:
         from napari.utils.notifications import show_info
 
-        from napari_vocalclust.workflow.exporting import export
+        from napari_vocalclust.workflow.exchanging.exporting import export
 
         described = [attributes] if attributes is not None else [layer[1] for layer in layers]
         ours = [facts for layer in described if "vocalclust" in (facts := layer.get("metadata", {}))]
@@ -26,7 +26,9 @@ def _writer(format: str | None, ending: str) -> Writer:
         known = path.lower().endswith(FORMATS[format].suffixes if format else ending)
         output = Path(path if known else path + ending)
         # The dialog has asked about replacing the very file that it names, and no other.
-        exported = export(facts["project"].labeling(facts["labeling"]), output, format, known and output.is_file())
+        overwrite = known and output.is_file()
+        # napari shows no progress here, so the slow measurements are left to the Export step.
+        exported = export(facts["project"].labeling(facts["labeling"]), output, format, overwrite, measure=False)
         if exported.notes:
             show_info(" ".join(exported.notes).replace("<", "‹"))
         return [str(path) for path in exported.paths]

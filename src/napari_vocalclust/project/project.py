@@ -186,8 +186,8 @@ class Project:
     def new_labeling(self, name: str, copy_of: str | None = None) -> Labeling:
         """A copy of another labeling, or a blank one with the segments of the latest run."""
         if copy_of is None:
-            latest = self.results.fitted("run").get("segments")
-            with self.building(name, "manual", self.segments().index.to_numpy() if latest is None else latest) as blank:
+            run = self.results.fitted("run")
+            with self.building(name, "manual", np.concatenate([*run.values()] or [self.segments().index])) as blank:
                 return blank
         source = self.labeling(copy_of)
         with self.building(name, source.kind, source.ids(with_rejected=True)) as copy:

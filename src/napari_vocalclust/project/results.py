@@ -32,7 +32,7 @@ class Results:
 
     @property
     def features(self) -> Array:
-        """A row per segment id; NaN where the cache has none. `workflow.analysis.project_features` fills those."""
+        """A row per segment id; NaN where the cache has none. The workflow's `project_features` fills those."""
         if self._features is None:
             width = (self._database.value("SELECT length(vector) FROM feature LIMIT 1") or 4) // 4
             features = self._grown(np.empty((0, width), np.float32))

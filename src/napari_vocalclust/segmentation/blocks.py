@@ -1,9 +1,7 @@
 """Recordings as blocks of short-time spectra, so that memory does not grow with their length."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
@@ -18,12 +16,12 @@ from napari_vocalclust.audio.spectrogram import power_spectra
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.segmentation.species import Species
+from napari_vocalclust.threads import in_threads
 
 BLOCK_FRAMES = 2**14
 STEPS_PER_WINDOW = 3
 CHUNK_FRAMES = 512
 """Frames to transform at a time: few enough to stay in the processor's cache."""
-THREADS = min(os.cpu_count() or 1, 4)
 
 T = TypeVar("T")
 
@@ -100,13 +98,10 @@ def blocks_of(recording: Recording, species: Species) -> list[Block]:
 
 
 def measured(measure: Callable[[Block], T], blocks: Sequence[Block], step: str, progress: Progress) -> Iterator[T]:
-    """Each block's measurement in order, made in threads that run only a few blocks ahead."""
-    with ThreadPoolExecutor(THREADS) as pool:
-        ahead: deque[Future[T]] = deque()
-        for done in range(len(blocks)):
-            progress(step, done, len(blocks))
-            ahead.extend(pool.submit(measure, block) for block in blocks[done + len(ahead) : done + 2 * THREADS])
-            yield ahead.popleft().result()
+    """Each block's measurement, in order."""
+    for done, result in enumerate(in_threads(measure, blocks)):
+        progress(step, done, len(blocks))
+        yield result
 
 
 def stream_bounds(

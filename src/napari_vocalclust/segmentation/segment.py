@@ -1,7 +1,7 @@
 """The one way in to every segmenter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -13,6 +13,7 @@ from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.segmentation import amplitude
 from napari_vocalclust.segmentation.blocks import blocks_of
+from napari_vocalclust.segmentation.hearing import only_audible
 from napari_vocalclust.segmentation.settings import SEGMENTERS, SegmentSettings
 
 
@@ -50,20 +51,22 @@ def find_segments(
     progress: Progress = silent,
 ) -> tuple[Segments, Fitted]:
     """Fit the segmenter and run it. `examples.recordings` are the checked recordings that `learned` fits on."""
-    segmenter = _segmenter(settings)
-    fitted = segmenter.fit(recordings, settings, examples, progress)
+    heard = _listen([*recordings, *(examples.recordings if examples else ())], settings)
+    segmenter, settings = _segmenter(settings), _as_heard(settings, heard)
+    fitted = segmenter.fit(recordings, settings, examples, progress) | heard
     return Segments.from_bounds(recordings, segmenter.segment(recordings, settings, fitted, progress)), fitted
 
 
 def segment_recording(recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array:
     """The (n, 2) start and stop samples of one recording's segments, in time order."""
-    return _segmenter(settings).segment([recording], settings, fitted, silent)[0].astype(np.int64)
+    return _segmenter(settings).segment([recording], _as_heard(settings, fitted), fitted, silent)[0].astype(np.int64)
 
 
 def preview(
     recordings: Sequence[Recording], recording: Recording, start: int, stop: int, settings: SegmentSettings
 ) -> Preview:
     """The amplitude segmenter's view of samples `start` up to `stop`, as a run on `recordings` would have it."""
+    settings = _as_heard(settings, _listen(recordings, settings))
     fitted = amplitude.fit(recordings, settings, None, silent)
     blocks = blocks_of(recording, settings.scale(recording.rate))
     hop = blocks[0].hop
@@ -76,6 +79,14 @@ def preview(
     peak = np.maximum(mark - np.average(voice - level, weights=(level > threshold) + 1e-9), threshold)
     touching = (bounds[:, 1] > start) & (bounds[:, 0] < stop)
     return Preview(samples[shown], level[shown], threshold[shown], peak[shown], bounds[touching])
+
+
+def _listen(recordings: Sequence[Recording], settings: SegmentSettings) -> Fitted:
+    return {"only_audible": np.array(True)} if settings.species == "auto" and only_audible(recordings) else {}
+
+
+def _as_heard(settings: SegmentSettings, fitted: Fitted) -> SegmentSettings:
+    return replace(settings, species="other_audible") if "only_audible" in fitted else settings
 
 
 def _segmenter(settings: SegmentSettings) -> Segmenter:

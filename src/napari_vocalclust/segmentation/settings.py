@@ -25,7 +25,7 @@ class SegmentSettings(Settings):
     )
     species: str = setting(
         "auto",
-        "Sets the frequency band and the time scale; auto suits songbirds, and ultrasound at high sample rates",
+        "Sets the frequency band and the time scale; auto suits songbirds, and ultrasound where the recordings hold it",
         choices=["auto", *SPECIES],
         advanced=False,
     )

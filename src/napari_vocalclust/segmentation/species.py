@@ -15,6 +15,7 @@ class Species:
     """Its calls come from any distance, and each is followed by its echoes."""
 
 
+AUDIBLE = Species(300, 12_000, 2, 6, 4)
 SPECIES = {
     "zebra_finch": Species(300, 10_000, 2, 16, 4),
     "bengalese_finch": Species(300, 10_000, 2, 12, 4),
@@ -23,8 +24,8 @@ SPECIES = {
     "meerkat": Species(200, 4_000, 3, 20, 6),
     "mouse": Species(35_000, 125_000, 0.5, 5, 10),
     "bat": Species(15_000, 200_000, 0.25, 0.75, 0.5, echolocates=True),
+    "other_audible": AUDIBLE,
 }
-AUDIBLE = Species(300, 12_000, 2, 6, 4)
 ULTRASONIC = Species(18_000, 150_000, 0.5, 1, 3)
 HIGHEST_AUDIBLE_RATE = 96_000
 HIGHEST_RODENT_RATE = 300_000

@@ -91,7 +91,7 @@ class Checkpoint:
         elif step_s := own.get("spec_time_step"):
             preset = Preset(own.get("sr", rate), own.get("min_frequency", 0), step_s, 2 * step_s, 8 * step_s)
         else:
-            preset = PRESETS["mouse"] if rate > HIGHEST_AUDIBLE_RATE else Preset()
+            preset = PRESETS["mouse"] if rate > HIGHEST_AUDIBLE_RATE and settings.species == "auto" else Preset()
         if settings.low_hz is not None:
             preset = replace(preset, low_hz=settings.low_hz)
         if settings.shortest_segment_ms is not None:

@@ -105,7 +105,7 @@ def serve() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    import_module("napari_vocalclust.workflow.rerun")
+    import_module("napari_vocalclust.workflow.analysing.rerun")
     threading.Thread(target=_take_jobs, args=(requests, jobs), daemon=True).start()
     while True:
         job, args, kwargs = jobs.get()

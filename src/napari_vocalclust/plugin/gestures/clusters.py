@@ -5,15 +5,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.clustering.embedding import FEWEST_FOR_UMAP
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.plugin.gestures.tour_kinds import MergeReview
 from napari_vocalclust.plugin.gestures.tours import Tours
-from napari_vocalclust.plugin.state.session import NO_IDS, Session
+from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf, cluster_title
-from napari_vocalclust.workflow.proofreading import embed_alone
-from napari_vocalclust.workflow.regroup import split_cluster
+from napari_vocalclust.workflow.curating.proofreading import embed_alone
+from napari_vocalclust.workflow.curating.regroup import split_cluster
 
 
 class ClusterGestures:

@@ -13,20 +13,20 @@ from psygnal import Signal
 from napari_vocalclust.audio.finding import is_audio, open_recordings
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import AudioError, VocalclustError
-from napari_vocalclust.formats.annotations import listed
 from napari_vocalclust.formats.reading import find_annotations
-from napari_vocalclust.plugin.state.messages import Notice, counted
+from napari_vocalclust.plugin.state.messages import Notice
 from napari_vocalclust.plugin.state.page import Page
 from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.demo import demo_project
-from napari_vocalclust.workflow.exporting import export
-from napari_vocalclust.workflow.extend import add_recordings
-from napari_vocalclust.workflow.importing import import_labeling
-from napari_vocalclust.workflow.relink import search_recordings
-from napari_vocalclust.workflow.rerun import recluster, resegment
-from napari_vocalclust.workflow.run import RunResult, run
+from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.workflow.analysing.demo import demo_project
+from napari_vocalclust.workflow.analysing.rerun import recluster, resegment
+from napari_vocalclust.workflow.analysing.run import RunResult, run
+from napari_vocalclust.workflow.curating.extend import add_recordings
+from napari_vocalclust.workflow.exchanging.exporting import export
+from napari_vocalclust.workflow.exchanging.importing import import_labeling
+from napari_vocalclust.workflow.exchanging.relink import search_recordings
 
 
 class FileGestures:

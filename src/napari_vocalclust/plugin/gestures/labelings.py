@@ -2,11 +2,11 @@
 
 from napari_vocalclust import tags
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
-from napari_vocalclust.workflow.extend import extend_labels
-from napari_vocalclust.workflow.regroup import set_cluster_count
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.curating.extend import extend_labels
+from napari_vocalclust.workflow.curating.regroup import set_cluster_count
 
 
 class LabelingGestures:

@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 
 from napari_vocalclust import tags
+from napari_vocalclust.arrays import NO_IDS
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.plugin.gestures.tour_kinds import Guided, MergeReview
 from napari_vocalclust.plugin.gestures.tours import Tours
-from napari_vocalclust.plugin.state.messages import counted
-from napari_vocalclust.plugin.state.session import NO_IDS, Session
+from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
 from napari_vocalclust.project.history import Edited
+from napari_vocalclust.wording import counted
 
 
 class LabelGestures:

@@ -6,7 +6,7 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.plugin import sound
 from napari_vocalclust.plugin.state.page import Page
 from napari_vocalclust.plugin.state.session import Session
-from napari_vocalclust.workflow import boundaries
+from napari_vocalclust.workflow.curating import boundaries
 
 
 class SegmentGestures:

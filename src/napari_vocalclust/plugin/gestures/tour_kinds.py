@@ -3,11 +3,11 @@
 import numpy as np
 
 from napari_vocalclust.arrays import Array
-from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
-from napari_vocalclust.workflow.guide import Guide
-from napari_vocalclust.workflow.proofreading import similar_clusters
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.curating.guide import Guide
+from napari_vocalclust.workflow.curating.proofreading import similar_clusters
 
 
 class Tour:

@@ -5,15 +5,15 @@ from napari.components import ViewerModel
 from napari.layers import Image, Vectors
 from psygnal import Signal
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.clustering.blobs import grow_blob, stable_settings
 from napari_vocalclust.clustering.embedding import EXTENT
 from napari_vocalclust.clustering.landscape import Landscape
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.plugin.layers import data
-from napari_vocalclust.plugin.state.messages import counted
-from napari_vocalclust.plugin.state.session import NO_IDS, Session
+from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
+from napari_vocalclust.wording import counted
 
 NEAREST_SHOWN = 16
 OUTLINE_PX = 1.3

@@ -9,10 +9,10 @@ from napari.components import ViewerModel
 from napari.layers import Points
 from napari.utils.theme import get_theme
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.state.coloring import CLUSTER
-from napari_vocalclust.plugin.state.session import NO_IDS, Session
+from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
 
 DIMMED = np.array([0.35, 0.35, 0.35, -0.5], np.float32)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.plugin.gestures.segments import SegmentGestures
@@ -17,7 +17,7 @@ from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.lasso import CLICK_PX, combined
 from napari_vocalclust.plugin.state.coloring import cluster_colors
 from napari_vocalclust.plugin.state.page import Page
-from napari_vocalclust.plugin.state.session import NO_IDS, Session
+from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
 from napari_vocalclust.segmentation.segment import Preview
 

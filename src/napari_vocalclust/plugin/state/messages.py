@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from psygnal import Signal
 
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats import annotations
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,6 @@ class Messages:
             yield
         except VocalclustError as error:
             self.say(str(error), is_error=True)
-
-
-def counted(count: int, noun: str = "segment") -> str:
-    return annotations.counted(count, noun)
 
 
 def spoken_time(seconds: float) -> str:

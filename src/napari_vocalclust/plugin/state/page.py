@@ -3,11 +3,11 @@
 import numpy as np
 from psygnal import Signal
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.plugin.state.session import NO_IDS, Session
-from napari_vocalclust.workflow.boundaries import in_recording
+from napari_vocalclust.plugin.state.session import Session
+from napari_vocalclust.workflow.curating.boundaries import in_recording
 
 SHORTEST, USUAL, LONGEST = 2**9, 100_000, 2**22
 """A page's length in samples."""

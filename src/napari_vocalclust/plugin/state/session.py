@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from psygnal import Signal
 
 from napari_vocalclust import tags
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import ReadOnlyError, VocalclustError
 from napari_vocalclust.plugin.state import coloring
@@ -20,11 +20,9 @@ from napari_vocalclust.plugin.state.messages import Messages, Notice
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysis import stored_settings
-from napari_vocalclust.workflow.boundaries import Places, find_places
+from napari_vocalclust.workflow.analysing.analysis import stored_settings
+from napari_vocalclust.workflow.curating.boundaries import Places, find_places
 from napari_vocalclust.workflow.settings import RunSettings
-
-NO_IDS = np.empty(0, np.int64)
 
 
 class Session:

@@ -3,9 +3,9 @@
 import numpy as np
 from psygnal import Signal
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.plugin.state.session import NO_IDS, Session
-from napari_vocalclust.workflow.proofreading import Outliers, find_outliers, sort_segments
+from napari_vocalclust.arrays import NO_IDS, Array
+from napari_vocalclust.plugin.state.session import Session
+from napari_vocalclust.workflow.curating.proofreading import Outliers, find_outliers, sort_segments
 
 
 class Shelf:

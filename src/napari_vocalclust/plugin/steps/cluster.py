@@ -4,10 +4,10 @@ from magicgui.widgets import Container, Label, Slider
 
 from napari_vocalclust.clustering.settings import ClusterSettings
 from napari_vocalclust.features.settings import FeatureSettings
-from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.form import Form
-from napari_vocalclust.workflow.regroup import cluster_count_range
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.curating.regroup import cluster_count_range
 from napari_vocalclust.workflow.settings import PRESETS, RunSettings
 
 

@@ -10,15 +10,15 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QFileDialog
 
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.plugin.compare_gestures import CompareGestures
-from napari_vocalclust.plugin.compare_views import Matrix, Ticks, show_figure
+from napari_vocalclust.plugin.gestures.compare import CompareGestures
 from napari_vocalclust.plugin.steps.base import Step
+from napari_vocalclust.plugin.views.compare import Matrix, Ticks, show_figure
 from napari_vocalclust.plugin.views.text import Chooser, button, row
 from napari_vocalclust.project.database import SUFFIX
-from napari_vocalclust.workflow import evaluating
-from napari_vocalclust.workflow.compare import MOST_IN_MATRIX, Comparison, Pair
-from napari_vocalclust.workflow.context import context_counts, context_names
-from napari_vocalclust.workflow.tuning import Search
+from napari_vocalclust.workflow.comparing import jobs
+from napari_vocalclust.workflow.comparing.compare import MOST_IN_MATRIX, Comparison, Pair
+from napari_vocalclust.workflow.comparing.context import context_counts, context_names
+from napari_vocalclust.workflow.comparing.tuning import Search
 
 NOTHING_TO_COMPARE = "Tick two or more labelings. Start another, import one, or add files."
 PAGE_FILTERS = {
@@ -30,7 +30,7 @@ PAGE_FILTERS = {
 
 class CompareStep(Step):
     def build(self) -> None:
-        self.gestures = gestures = CompareGestures(self.bench)
+        self.gestures = gestures = CompareGestures(self.session, self.bench.shelf)
         self._project: object = None
         self._files: list[Path] = []
         self._comparison = Comparison([], [])
@@ -73,14 +73,14 @@ class CompareStep(Step):
         if project is None or not self.native.isVisible():
             return
         self.ticks.offer([*project.labeling_names, *map(str, self._files)])
-        self._outdated = session.jobs.is_queued(evaluating.compare_ticked)
+        self._outdated = session.jobs.is_queued(jobs.compare_ticked)
         if not self._outdated:
             files = [file for file in self._files if str(file) in self.ticks.ticked]
             sources = project.path, self._names, files
             if len(self.ticks.ticked) < 2:
                 self._show(Comparison([], []))
             else:
-                session.jobs.run("Comparing", evaluating.compare_ticked, *sources, then=self._compared, **self._options)
+                session.jobs.run("Comparing", jobs.compare_ticked, *sources, then=self._compared, **self._options)
 
     @property
     def _names(self) -> list[str]:
@@ -145,7 +145,7 @@ class CompareStep(Step):
         if not self._names:
             raise VocalclustError("Tick the labelings to draw.")
         show = partial(show_figure, title="Matched clusters share a colour", parent=self.native)
-        self.session.jobs.run("Drawing", evaluating.side_by_side_png, self.session.project.path, self._names, then=show)
+        self.session.jobs.run("Drawing", jobs.side_by_side_png, self.session.project.path, self._names, then=show)
 
     def _add_files(self) -> None:
         self._files = list(dict.fromkeys([*self._files, *self._ask_files("Annotation files or projects")]))
@@ -157,11 +157,11 @@ class CompareStep(Step):
             self.gestures.join_context(Path(path))
 
     def _report(self) -> None:
-        self._write_page(evaluating.save_report, self.session.project.path, f"{self.session.project.path.stem}.html")
+        self._write_page(jobs.save_report, self.session.project.path, f"{self.session.project.path.stem}.html")
 
     def _study(self) -> None:
         if paths := self._ask_files("One project for each animal", f"Projects (*{SUFFIX})"):
-            self._write_page(evaluating.save_study, paths, "study.html")
+            self._write_page(jobs.save_study, paths, "study.html")
 
     def _write_page(self, job: Callable[..., list[str]], source: object, name: str) -> None:
         output, overwrite, chosen = self._ask_output(name, ";;".join(PAGE_FILTERS))

@@ -32,6 +32,7 @@ class ExportStep(Step):
 
     def _export(self) -> None:
         format = FORMATS[self.format.value]
+        self.bench.tours.stop()  # the guide writes its guesses when it stops
         if format.single and not format.ending:
             self._to_file(format.name, format.suffixes[0])
         elif folder := QFileDialog.getExistingDirectory(self.native, "The folder to write the files in"):

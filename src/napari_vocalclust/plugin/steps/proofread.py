@@ -1,7 +1,7 @@
 """The order in which proofreading goes quickest, with how far each part has come."""
 
-from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.steps.base import Step
+from napari_vocalclust.wording import counted
 
 
 class ProofreadStep(Step):

@@ -5,11 +5,12 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog
 
 from napari_vocalclust.formats.registry import READ_SUFFIXES
-from napari_vocalclust.plugin.state.messages import counted, spoken_time
+from napari_vocalclust.plugin.state.messages import spoken_time
 from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.form import Form
 from napari_vocalclust.plugin.views.text import breakable
 from napari_vocalclust.project.database import SUFFIX
+from napari_vocalclust.wording import counted
 from napari_vocalclust.workflow.settings import AudioSettings
 
 WELCOME = (

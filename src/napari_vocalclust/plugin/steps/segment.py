@@ -7,11 +7,11 @@ from magicgui.widgets import CheckBox
 from qtpy.QtCore import Qt, QTimer
 
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.plugin.state.messages import counted
 from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.form import Form
 from napari_vocalclust.segmentation.segment import Preview, preview
 from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.wording import counted
 
 POLL_MS = 40
 

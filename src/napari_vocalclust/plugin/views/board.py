@@ -5,14 +5,13 @@ from qtpy.QtCore import QRect
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.state.cluster_keys import key_label
-from napari_vocalclust.plugin.state.session import NO_IDS
 from napari_vocalclust.plugin.views import thumbnails
 from napari_vocalclust.plugin.views.grid import GAP_PX, PICTURE_PX, Cells
-from napari_vocalclust.workflow.proofreading import cluster_exemplars
+from napari_vocalclust.workflow.curating.proofreading import cluster_exemplars
 
 EXEMPLARS = 2
 EXEMPLAR_PX = 54

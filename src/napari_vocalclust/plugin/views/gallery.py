@@ -2,15 +2,15 @@
 
 from qtpy.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
 
+from napari_vocalclust.arrays import NO_IDS
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.gestures.tour_kinds import MergeReview, Sorting
-from napari_vocalclust.plugin.state.messages import counted
-from napari_vocalclust.plugin.state.session import NO_IDS
 from napari_vocalclust.plugin.views.actions import Actions
 from napari_vocalclust.plugin.views.board import Board
 from napari_vocalclust.plugin.views.grid import Grid
 from napari_vocalclust.plugin.views.text import Chooser, PlainLabel, row
-from napari_vocalclust.workflow.proofreading import ORDERS
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.curating.proofreading import ORDERS
 
 PAIR_PX = 76
 """The widest picture of which two fit side by side in half a gallery."""

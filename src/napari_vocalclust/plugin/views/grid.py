@@ -5,10 +5,9 @@ from qtpy.QtCore import QEvent, QPoint, QRect, Qt
 from qtpy.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from qtpy.QtWidgets import QAbstractScrollArea, QToolTip
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.layers.data import ACCENT
-from napari_vocalclust.plugin.state.session import NO_IDS
 from napari_vocalclust.plugin.views import thumbnails
 from napari_vocalclust.plugin.views.text import tooltip
 from napari_vocalclust.plugin.views.thumbnails import CAPTION_PX, MARGIN_PX

@@ -13,7 +13,7 @@ from napari_vocalclust.components import sample_rows
 from napari_vocalclust.evaluation.contingency import Contingency
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR, next_color
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.workflow.consensus import labels_on
+from napari_vocalclust.workflow.comparing.consensus import labels_on
 from napari_vocalclust.workflow.report.figures import short
 
 PANEL_INCHES = 3.7

@@ -8,7 +8,7 @@ from napari_vocalclust.evaluation.settings import CompareSettings
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.workflow.analysis import stored_settings
+from napari_vocalclust.workflow.analysing.analysis import stored_settings
 
 FEATURES = {
     "shape": "principal components of the shape of its mel spectrogram and of that spectrogram's modulations",

@@ -13,15 +13,15 @@ from napari_vocalclust.evaluation.settings import BOUT_GAP_S, CompareSettings
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.compare import Labelled, compare_pairs
-from napari_vocalclust.workflow.context import context_counts, context_names
-from napari_vocalclust.workflow.relink import lost_recordings
-from napari_vocalclust.workflow.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
+from napari_vocalclust.workflow.comparing.compare import Labelled, compare_pairs
+from napari_vocalclust.workflow.comparing.context import context_counts, context_names
+from napari_vocalclust.workflow.comparing.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
+from napari_vocalclust.workflow.comparing.study import Study
+from napari_vocalclust.workflow.exchanging.relink import lost_recordings
 from napari_vocalclust.workflow.report.embedding import MOST_POINTS, Panel, embedding_figure, matched_panels
 from napari_vocalclust.workflow.report.figures import GalleryRow, box_figure
 from napari_vocalclust.workflow.report.methods import agreement_methods, analysis_methods
 from napari_vocalclust.workflow.report.page import Page
-from napari_vocalclust.workflow.study import Study
 
 MOST_PICTURED = 100
 SPAN_MARGIN = 1.15

@@ -8,7 +8,7 @@ from napari_vocalclust.clustering.cluster import count_range, find_clusters, rec
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysis import project_features, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import project_features, stored_settings
 
 
 def cluster_count_range(project: Project) -> tuple[int, int] | None:

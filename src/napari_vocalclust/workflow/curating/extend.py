@@ -22,7 +22,7 @@ from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import UNASSIGNED
 from napari_vocalclust.segmentation.segment import find_segments, segment_recording
-from napari_vocalclust.workflow.analysis import features_like, project_features, store_places, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import features_like, project_features, store_places, stored_settings
 
 REJECTED = ""
 """The name of the class that rejected sounds form."""

@@ -17,17 +17,17 @@ from napari_vocalclust.audio.recording import Recording, stamp_of
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.files import check_writable, written_whole
-from napari_vocalclust.formats.annotations import counted
 from napari_vocalclust.formats.table import csv_bytes
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.segmentation.segment import segment_recording
 from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.workflow.analysis import stored_settings
-from napari_vocalclust.workflow.extend import RECORDINGS_TO_FIT, REJECTED, Namer, project_segmenter
-from napari_vocalclust.workflow.finding import from_annotations
-from napari_vocalclust.workflow.journal import Journal, Part
-from napari_vocalclust.workflow.parallel import on_cluster, on_cores
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.analysing.analysis import stored_settings
+from napari_vocalclust.workflow.analysing.finding import from_annotations
+from napari_vocalclust.workflow.batch.journal import Journal, Part
+from napari_vocalclust.workflow.batch.parallel import on_cluster, on_cores
+from napari_vocalclust.workflow.curating.extend import RECORDINGS_TO_FIT, REJECTED, Namer, project_segmenter
 
 COLUMNS = ["file", "onset_s", "offset_s", "label", "tags", "labelled_by", "confidence", "unfamiliar"]
 SEGMENTS_AT_ONCE = 4096

@@ -20,8 +20,8 @@ from napari_vocalclust.evaluation.contingency import Contingency
 from napari_vocalclust.files import written_whole
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.workflow.analysis import project_features, stored_settings
-from napari_vocalclust.workflow.validation import labelled_sample
+from napari_vocalclust.workflow.analysing.analysis import project_features, stored_settings
+from napari_vocalclust.workflow.comparing.validation import labelled_sample
 
 NEIGHBOURS = (8, 15, 40)
 MIN_DISTS = (0.0, 0.1, 0.3)

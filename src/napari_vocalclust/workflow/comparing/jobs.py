@@ -8,8 +8,8 @@ from typing import Any
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.compare import Comparison, compare
-from napari_vocalclust.workflow.study import study
+from napari_vocalclust.workflow.comparing.compare import Comparison, compare
+from napari_vocalclust.workflow.comparing.study import study
 
 
 def compare_ticked(

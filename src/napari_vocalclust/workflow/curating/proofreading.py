@@ -15,7 +15,7 @@ from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import UNASSIGNED
-from napari_vocalclust.workflow.analysis import project_features, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import project_features, stored_settings
 
 ORDERS = ("time", "outlier rank", "duration", "similarity", "confidence", "random")
 MOST_PER_CLUSTER = 300

@@ -12,15 +12,16 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.files import written_whole
 from napari_vocalclust.formats import registry
-from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, counted, listed
+from napari_vocalclust.formats.annotations import FREQUENCIES, OURS
 from napari_vocalclust.formats.saving import write_folder
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.context import context_columns
-from napari_vocalclust.workflow.measure import measurements
+from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.workflow.comparing.context import context_columns
+from napari_vocalclust.workflow.comparing.measure import measurements
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def export(
         output = output.with_name(output.stem.removesuffix(".not"))
 
     def arrays() -> dict[str, Array]:
-        from napari_vocalclust.workflow.analysis import project_features, project_points
+        from napari_vocalclust.workflow.analysing.analysis import project_features, project_points
 
         embedding = project_points(project, ids, progress)
         return {"features": project_features(project, ids, progress)[ids], "embedding": embedding}

@@ -6,13 +6,14 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import OURS, counted, listed
+from napari_vocalclust.formats.annotations import OURS
 from napari_vocalclust.formats.cells import read_text_table
 from napari_vocalclust.formats.names import places_of
 from napari_vocalclust.formats.reading import name_index
 from napari_vocalclust.formats.text import parse_number
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.wording import counted, listed
 
 NOTE = "context"
 

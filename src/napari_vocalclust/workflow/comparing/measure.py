@@ -8,7 +8,7 @@ from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.segmentation.species import HIGHEST_AUDIBLE_RATE
-from napari_vocalclust.workflow.analysis import stored_settings
+from napari_vocalclust.workflow.analysing.analysis import stored_settings
 
 DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 for m in MEASURES if m.endswith("_hz")}
 PROGRESS_EVERY = 256

@@ -9,7 +9,7 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import UNASSIGNED
-from napari_vocalclust.workflow.analysis import project_features
+from napari_vocalclust.workflow.analysing.analysis import project_features
 
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""

@@ -6,7 +6,7 @@ from platformdirs import user_data_path
 
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.workflow.run import run
+from napari_vocalclust.workflow.analysing.run import run
 
 
 def demo_project(progress: Progress = silent) -> Path:

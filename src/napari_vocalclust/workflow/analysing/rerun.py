@@ -18,8 +18,8 @@ from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.catalogue import find_known
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysis import Analysis, analyse, store_places, stored_settings
-from napari_vocalclust.workflow.finding import segment_unchecked
+from napari_vocalclust.workflow.analysing.analysis import Analysis, analyse, store_places, stored_settings
+from napari_vocalclust.workflow.analysing.finding import segment_unchecked
 from napari_vocalclust.workflow.settings import RunSettings
 
 
@@ -27,6 +27,7 @@ from napari_vocalclust.workflow.settings import RunSettings
 class Rerun:
     analysis: Analysis
     checked: Sequence[int]
+    rejected: Array
     segmenter: Fitted | None
     older: Array
     """Ids of the segments that were not analysed, but that a labeling or its history may need."""
@@ -35,7 +36,7 @@ class Rerun:
     def store(self, project: Project) -> Labeling:
         """Add the result as a labeling of its own; every labeling with edits in it stays as it is."""
         with project.transaction():
-            labeling = self.analysis.store(project, self.checked)
+            labeling = self.analysis.store(project, self.checked, self.rejected)
             if self.segmenter is not None:
                 project.results.set_fitted("segmenter", self.segmenter)
                 project.set_note("segments_given", False)
@@ -73,4 +74,7 @@ def _rerun(
     known = source.project.all_segments
     older = np.setdiff1d(np.arange(len(known)), find_known(known, segments.recording, segments))
     features = apply_features(known[older], settings.features, analysis.fitted, progress) if len(older) else np.empty(0)
-    return Rerun(analysis, source.checked_recordings(), segmenter, older, features)
+    checked, rejected = source.checked_recordings(), np.flatnonzero(source.state.members["rejected"])
+    if segmenter is not None:  # the other recordings have new segments
+        rejected = rejected[np.isin(known.recording[rejected], checked)]
+    return Rerun(analysis, checked, rejected, segmenter, older, features)

@@ -9,7 +9,6 @@ import pandas as pd
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import counted, listed
 from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.reading import Source
 from napari_vocalclust.progress import Progress, silent
@@ -19,7 +18,8 @@ from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import State
 from napari_vocalclust.project.table import fill_from_table
-from napari_vocalclust.workflow.analysis import store_places
+from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.workflow.analysing.analysis import store_places
 
 LEAST_OVERLAP = 0.5
 """Two segments are one sound if they share more than this much of the longer, so that each has one partner."""

@@ -12,7 +12,7 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysis import project_features, project_points
+from napari_vocalclust.workflow.analysing.analysis import project_features, project_points
 
 SPLIT_CANDIDATES = 64
 

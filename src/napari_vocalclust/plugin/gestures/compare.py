@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.plugin.bench import Bench
-from napari_vocalclust.plugin.state.messages import Notice, counted
-from napari_vocalclust.workflow import context, evaluating
-from napari_vocalclust.workflow.compare import Pair
-from napari_vocalclust.workflow.consensus import consensus, disagreement, disputed
-from napari_vocalclust.workflow.tuning import Search, search_settings
-from napari_vocalclust.workflow.validation import split_validation
+from napari_vocalclust.plugin.state.messages import Notice
+from napari_vocalclust.plugin.state.session import Session
+from napari_vocalclust.plugin.state.shelf import Shelf
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.comparing import context, jobs
+from napari_vocalclust.workflow.comparing.compare import Pair
+from napari_vocalclust.workflow.comparing.consensus import consensus, disagreement, disputed
+from napari_vocalclust.workflow.comparing.tuning import Search, search_settings
+from napari_vocalclust.workflow.comparing.validation import split_validation
 
 TOPIC = "compare"
 
 
 class CompareGestures:
-    def __init__(self, bench: Bench) -> None:
-        self._session, self._shelf = bench.session, bench.shelf
+    def __init__(self, session: Session, shelf: Shelf) -> None:
+        self._session, self._shelf = session, shelf
 
     def select_cell(self, pair: Pair, row: str, column: str) -> None:
         """Segments that the open labeling has; with other boundaries than both of the pair's it has none."""
@@ -85,7 +87,7 @@ class CompareGestures:
 
     def _on_labeling(self, title: str, job: Callable[..., Any], then: Callable[[Any], object]) -> None:
         session = self._session
-        session.jobs.run(title, evaluating.on_labeling, job, session.project.path, session.labeling.name, then=then)
+        session.jobs.run(title, jobs.on_labeling, job, session.project.path, session.labeling.name, then=then)
 
     def _post(self, *sentences: str) -> None:
         self._session.messages.post(TOPIC, Notice(" ".join(sentences)))

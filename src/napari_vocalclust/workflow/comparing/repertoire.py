@@ -18,10 +18,10 @@ from napari_vocalclust.evaluation.sequence import transition_entropy, transition
 from napari_vocalclust.evaluation.settings import BOUT_GAP_S
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.workflow.analysis import project_features
-from napari_vocalclust.workflow.compare import timed
-from napari_vocalclust.workflow.measure import measurements
-from napari_vocalclust.workflow.relink import lost_recordings
+from napari_vocalclust.workflow.analysing.analysis import project_features
+from napari_vocalclust.workflow.comparing.compare import timed
+from napari_vocalclust.workflow.comparing.measure import measurements
+from napari_vocalclust.workflow.exchanging.relink import lost_recordings
 
 MOST_MEASURED = 100
 """A larger cluster's acoustic measurements come from a sample of this many segments."""

@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.arrays import NO_IDS, Array, Fitted
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.cluster import Clustering, cluster
 from napari_vocalclust.clustering.embedding import place
@@ -33,7 +33,7 @@ class Analysis:
     fitted: Fitted
     clustering: Clustering
 
-    def store(self, project: Project, checked: Sequence[int] = ()) -> Labeling:
+    def store(self, project: Project, checked: Sequence[int] = (), rejected: Array = NO_IDS) -> Labeling:
         """Replace the embedding, and add the clusters as "auto", or as "auto 2" and so on if someone edited that."""
         with project.transaction():
             ids = project.add_segments(self.segments)
@@ -43,14 +43,15 @@ class Analysis:
             results.set_points(ids, self.clustering.embedding)
             results.set_fitted("features", self.fitted)
             results.set_fitted("tree", self.clustering.tree)
-            results.set_fitted("run", {"segments": ids})
+            results.set_fitted("run", {"segments": ids, "rejected": rejected})
             project.set_note("settings", self.settings.as_options())
             project.set_note("versions", {name: version(name) for name in CITED})
             project.set_note("embedding", uuid.uuid4().hex)
             project.drop_if_untouched(project.note("result", AUTO))
-            with project.building(project.free_name(AUTO), "automated", ids) as labeling:
+            with project.building(project.free_name(AUTO), "automated", np.union1d(ids, rejected)) as labeling:
                 names = np.array([*labeling.fresh_names(self.clustering.labels.max() + 1), ""], object)
                 labeling.guess(ids, names[self.clustering.labels], self.clustering.confidence)
+                labeling.guess(rejected, [""] * len(rejected), np.nan, rejected=True)
                 for recording in checked:
                     labeling.mark_checked(recording)
             project.set_note("result", labeling.name)

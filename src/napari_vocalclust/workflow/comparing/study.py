@@ -15,8 +15,8 @@ from napari_vocalclust.evaluation.significance import MANUAL, summarise
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import KINDS
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.compare import Labelled, compare_pairs
-from napari_vocalclust.workflow.consensus import CONSENSUS_MARK
+from napari_vocalclust.workflow.comparing.compare import Labelled, compare_pairs
+from napari_vocalclust.workflow.comparing.consensus import CONSENSUS_MARK
 
 LEFT_OUT = "none"
 EXPERTS = "manual vs manual"

@@ -15,13 +15,14 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.evaluation.agreement import SAME_EDGE_S, Agreement, agreement
 from napari_vocalclust.evaluation.settings import CompareSettings
 from napari_vocalclust.evaluation.timeline import pair_segments
-from napari_vocalclust.formats.annotations import OURS, counted, listed
+from napari_vocalclust.formats.annotations import OURS
 from napari_vocalclust.formats.names import match_names
 from napari_vocalclust.formats.reading import read_annotations
 from napari_vocalclust.project.catalogue import match_recordings
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.wording import counted, listed
 
 MOST_IN_MATRIX = 200
 

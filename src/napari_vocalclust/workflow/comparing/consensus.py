@@ -12,7 +12,7 @@ from napari_vocalclust.evaluation.timeline import SILENT, counterparts
 from napari_vocalclust.evaluation.voting import Vote, vote
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.compare import timed
+from napari_vocalclust.workflow.comparing.compare import timed
 
 MAJORITY = 0.5
 CONSENSUS_MARK = "consensus"

@@ -15,8 +15,9 @@ from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.table import fill_from_table
-from napari_vocalclust.workflow.analysis import Analysis, analyse
-from napari_vocalclust.workflow.finding import Found, from_annotations, segment_all, segment_unchecked
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.analysing.analysis import Analysis, analyse
+from napari_vocalclust.workflow.analysing.finding import Found, from_annotations, segment_all, segment_unchecked
 from napari_vocalclust.workflow.settings import RunSettings
 
 IMPORTED = "imported"
@@ -32,8 +33,8 @@ class RunResult:
     """What the user should know: skipped files, and rows that were passed over."""
 
     def __str__(self) -> str:
-        counts = {"segment": self.segments, "recording": self.recordings, "cluster": self.clusters}
-        return "{} from {} in {}.".format(*(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items()))
+        recordings, clusters = counted(self.recordings, "recording"), counted(self.clusters, "cluster")
+        return f"{counted(self.segments)} from {recordings} in {clusters}."
 
 
 def run(

@@ -1,0 +1,1 @@
+"""From recordings to a project with clusters, and running those steps again."""

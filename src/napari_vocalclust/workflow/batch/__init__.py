@@ -1,0 +1,1 @@
+"""Naming the segments of any number of new recordings."""

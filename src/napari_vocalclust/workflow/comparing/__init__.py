@@ -1,0 +1,1 @@
+"""Agreement between labelings, and descriptions of a repertoire."""

@@ -1,0 +1,1 @@
+"""What helps an expert to correct a labeling."""

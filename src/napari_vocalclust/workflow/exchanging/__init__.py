@@ -1,0 +1,1 @@
+"""Bringing labels and recordings into a project, and writing labels out."""
