@@ -126,7 +126,7 @@ def label():
 
 
 def start():
-    row("`--help`", cost(COMMAND, "--help", repeats=9))
+    row("`--help`", f"{cost(COMMAND, '--help', repeats=9).seconds:.2f} s")
     row("loading the manifest", cost(sys.executable, "-c", MANIFEST).said)
 
 

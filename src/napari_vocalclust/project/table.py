@@ -7,6 +7,7 @@ import pandas as pd
 
 from napari_vocalclust import tags
 from napari_vocalclust.arrays import Array
+from napari_vocalclust.evaluation.acoustics import MEASURES
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import NO_CONFIDENCE, UNASSIGNED
 
@@ -36,6 +37,8 @@ def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame) -> None
         understood = [*PLACE, "label", "tags"]
         if {"labelled_by", "confidence"} <= set(table):
             understood += ["labelled_by", "confidence"]
+            if set(MEASURES) <= set(table):  # our own, which an export measures anew
+                understood += MEASURES
             machine = (table["labelled_by"] == "machine").to_numpy()
             state.members["by_person"][ids[machine]] = False
             labeling.guess(ids[machine], names[machine], pd.to_numeric(table["confidence"], errors="coerce")[machine])
