@@ -58,9 +58,7 @@ def lab(bird, tmp_path_factory):
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_example(lab, tmp_path, monkeypatch, language, code):
     monkeypatch.chdir(shutil.copytree(lab, tmp_path / "lab"))
-    monkeypatch.setattr(
-        "napari_vocalclust.workflow.comparing.tuning.NEIGHBOURS", ()
-    )  # one trial is enough
+    monkeypatch.setattr("napari_vocalclust.workflow.comparing.tuning.NEIGHBOURS", ())  # one trial is enough
     with vc.Project.open("bird.vocalclust") as project:
         for name in re.findall(r'(?:--as |new_labeling\(")(me|Ann|Ben)\b', code):
             project.rename_labeling(name, f"earlier {name}")

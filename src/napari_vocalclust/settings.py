@@ -10,6 +10,8 @@ from typing import Any
 
 from napari_vocalclust.errors import VocalclustError
 
+_ACCEPTED: dict[type, Any] = {int: Integral, float: Real, bool: bool, str: (str, Path)}
+
 
 def setting(
     default: Any,
@@ -55,11 +57,10 @@ class Settings:
             value = getattr(self, option.name)
             if value is None and option.default is None:
                 continue
-            value = str(value) if isinstance(value, Path) else value
-            if not isinstance(value, {int: Integral, float: Real}.get(option.type, option.type)):
+            if not isinstance(value, _ACCEPTED[option.type]):
                 wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[option.type]
                 raise VocalclustError(f"{option.name} is {value!r}; it must be {wanted}.")
-            object.__setattr__(self, option.name, option.type(value))  # NumPy's numbers cannot be stored as JSON
+            object.__setattr__(self, option.name, option.type(value))  # plain, so that JSON can hold it
             if option.choices and value not in option.choices:
                 raise VocalclustError(f"{option.name} is {value!r}; choose one of: {', '.join(option.choices)}.")
             if option.limits and not option.limits[0] <= value <= option.limits[1]:

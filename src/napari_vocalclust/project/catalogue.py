@@ -69,7 +69,7 @@ def add_segments(database: Database, known: Segments, segments: Segments) -> tup
     recordings, recording = list(known.recordings), segments.recording
     if segments.recordings is not known.recordings:
         places = match_recordings(recordings, segments.recordings)
-        for row in np.flatnonzero(places < 0):
+        for row in np.flatnonzero(places < 0).tolist():
             places[row] = len(recordings)
             recordings.append(segments.recordings[row])
         write_recordings(database, dict(enumerate(recordings[len(known.recordings) :], len(known.recordings))))

@@ -102,8 +102,9 @@ class Project:
         except BaseException:
             if outermost:
                 self.all_segments, self._news = segments, []
-                for cache in (self.results, *self._labelings.values()):
-                    cache.forget()
+                self.results.forget()
+                for labeling in self._labelings.values():
+                    labeling.forget()
             raise
         if outermost:
             news, self._news = self._news, []
