@@ -128,3 +128,14 @@ def test_changed_boundaries_are_followed(project, guide, truth):
 def test_a_bad_answer_is_explained(guide, segment, name):
     with pytest.raises(vc.VocalclustError):
         guide.answer(segment, name)
+
+
+def test_agreeing_with_a_few_questions_loses_no_cluster_of_a_real_bird(shared, tmp_path):
+    folder = shared / "data" / "songs" / "zf_G402"
+    with vc.Project.open(vc.run(folder, tmp_path / "p", segments=folder / "annotations.csv").path) as project:
+        guide, before = vc.Guide(project.labeling("auto")), project.labeling("auto").labels()
+        for _ in range(3):
+            segment = guide.next_segment()
+            guide.answer(segment, before[segment])
+        guide.keep_guesses()
+        assert set(guide.labeling.labels()) == set(before)

@@ -36,8 +36,8 @@ def cluster(features: Array, settings: ClusterSettings, progress: Progress = sil
     if settings.method != "auto":
         return Clustering(*paper_clusters(features, settings, progress), tree={})
     progress("Finding clusters", 0, 0)
-    found = find_clusters(features, settings.seed)
-    return Clustering(embed(features, settings, progress), *found)
+    labels, confidence, tree = find_clusters(features, settings.seed)
+    return Clustering(embed(features, settings, progress, labels), labels, confidence, tree)
 
 
 def find_clusters(features: Array, seed: int) -> tuple[Array, Array, Fitted]:

@@ -15,17 +15,26 @@ FEWEST_FOR_UMAP = 10
 MOST_FOR_UMAP = 10_000
 """Beyond this many rows a sample is laid out and the rest are placed, so time grows in proportion to the rows."""
 SMOOTHING_STEPS = 30
+TIE = 0.2
+"""Against 1 for a nearest neighbour: too weak to hide a gap within a cluster."""
 PLACING_NEIGHBOURS = 5
 PLACING_REACH = 0.02
 """Neighbours further apart than this share of the embedding may have a void between them."""
 
 
-def embed(features: Array, settings: ClusterSettings, progress: Progress = silent) -> Array:
-    """A float32 point per row, from 0 to `EXTENT`. The same features and seed give the same points."""
+def embed(
+    features: Array, settings: ClusterSettings, progress: Progress = silent, clusters: Array | None = None
+) -> Array:
+    """A float32 point per row, from 0 to `EXTENT`. The same features and seed give the same points.
+
+    UMAP puts unconnected groups anywhere; with `clusters`, the groups of one cluster come to lie side by side.
+    """
     rows = sample_rows(len(features), MOST_FOR_UMAP, settings.seed)
     sample = features[rows]
     plane = np.empty((len(features), 2), np.float32)
-    plane[rows] = laid_out = principal_plane(sample) if too_few_for_umap(sample) else _umap(sample, settings, progress)
+    tied = np.arange(len(rows)) if clusters is None else clusters[rows]
+    laid_out = principal_plane(sample) if too_few_for_umap(sample) else _umap(sample, tied, settings, progress)
+    plane[rows] = laid_out
     rest = np.setdiff1d(np.arange(len(features)), rows)
     for done in range(0, len(rest), MOST_FOR_UMAP):
         progress("Placing segments in the embedding", done, len(rest))
@@ -66,14 +75,22 @@ def principal_plane(features: Array) -> Array:
     return plane
 
 
-def _umap(features: Array, settings: ClusterSettings, progress: Progress) -> Array:
+def _umap(features: Array, clusters: Array, settings: ClusterSettings, progress: Progress) -> Array:
     progress("Finding similar segments", 0, 0)
-    graph = fuzzy_graph(features, settings.neighbours)
+    graph = fuzzy_graph(features, settings.neighbours).maximum(_ties(clusters, settings.seed)).sorted_indices()
     # Smoothing the principal plane along the graph gathers each cluster, as UMAP's slower spectral start does.
     start, degrees = principal_plane(features), graph.sum(axis=1)[:, None]
     for _ in range(SMOOTHING_STEPS):
         start = (start + graph @ start / degrees) / 2
     return lay_out(graph, start, settings.min_dist, settings.seed, progress)
+
+
+def _ties(clusters: Array, seed: int) -> sparse.csr_array:
+    """A weak chain through each cluster's rows, in random order."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(clusters)), clusters))
+    links = np.flatnonzero(np.diff(clusters[order]) == 0)
+    chain = sparse.csr_array((np.full(len(links), TIE), (order[links], order[links + 1])), (len(clusters),) * 2)
+    return chain + chain.T
 
 
 def fuzzy_graph(features: Array, neighbours: int) -> sparse.csr_array:

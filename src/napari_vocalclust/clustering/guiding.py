@@ -33,8 +33,8 @@ class Belief(NamedTuple):
     guess: Array
     """For each segment, one of the classes answered, or -1. For an answered segment, the likeliest other class."""
     confidence: Array
-    reached: Array
-    """From 0 to 1: how much the answers say about each segment at all."""
+    beside: Array
+    """The answered rows, and rows that are very like them."""
     worth: Array
     """Highest for the segment whose answer would teach most."""
     slips: Array
@@ -59,8 +59,7 @@ class Guesser:
         # ends[i, j] is the chance that a walk from landmark j ends at one of the answers on nodes[i].
         ends = np.linalg.solve(self._covariance[np.ix_(nodes, nodes)] + np.diag(1 / counts), self._covariance[nodes])
         if len(rows) == 0:
-            nothing = np.zeros(len(answers))
-            return Belief(answers, nothing, nothing, self._worth(nodes, ends, ends.T), rows)
+            return Belief(answers, np.zeros(len(answers)), rows, self._worth(nodes, ends, ends.T), rows)
 
         said = given[:, None] == np.arange(len(classes))
         settled = np.zeros(len(rows), bool) if repeated is None else repeated[rows]
@@ -73,7 +72,8 @@ class Guesser:
         guess[rows] = np.where(others.max(axis=1) > 1 - truths.sum(axis=1), classes[others.argmax(axis=1)], -1)
         slips = rows[np.argsort(trust)[: np.sum(trust < LEAST_TRUST)]]
         confidence = _calibrated(chances.max(axis=1), len(rows))
-        return Belief(guess, confidence, chances.sum(axis=1), self._worth(nodes, ends, at_landmarks), slips)
+        beside = np.r_[rows, landmarks.rows[nodes], landmarks.rows[landmarks.links[nodes].argmax(axis=1)]]
+        return Belief(guess, confidence, beside, self._worth(nodes, ends, at_landmarks), slips)
 
     def _worth(self, nodes: Array, ends: Array, chances: Array) -> Array:
         """How much doubt there is at a landmark, and how many segments an answer there would move.

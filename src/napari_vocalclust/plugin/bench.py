@@ -33,6 +33,7 @@ class Bench:
     """With the name of the cluster."""
 
     def __init__(self, viewer: ViewerModel) -> None:
+        data.draw_shapes_without_compiling()
         self.viewer = viewer
         self.session = session = Session()
         self.shelf, self.page = Shelf(session), Page(session)

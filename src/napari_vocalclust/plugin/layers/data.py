@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from napari.layers import Vectors
+from napari.utils.triangulation_backend import TriangulationBackend, get_backend, set_backend
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import Recording
@@ -34,12 +35,22 @@ MOST_LABELS_DRAWN = 500
 """napari's time to draw text on shapes grows with the square of their number."""
 
 
+def draw_shapes_without_compiling() -> None:
+    """napari's default freezes the window for seconds at the first lasso, and is no quicker for our few shapes.
+
+    This lasts while napari runs; it changes no saved setting, and respects a backend that the user has chosen.
+    """
+    if get_backend() == TriangulationBackend.fastest_available:
+        set_backend(TriangulationBackend.pure_python)
+
+
 def metadata(labeling: Labeling, role: str) -> dict[str, Any]:
     """Any layer that has this leads a writer to the whole project."""
     return {ROLE: role, "project": labeling.project, "labeling": labeling.name}
 
 
 def project_layers(project: Project) -> list[LayerData]:
+    draw_shapes_without_compiling()
     labeling = project.labeling()
     ids = labeling.ids()
     ids = ids[np.isfinite(project.results.points[ids, 0])]

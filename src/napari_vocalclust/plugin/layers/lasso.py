@@ -15,7 +15,7 @@ from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
 
 DRAWING, PANNING = "add_path", "pan_zoom"
-"""A path is drawn like napari's polygon lasso, but is never filled, which freezes napari for seconds the first time."""
+"""A path is drawn like napari's polygon lasso, but is never filled, so it may cross itself."""
 FREEHAND = (DRAWING, "add_polygon_lasso")
 CLICK_PX = 6
 """A press that strays less than this is a click."""

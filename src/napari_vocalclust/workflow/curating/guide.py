@@ -13,7 +13,6 @@ from napari_vocalclust.workflow.analysing.analysis import project_features
 
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""
-REACHED = 0.5
 """A cluster of the machine's stands while the answers reach less than this much of it."""
 REJECTED = np.iinfo(np.int32).max
 """The answer "not a vocalization", among the cluster ids."""
@@ -109,10 +108,9 @@ class Guide:
         return np.where(members["by_person"][ids], answers, UNASSIGNED)
 
     def _guesses(self) -> tuple[Array, Array]:
-        """A cluster id and a confidence for each row. The machine's own clusters stand until an answer reaches them."""
+        """A cluster id and a confidence for each row. The machine's own clusters stand until one is asked about."""
         belief, cluster, waiting = self._believe(), self._column("cluster"), self._waiting()
-        reach = pd.Series(belief.reached).where(waiting).groupby(cluster).transform("mean").to_numpy()
-        stands = (cluster != UNASSIGNED) & (reach < REACHED)
+        stands = (cluster != UNASSIGNED) & ~np.isin(cluster, cluster[belief.beside])
         confidence = np.where(stands, np.maximum(self._column("confidence"), 0), belief.confidence)
         return np.where(waiting & ~stands, belief.guess, cluster), np.where(waiting, confidence, 1.0)
 
