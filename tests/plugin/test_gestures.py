@@ -356,7 +356,8 @@ def test_run_uses_found_annotations_and_never_overwrites(empty_bench, project_pa
     notices["annotations"].action()
     bench.files.run()
     assert bench.session.project.path.name == "bird 2.vocalclust"
-    assert len(bench.session.project.labeling("imported").ids()) == len(pd.read_csv(folder / "truth.csv"))
+    assert bench.session.labeling.name == "imported"
+    assert len(bench.session.labeling.ids()) == len(pd.read_csv(folder / "truth.csv"))
 
 
 def test_one_short_ultrasonic_call_is_shown(empty_bench, tmp_path):

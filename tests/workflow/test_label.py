@@ -89,6 +89,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(taught, new, expecte
     assert result.path.read_bytes() == expected.read_bytes()
 
 
+def test_a_job_that_finishes_nothing_leaves_nothing(taught, new, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        vc.label(new, taught, tmp_path / "out.csv", progress=interrupt_after(0))
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_labeling_without_labels_is_refused(project, new, tmp_path):
     project.new_labeling("blank")
     with pytest.raises(vc.VocalclustError, match="no labels to learn from"):

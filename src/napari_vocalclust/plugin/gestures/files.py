@@ -20,9 +20,10 @@ from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.workflow.analysing.analysis import AUTO
 from napari_vocalclust.workflow.analysing.demo import demo_project
 from napari_vocalclust.workflow.analysing.rerun import recluster, resegment
-from napari_vocalclust.workflow.analysing.run import RunResult, run
+from napari_vocalclust.workflow.analysing.run import IMPORTED, RunResult, run
 from napari_vocalclust.workflow.curating.extend import add_recordings
 from napari_vocalclust.workflow.exchanging.exporting import export
 from napari_vocalclust.workflow.exchanging.importing import import_labeling
@@ -171,7 +172,11 @@ class FileGestures:
     def _ran(self, result: RunResult) -> None:
         given = self.annotations is not None
         self.open(result.path)
-        self._messages.say(f"{result} Every edit is saved at once, in {result.path}")
+        summary = str(result)
+        if given and (imported := self._session.project.labeling(IMPORTED)).clusters:
+            self._session.use(imported)
+            summary = f"These are your labels; the machine's are the labeling {AUTO!r}."
+        self._messages.say(f"{summary} Every edit is saved at once, in {result.path}")
         self._report(result.notes)
         if not given:
             self._offer_annotations("Import")

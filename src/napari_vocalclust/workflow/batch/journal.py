@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -34,6 +35,9 @@ class Journal:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with suppress(sqlite3.Error):
+            if not self._connection.execute("SELECT 1 FROM part LIMIT 1").fetchall():
+                self.discard()
         self._connection.close()
         if isinstance(error, sqlite3.Error):
             raise VocalclustError(

@@ -39,7 +39,7 @@ def matched_panels(labelings: Sequence[Labeling]) -> list[Panel]:
         colors = {cluster.name: cluster.color for cluster in labeling.clusters.values()}
         if panels and panels[0].colors:
             colors = _borrowed(list(colors), labels, labels_on(labelings[0], ids), panels[0].colors)
-        panels.append(Panel(labeling.name, points[ids], labels, colors))
+        panels.append(Panel(labeling.name, points[ids, ::-1] * [1, -1], labels, colors))  # upright as in napari
     return panels
 
 
