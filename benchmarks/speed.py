@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [PART...]
 
-The parts are small, paper, medium, large, label, start and first; by default all run.
+The parts are small, paper, medium, large, window, label, start and first; by default all run. window needs a screen.
 """
 
 import os
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,24 @@ from npe2 import PluginManifest
 start = time.perf_counter()
 PluginManifest.from_distribution("napari-vocalclust")
 print(f"{time.perf_counter() - start:.2f} s; imports torch or umap:", bool({"torch", "umap"} & set(sys.modules)))
+"""
+UNTIL_DRAWN = """
+import os, sys, napari
+from qtpy.QtWidgets import QApplication
+
+def draw_and_leave():
+    for _ in range(3):
+        QApplication.processEvents()
+    os._exit(0)
+
+napari.run = draw_and_leave
+if sys.argv[1:]:
+    from napari_vocalclust.cli.main import process
+    process()
+else:
+    viewer = napari.Viewer()
+    viewer.add_points([[0, 0]])
+    napari.run()
 """
 
 
@@ -112,6 +131,14 @@ def large():
         row(f"`run` from raw audio, {ours.said.split(' from')[0]}", ours)
 
 
+def window():
+    """Opens what `large` made."""
+    with tempfile.TemporaryDirectory() as settings:
+        drawn = partial(cost, sys.executable, "-c", UNTIL_DRAWN, repeats=3, XDG_CONFIG_HOME=settings)
+        row("napari alone, until one point is drawn", drawn())
+        row("`open` on that largest project, until it is drawn", drawn("open", project(copies(40).name)))
+
+
 def label():
     """Ten links to each file of the largest set stand in for a season."""
     run(BIRD)
@@ -138,7 +165,7 @@ def first():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, paper, medium, large, label, start, first)}
+    parts = {part.__name__: part for part in (small, paper, medium, large, window, label, start, first)}
     (CACHE / "speed").mkdir(parents=True, exist_ok=True)
     print("| | vocalclust | Baseline, and how many times as long it takes |\n|---|---|---|")
     for name in sys.argv[1:] or parts:

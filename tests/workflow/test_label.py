@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pandas as pd
 import psutil
 import pytest
@@ -70,6 +73,19 @@ def test_an_interrupted_run_of_other_labels_is_not_mixed_in(taught, new, expecte
 def test_a_process_per_core_gives_the_same_table(taught, new, expected, tmp_path, monkeypatch):
     monkeypatch.setattr("napari_vocalclust.workflow.batch.label.WORTH_PROCESSES", 0)
     assert vc.label(new, taught, tmp_path / "out.csv", labeling="imported").path.read_bytes() == expected.read_bytes()
+
+
+def test_a_killed_job_leaves_no_process_behind():
+    code = """
+import time
+from napari_vocalclust.workflow.batch.parallel import on_cores
+for _ in on_cores(lambda shared, task: time.sleep(task), None, [0, 60, 60], parallel=True):
+    print(flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+        job.stdout.readline()
+        job.kill()
+        assert job.communicate(timeout=30)[0] == b""  # the pipe closes only when every process has let go of it
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_table(taught, new, expected, tmp_path):

@@ -1,12 +1,17 @@
 """Running one function on many tasks: on this computer's cores, or on a Dask cluster."""
 
+import os
+import threading
+import time
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
 from napari_vocalclust.errors import VocalclustError
 
 Result = TypeVar("Result")
+WATCH_EVERY_S = 0.5
 WAITING_ON_CLUSTER = 2000
 """Tasks handed to the scheduler at once: enough for a large cluster, few enough to keep memory flat."""
 
@@ -19,7 +24,21 @@ def on_cores(
         return (function(shared, task) for task in tasks)
     from joblib import Parallel, delayed
 
-    return Parallel(n_jobs=-1, return_as="generator_unordered")(delayed(function)(shared, task) for task in tasks)
+    pool = Parallel(n_jobs=-1, return_as="generator_unordered", initializer=_end_with, initargs=(os.getpid(),))
+    return pool(delayed(function)(shared, task) for task in tasks)
+
+
+def _end_with(parent: int) -> None:
+    """Or a killed command would leave its processes behind for minutes."""
+    import psutil
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(WATCH_EVERY_S)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def on_cluster(
