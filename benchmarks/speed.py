@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py [PART...]
 
-The parts are small, paper, medium, large, window, label, start and first; by default all run. window needs a screen.
+The parts are small, paper, medium, large, window, others, label, start and first; by default all run.
+window needs a screen.
 """
 
 import os
@@ -122,6 +123,7 @@ def paper():
 
 
 def medium():
+    baseline("das", copies(4))  # above 4,096 segments UMAP compiles another neighbour search
     row("`run --segments`, 24,720 segments", run_given(copies(10)), baseline("das", copies(10)), "DAS recipe")
 
 
@@ -137,6 +139,21 @@ def window():
         drawn = partial(cost, sys.executable, "-c", UNTIL_DRAWN, repeats=3, XDG_CONFIG_HOME=settings)
         row("napari alone, until one point is drawn", drawn())
         row("`open` on that largest project, until it is drawn", drawn("open", project(copies(40).name)))
+
+
+def others():
+    """On the projects that `small` and `large` made."""
+    for size, folder in (("2,472", BIRD), ("the largest project's", copies(40))):
+        with tempfile.TemporaryDirectory() as scratch:
+            path = shutil.copy(project(folder.name), scratch)
+            for name, *arguments in (
+                ("export", path, "-o", Path(scratch, "a.csv")),
+                ("export --no-measurements", path, "-o", Path(scratch, "b.csv")),
+                ("import", path, folder / "annotations.csv"),
+                ("compare", path),
+                ("report", path, "-o", Path(scratch, "report.html")),
+            ):
+                row(f"`{name}`, {size} segments", cost(COMMAND, *name.split(), *arguments))
 
 
 def label():
@@ -165,7 +182,7 @@ def first():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, paper, medium, large, window, label, start, first)}
+    parts = {part.__name__: part for part in (small, paper, medium, large, window, others, label, start, first)}
     (CACHE / "speed").mkdir(parents=True, exist_ok=True)
     print("| | vocalclust | Baseline, and how many times as long it takes |\n|---|---|---|")
     for name in sys.argv[1:] or parts:

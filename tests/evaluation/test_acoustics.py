@@ -6,7 +6,7 @@ from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 
 
 def measured(wave, rate, low_hz=0):
-    return dict(zip(MEASURES, measure(np.asarray(wave, np.float32), rate, low_hz), strict=True))
+    return dict(zip(MEASURES, measure([np.asarray(wave, np.float32)], rate, low_hz)[0], strict=True))
 
 
 @pytest.mark.parametrize(("hertz", "rate"), [(250, 16_000), (3000, 44_100), (7300, 32_000), (45_000, 384_000)])
@@ -55,3 +55,10 @@ def test_silence_has_only_a_duration(wave):
 @pytest.mark.parametrize("samples", [2, 3, 5, 40])
 def test_very_short_sounds_are_measured(samples):
     assert 0 < measured(np.random.default_rng(0).normal(size=samples), 1000)["mean_frequency_hz"] <= 500
+
+
+def test_a_sound_measures_the_same_among_others():
+    random = np.random.default_rng(0)
+    waves = [np.sin(np.arange(n) * random.uniform(0.2, 1)).astype(np.float32) for n in (0, 1, 300, 5000, 300, 512, 900)]
+    alone = np.concatenate([measure([wave], 32_000) for wave in waves])
+    np.testing.assert_allclose(measure(waves, 32_000), alone, rtol=1e-4)

@@ -1,8 +1,9 @@
-"""The measurements of one sound that bioacoustic papers tabulate.
+"""The measurements of a sound that bioacoustic papers tabulate.
 
 Frames are counted in samples, so the scale follows the recording: a bat at 500 kHz is measured as a finch is at 44.1.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -33,59 +34,66 @@ NEARLY_BEST = 0.9
 """Every multiple of a period correlates too, so the shortest lag that comes this near the best one wins."""
 
 
-def measure(wave: Array, rate: int, low_hz: float = 0) -> tuple[float, ...]:
-    """The `MEASURES`, in order; NaN for one that the sound does not have.
+def measure(waves: Sequence[Array], rate: int, low_hz: float = 0) -> Array:
+    """A row of the `MEASURES` for each sound; NaN for one that it does not have.
 
     Spectra start at `low_hz`, since a room's rumble is often stronger than any one harmonic of a soft call.
     """
-    duration = len(wave) / rate
-    if len(wave) < 2 or wave.min() == wave.max():
-        return (duration, *[np.nan] * (len(MEASURES) - 1))
-    wave = wave - wave.mean()
-    length = min(FRAME, len(wave))
-    hop = max(FRAME // 2, len(wave) // MOST_FRAMES)
+    values = np.full((len(waves), len(MEASURES)), np.nan)
+    values[:, 0] = [len(wave) / rate for wave in waves]
+    lengths = np.array([min(FRAME, len(wave)) if len(wave) and wave.min() < wave.max() else 0 for wave in waves])
     lowest = int(np.ceil(np.clip(low_hz / rate, LOWEST, HIGHEST) * FRAME))
-    power = power_spectra(wave, slice(None, None, hop), length, FRAME)[:, lowest:] + SILENCE
-    hertz = fft.rfftfreq(FRAME, 1 / rate)[lowest:]
-    spectrum = power.sum(axis=0) / power.sum()
-    mean = spectrum @ hertz
-    return (
-        duration,
-        float(decibels(np.mean(wave**2))),
-        hertz[spectrum.argmax()],
-        mean,
-        np.sqrt(spectrum @ (hertz - mean) ** 2),
-        np.mean(np.log(power).mean(axis=1) - np.log(power.mean(axis=1))),
-        _pitch(wave, rate, lowest),
-    )
+    for length in set(lengths.tolist()) - {0}:
+        rows = np.flatnonzero(lengths == length)
+        centred = [waves[row] - waves[row].mean() for row in rows]
+        values[rows, 1] = decibels(np.array([np.mean(wave**2) for wave in centred]))
+        joined, sizes = np.concatenate(centred), np.array([len(wave) for wave in centred])
+        values[rows, 2:6] = _spectral(joined, sizes, length, rate, lowest)
+        values[rows, 6] = _pitch(joined, sizes, length, rate, lowest)
+    return values
 
 
-def _pitch(wave: Array, rate: int, lowest: int) -> float:
+def _spectral(joined: Array, sizes: Array, length: int, rate: int, lowest: int) -> Array:
+    """Peak and mean frequency, bandwidth and Wiener entropy of sounds that lie end to end in `joined`."""
+    hops = np.maximum(FRAME // 2, sizes // MOST_FRAMES)
+    counts = (sizes - length) // hops + 1
+    firsts, owner = np.cumsum(counts) - counts, np.repeat(np.arange(len(sizes)), counts)
+    starts = (np.cumsum(sizes) - sizes)[owner] + (np.arange(len(owner)) - firsts[owner]) * hops[owner]
+    power = power_spectra(joined, starts, length, FRAME)[:, lowest:] + SILENCE
+    hertz, spectra = fft.rfftfreq(FRAME, 1 / rate)[lowest:], np.add.reduceat(power, firsts, dtype=float)
+    spectra /= spectra.sum(axis=1, keepdims=True)
+    mean = np.einsum("ij,j->i", spectra, hertz)
+    bandwidth = np.sqrt(np.sum(spectra * (hertz - mean[:, None]) ** 2, axis=1))
+    entropy = np.add.reduceat(np.log(power).mean(axis=1) - np.log(power.mean(axis=1)), firsts, dtype=float) / counts
+    return np.column_stack([hertz[spectra.argmax(axis=1)], mean, bandwidth, entropy])
+
+
+def _pitch(joined: Array, sizes: Array, length: int, rate: int, lowest: int) -> Array:
     """The median over a few frames, each by its autocorrelation divided by the window's; NaN if most have none."""
-    length = min(FRAME, len(wave))
-    starts = ((np.arange(PITCH_FRAMES) + 0.5) / PITCH_FRAMES * (len(wave) - length)).astype(int)
-    power = power_spectra(wave, starts, length, 2 * FRAME)
+    offsets = ((np.arange(PITCH_FRAMES) + 0.5) / PITCH_FRAMES * (sizes - length)[:, None]).astype(int)
+    power = power_spectra(joined, (offsets + (np.cumsum(sizes) - sizes)[:, None]).ravel(), length, 2 * FRAME)
     power[:, : 2 * lowest] = 0
     lags = LAG_STEPS * length * 2 // 5  # at longer lags too little of the window overlaps itself
-    curves = _autocorrelation(power)[:, :lags] / _window_autocorrelation(length)[:lags]
+    curves = _autocorrelation(power, lags) / _window_autocorrelation(length, lags)
     before, here, after = curves[:, :-2], curves[:, 1:-1], curves[:, 2:]
-    has_dipped = np.minimum.accumulate(before, axis=1) < 0
+    has_dipped = np.logical_or.accumulate(before < 0, axis=1)
     peaks = np.where((here > before) & (here >= after) & has_dipped, here, 0)
     best = peaks.max(axis=1, initial=0)
     frames = np.flatnonzero(best >= PERIODIC)
-    if 2 * len(frames) < PITCH_FRAMES:
-        return np.nan
     lag = (peaks[frames] >= NEARLY_BEST * best[frames, None]).argmax(axis=1)
     before, here, after = before[frames, lag], here[frames, lag], after[frames, lag]
-    vertex = lag + 1 + (before - after) / (2 * (before - 2 * here + after))
-    return float(rate * LAG_STEPS / np.median(vertex))
+    periods, pitch = np.full(offsets.shape, np.nan), np.full(len(sizes), np.nan)
+    periods.flat[frames] = lag + 1 + (before - after) / (2 * (before - 2 * here + after))
+    voiced = 2 * np.isfinite(periods).sum(axis=1) >= PITCH_FRAMES
+    pitch[voiced] = rate * LAG_STEPS / np.nanmedian(periods[voiced], axis=1)
+    return pitch
 
 
-def _autocorrelation(power: Array) -> Array:
-    curves = fft.irfft(power, 2 * FRAME * LAG_STEPS)
+def _autocorrelation(power: Array, lags: int) -> Array:
+    curves = fft.irfft(power, 2 * FRAME * LAG_STEPS)[:, :lags]
     return curves / (curves[:, :1] + SILENCE)
 
 
 @cache
-def _window_autocorrelation(length: int) -> Array:
-    return _autocorrelation(power_spectra(np.ones(length, np.float32), slice(None), length, 2 * FRAME))[0]
+def _window_autocorrelation(length: int, lags: int) -> Array:
+    return _autocorrelation(power_spectra(np.ones(length, np.float32), slice(None), length, 2 * FRAME), lags)[0]

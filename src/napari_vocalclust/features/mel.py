@@ -48,16 +48,21 @@ def mel_spectrograms(waves: list[Array], rate: int, band: Array, bands: int, win
 
 
 def describe_spans(
-    segments: Segments, describe: Callable[[list[Array], int], Array], shape: tuple[int, ...], progress: Progress
+    segments: Segments,
+    describe: Callable[[list[Array], int], Array],
+    shape: tuple[int, ...],
+    progress: Progress,
+    step: str = "Describing segments",
+    dtype: type = np.float32,
 ) -> Array:
     """An array of `shape` per segment, from `describe(waves, rate)` on each span's segments, in threads."""
     spans, rates = list(segments.spans()), segments.rate
-    result, done = np.empty((len(segments), *shape), np.float32), 0
+    result, done = np.empty((len(segments), *shape), dtype), 0
     # The matrices are small: BLAS threads would only take the cores from these.
     with threadpool_limits(1, "blas"):
         parts = in_threads(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
         for rows, part in zip(spans, parts, strict=True):
-            progress("Describing segments", done, len(segments))
+            progress(step, done, len(segments))
             result[rows] = part
             done += len(rows)
     return result

@@ -11,7 +11,6 @@ from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.segmentation import amplitude
 from napari_vocalclust.segmentation.blocks import blocks_of
 from napari_vocalclust.segmentation.hearing import only_audible
 from napari_vocalclust.segmentation.settings import SEGMENTERS, SegmentSettings
@@ -66,6 +65,8 @@ def preview(
     recordings: Sequence[Recording], recording: Recording, start: int, stop: int, settings: SegmentSettings
 ) -> Preview:
     """The amplitude segmenter's view of samples `start` up to `stop`, as a run on `recordings` would have it."""
+    from napari_vocalclust.segmentation import amplitude
+
     settings = _as_heard(settings, _listen(recordings, settings))
     fitted = amplitude.fit(recordings, settings, None, silent)
     blocks = blocks_of(recording, settings.scale(recording.rate))
