@@ -3,14 +3,11 @@
 python benchmarks/clustering.py                 ARI and NMI per set
 python benchmarks/clustering.py --robustness    other seeds, more segments, gain, noise, loose edges, subsets
 python benchmarks/clustering.py --constants     the two thresholds, chosen with each bird left out
-python benchmarks/clustering.py --speed         time and memory of the features and the clusters
 """
 
 import argparse
 import itertools
 import tempfile
-import time
-import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -18,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from baselines import das, paper
-from datasets import CACHE, data_folder, load, sets
+from datasets import CACHE, load, sets
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 from varied import write_varied
 
@@ -161,37 +158,15 @@ def show_constants():
     show("Thresholds chosen on the other birds", left_out.groupby(level=0, sort=False).mean().to_frame("mean ARI"))
 
 
-def show_speed():
-    rows = {}
-    for copies in (1, 4, 40):
-        with tempfile.TemporaryDirectory() as scratch:
-            segments, truth = load(write_varied(data_folder() / "songs" / "bf_gy6or6", Path(scratch), copies))
-            started = time.perf_counter()
-            features = describe(segments)
-            described = time.perf_counter()
-            labels, _, tree = find_clusters(features, 0)
-            clustered = time.perf_counter()
-            recut(tree, 2)
-            seconds = np.diff([started, described, clustered, time.perf_counter()])
-            tracemalloc.start()
-            find_clusters(describe(segments), 0)
-            rows[len(segments)] = [*seconds, tracemalloc.get_traced_memory()[1] / 1e6, score(truth, labels)]
-            tracemalloc.stop()
-    columns = ["features, s", "clusters, s", "recut, s", "peak arrays, MB", "ARI"]
-    show("Varied copies of bf_gy6or6, by segments", pd.DataFrame(rows, columns).T)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     choice = parser.add_mutually_exclusive_group()
-    for flag in ("--robustness", "--constants", "--speed"):
+    for flag in ("--robustness", "--constants"):
         choice.add_argument(flag, action="store_true")
     arguments = parser.parse_args()
     if arguments.robustness:
         show_robustness()
     elif arguments.constants:
         show_constants()
-    elif arguments.speed:
-        show_speed()
     else:
         show("Set", with_means(per_set(agreement)))
