@@ -85,3 +85,18 @@ def test_a_mistake_gets_a_message_and_changes_nothing(vocalclust, project_path, 
     assert code == 1
     assert message in error
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
+def test_without_a_screen_the_demo_is_analysed_and_open_says_why_not(vocalclust, tmp_path, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    code, said, _ = vocalclust("demo")
+    assert code == 0
+    assert "synthetic" in said
+    with vc.Project.open(said.partition("kept in ")[2].strip()) as project:
+        assert len(project.labeling().clusters) > 5
+    code, _, error = vocalclust("open", project.path)
+    assert code == 1
+    assert "no screen" in error

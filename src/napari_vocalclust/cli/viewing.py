@@ -1,6 +1,9 @@
 """`vocalclust demo` and `vocalclust open`."""
 
 import argparse
+import os
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from napari_vocalclust.cli.terminal import Commands, add_command, progress_bar
@@ -19,13 +22,25 @@ def demo(arguments: argparse.Namespace) -> None:
     with progress_bar() as progress:
         path = demo_project(progress)
     print(f"This bird is synthetic. Your edits to it are kept in {path}", flush=True)
-    open_window(argparse.Namespace(path=path))
+    if _has_screen():
+        open_window(argparse.Namespace(path=path))
+    else:
+        print("It is analysed, but there is no screen to open it on. Try `vocalclust report` on it.", file=sys.stderr)
 
 
 def open_window(arguments: argparse.Namespace) -> None:
     """Open napari on a project, a folder or a recording."""
     if arguments.path and not arguments.path.exists():
         raise VocalclustError(f"{arguments.path} does not exist. Check the spelling.")
+    if not _has_screen():
+        raise VocalclustError("There is no screen to open a window on. Use a desktop; the other commands need none.")
+    if not any(map(find_spec, ("PyQt6", "PySide6"))):
+        raise VocalclustError('The window needs Qt. Install it with: pip install "napari[pyqt6]"')
     from napari_vocalclust.plugin.launch import launch
 
     launch(arguments.path)
+
+
+def _has_screen() -> bool:
+    """Without one, Qt would abort the process."""
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))

@@ -45,7 +45,7 @@ def measure(waves: Sequence[Array], rate: int, low_hz: float = 0) -> Array:
     lowest = int(np.ceil(np.clip(low_hz / rate, LOWEST, HIGHEST) * FRAME))
     for length in set(lengths.tolist()) - {0}:
         rows = np.flatnonzero(lengths == length)
-        centred = [waves[row] - waves[row].mean() for row in rows]
+        centred = [waves[row] - waves[row].mean() for row in rows.tolist()]
         values[rows, 1] = decibels(np.array([np.mean(wave**2) for wave in centred]))
         joined, sizes = np.concatenate(centred), np.array([len(wave) for wave in centred])
         values[rows, 2:6] = _spectral(joined, sizes, length, rate, lowest)

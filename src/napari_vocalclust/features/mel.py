@@ -57,7 +57,8 @@ def describe_spans(
 ) -> Array:
     """An array of `shape` per segment, from `describe(waves, rate)` on each span's segments, in threads."""
     spans, rates = list(segments.spans()), segments.rate
-    result, done = np.empty((len(segments), *shape), dtype), 0
+    result: Array = np.empty((len(segments), *shape), dtype)
+    done = 0
     # The matrices are small: BLAS threads would only take the cores from these.
     with threadpool_limits(1, "blas"):
         parts = in_threads(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
