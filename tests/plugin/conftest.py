@@ -1,3 +1,4 @@
+import itertools
 from types import SimpleNamespace
 
 import npe2
@@ -94,15 +95,16 @@ def user(window, qtbot):
 
     def lasso(ids, modifier=Qt.KeyboardModifier.NoModifier):
         """Draw around these segments' points, and return all the segments inside."""
-        session, margin = window.bench.session, 14 / window.viewer.scene.camera.zoom
-        (top, left), (bottom, right) = (
-            session.points[ids].min(axis=0) - margin,
-            session.points[ids].max(axis=0) + margin,
-        )
+        session, pixel = window.bench.session, 1 / window.viewer.scene.camera.zoom
+        shown = session.shown_ids()
+        low, high = session.points[ids].min(axis=0), session.points[ids].max(axis=0)
+        outside = np.maximum(low - session.points[shown], session.points[shown] - high).max(axis=1) / pixel
+        # The mouse moves in whole pixels, so the line must not pass within rounding of a point.
+        margin = next(margin for margin in itertools.count(14) if np.abs(outside - margin).min() > 2)
+        (top, left), (bottom, right) = low - margin * pixel, high + margin * pixel
         corners = [(top, left), (top, right), (bottom, right), (bottom, left), (top, left)]
         drag(window.canvas, on_canvas(corners), modifier)
-        shown = session.shown_ids()
-        return shown[((session.points[shown] > (top, left)) & (session.points[shown] < (bottom, right))).all(axis=1)]
+        return shown[outside < margin]
 
     def activate():
         """A test in another process may have taken the screen's focus."""
