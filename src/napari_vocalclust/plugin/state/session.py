@@ -20,8 +20,8 @@ from napari_vocalclust.plugin.state.messages import Messages, Notice
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysing.analysis import stored_settings
-from napari_vocalclust.workflow.curating.boundaries import Places, find_places
+from napari_vocalclust.workflow.analysing.analysis import Places, stored_settings
+from napari_vocalclust.workflow.curating.boundaries import find_places
 from napari_vocalclust.workflow.settings import RunSettings
 
 

@@ -101,9 +101,23 @@ def project_points(project: Project, ids: Array, progress: Progress = silent) ->
     return points[ids]
 
 
-def store_places(project: Project, ids: Array, progress: Progress = silent) -> None:
-    """Save the features and points of new segments, so that they show even when the audio is away."""
-    points = project_points(project, ids, progress)
-    with project.transaction():
-        project.results.set_features(ids, project_features(project, ids)[ids])
-        project.results.set_points(ids, points)
+@dataclass(frozen=True, eq=False)
+class Places:
+    """The features and points of new segments. Once stored, they show even when the audio is away."""
+
+    ids: Array
+    features: Array
+    points: Array
+    embedding: str
+
+    @classmethod
+    def of(cls, project: Project, ids: Array, progress: Progress = silent) -> "Places":
+        points = project_points(project, ids, progress)
+        return cls(ids, project_features(project, ids)[ids], points, project.note("embedding"))
+
+    def store(self, project: Project) -> None:
+        """Unless another run has replaced the embedding meanwhile."""
+        if self.embedding == project.note("embedding"):
+            with project.transaction():
+                project.results.set_features(self.ids, self.features)
+                project.results.set_points(self.ids, self.points)

@@ -18,7 +18,7 @@ from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.catalogue import find_known
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysing.analysis import Analysis, analyse, store_places, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import Analysis, Places, analyse, stored_settings
 from napari_vocalclust.workflow.analysing.finding import segment_unchecked
 from napari_vocalclust.workflow.settings import RunSettings
 
@@ -42,7 +42,7 @@ class Rerun:
                 project.set_note("segments_given", False)
             if len(self.older):
                 project.results.set_features(self.older, self.older_features)
-                store_places(project, self.older)
+                Places.of(project, self.older).store(project)
         return labeling
 
 

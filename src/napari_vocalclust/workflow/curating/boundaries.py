@@ -1,6 +1,5 @@
 """Drawing, resizing, splitting and joining segments, and finding the new ones a place in the embedding."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysing.analysis import project_features, project_points
+from napari_vocalclust.workflow.analysing.analysis import Places
 
 SPLIT_CANDIDATES = 64
 
@@ -69,22 +68,7 @@ def _stretches(labeling: Labeling, recording: int, cuts: list[int]) -> Segments:
     return Segments(recordings, np.full(len(cuts) - 1, recording), samples[:-1], samples[1:])
 
 
-@dataclass(frozen=True, eq=False)
-class Places:
-    ids: Array
-    features: Array
-    points: Array
-    embedding: str
-
-    def store(self, project: Project) -> None:
-        if self.embedding == project.note("embedding"):
-            with project.transaction():
-                project.results.set_features(self.ids, self.features)
-                project.results.set_points(self.ids, self.points)
-
-
 def find_places(path: Path, ids: Array, progress: Progress = silent) -> Places:
     """Features and points for new segments. Like the jobs in `rerun`, it only reads; `store` the result."""
     with Project.open(path) as project:
-        points = project_points(project, ids, progress)
-        return Places(ids, project_features(project, ids)[ids], points, project.note("embedding"))
+        return Places.of(project, ids, progress)

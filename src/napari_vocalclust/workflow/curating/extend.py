@@ -22,7 +22,7 @@ from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import UNASSIGNED
 from napari_vocalclust.segmentation.segment import find_segments, segment_recording
-from napari_vocalclust.workflow.analysing.analysis import features_like, project_features, store_places, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import Places, features_like, project_features, stored_settings
 
 REJECTED = ""
 """The name of the class that rejected sounds form."""
@@ -90,7 +90,7 @@ class Addition:
         with labeling.edit("Add recordings"):
             ids = labeling.replace_segments([], self.segments)
             project.results.set_features(ids, self.features)
-            store_places(project, ids)
+            Places.of(project, ids).store(project)
             if self.named is not None:
                 _write(labeling, ids, self.named)
         return labeling
@@ -122,9 +122,8 @@ def project_segmenter(project: Project, recordings: Sequence[Recording]) -> Fitt
     """The project's fitted segmenter. If its segments were given it has none, so one is fitted to these recordings."""
     if fitted := project.results.fitted("segmenter"):
         return fitted
-    return find_segments(recordings[:: len(recordings) // RECORDINGS_TO_FIT + 1], stored_settings(project).segmenting)[
-        1
-    ]
+    some = recordings[:: len(recordings) // RECORDINGS_TO_FIT + 1]
+    return find_segments(some, stored_settings(project).segmenting)[1]
 
 
 def _write(labeling: Labeling, ids: Array, named: pd.DataFrame) -> None:

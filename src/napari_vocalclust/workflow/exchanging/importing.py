@@ -19,7 +19,7 @@ from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import State
 from napari_vocalclust.project.table import fill_from_table
 from napari_vocalclust.wording import counted, listed
-from napari_vocalclust.workflow.analysing.analysis import store_places
+from napari_vocalclust.workflow.analysing.analysis import Places
 
 LEAST_OVERLAP = 0.5
 """Two segments are one sound if they share more than this much of the longer, so that each has one partner."""
@@ -71,7 +71,8 @@ def _match(project: Project, rows: Segments) -> tuple[Array, Array, list[str]]:
     """
     known = project.all_segments
     ids = find_known(known, rows.recording, rows)
-    usual = project.results.fitted("run").get("segments", project.segments().index.to_numpy())
+    run = project.results.fitted("run")
+    usual = run["segments"] if run else project.segments().index.to_numpy()
     loose, free = np.flatnonzero(ids < 0), np.setdiff1d(usual, ids)
     mine, theirs, share = _overlaps(rows[loose], known[free])
     pairs = pd.DataFrame({"row": loose[mine], "id": free[theirs], "share": share})[share > LEAST_OVERLAP]
@@ -125,7 +126,7 @@ def _where(project: Project, ids: Array, most: int = 3) -> str:
 def _place_new(project: Project, ids: Array, progress: Progress) -> None:
     new = ids[np.isnan(project.results.points[ids, 0])]
     if len(new) and project.note("embedding"):
-        store_places(project, new, progress)
+        Places.of(project, new, progress).store(project)
 
 
 def _import_project(
