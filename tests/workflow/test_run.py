@@ -155,6 +155,17 @@ def test_labels_and_rejections_extend_to_unassigned_segments(project, method):
     assert len(mine.ids_in("")) == len(reference) - len(known)
 
 
+def test_only_the_very_tag_unfamiliar_keeps_a_guess_from_being_learned(project):
+    auto = project.labeling("auto")
+    auto.assign([0], "")
+    auto.tag(auto.ids(), "not unfamiliar")
+    assert extend_labels(auto) == 1
+    auto.undo()
+    auto.tag(auto.ids(), "unfamiliar")
+    with pytest.raises(vc.VocalclustError, match="no labels to learn from"):
+        extend_labels(auto)
+
+
 def test_added_recordings_are_named_and_move_no_point(bird, tmp_path):
     shutil.copytree(bird, tmp_path / "bird")
     path = vc.run(sorted((tmp_path / "bird").glob("*.wav"))[:4], tmp_path / "p").path

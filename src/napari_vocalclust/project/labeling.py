@@ -58,6 +58,10 @@ class Labeling(History):
         names[list(self.clusters)] = [cluster.name for cluster in self.clusters.values()]
         return names[self.state.members["cluster"][np.asarray(ids, np.int64)]]
 
+    def have_tag(self, ids: Array, tag: str) -> Array:
+        codes, texts = pd.factorize(self.state.members["tags"][ids])
+        return np.array([tag in tags.split_tags(text) for text in texts], bool)[codes]
+
     def labels(self) -> pd.Series:
         """The cluster name of each segment that is not rejected; "" is unassigned."""
         ids = self.ids()

@@ -44,7 +44,7 @@ class LabelingGestures:
             raise VocalclustError("No segment is unassigned, so there is nothing to extend the labels to.")
         with session.jobs.here() as progress:
             extend_labels(session.labeling, method, progress)
-        unfamiliar = ids[session.have_tag(ids, tags.UNFAMILIAR)]
+        unfamiliar = ids[session.labeling.have_tag(ids, tags.UNFAMILIAR)]
         if len(unfamiliar):
             self._shelf.pick(unfamiliar, "Unfamiliar")
         session.messages.say(f"{counted(len(ids))} labelled; {len(unfamiliar):,} unlike anything known.")

@@ -68,7 +68,7 @@ class LabelGestures:
     def toggle_tag(self, tag: str) -> None:
         """Add a tag, or remove it if all have it already."""
         ids, labeling = self._session.needed_selection(), self._session.labeling
-        (labeling.untag if self._session.have_tag(ids, tag).all() else labeling.tag)(ids, tag)
+        (labeling.untag if self._session.labeling.have_tag(ids, tag).all() else labeling.tag)(ids, tag)
 
     def tag_beginning(self) -> None:
         self.toggle_tag(tags.TRUNCATED_BEGINNING)
@@ -83,7 +83,7 @@ class LabelGestures:
     def tag_uncertain(self) -> None:
         session = self._session
         ids, labeling = session.needed_selection(), session.labeling
-        if session.have_tag(ids, tags.UNCERTAIN).all():
+        if session.labeling.have_tag(ids, tags.UNCERTAIN).all():
             with labeling.edit("Remove tag uncertain"):
                 for tag in session.tags_in_use():
                     if tag == tags.UNCERTAIN or tag.startswith(tags.CANDIDATE):

@@ -225,17 +225,13 @@ class Session:
     def tags_in_use(self) -> list[str]:
         return sorted({tag for text in set(self.labeling.state.members["tags"]) for tag in tags.split_tags(text)})
 
-    def have_tag(self, ids: Array, tag: str) -> Array:
-        codes, texts = pd.factorize(self.labeling.state.members["tags"][ids])
-        return np.array([tag in tags.split_tags(text) for text in texts], bool)[codes]
-
     def filter_by_tag(self, tag: str) -> None:
         """Show only segments with this tag; "" shows all."""
         self.only_tag = tag
         self.restyled.emit()
 
     def filtered(self, ids: Array) -> Array:
-        return ids[self.have_tag(ids, self.only_tag)] if self.only_tag else ids
+        return ids[self.labeling.have_tag(ids, self.only_tag)] if self.only_tag else ids
 
     def shown_ids(self) -> Array:
         """The segments that the embedding shows and a lasso can catch."""

@@ -42,7 +42,7 @@ class Namer:
     def learn(cls, labeling: Labeling, method: str = "best", progress: Progress = silent) -> "Namer":
         """From every labelled or rejected segment, less the guesses that were flagged as unfamiliar."""
         project, members = labeling.project, labeling.state.members
-        flagged = np.array([tags.UNFAMILIAR in text for text in members["tags"]], bool) & ~members["by_person"]
+        flagged = labeling.have_tag(np.arange(len(members)), tags.UNFAMILIAR) & ~members["by_person"]
         ids = np.flatnonzero(((members["cluster"] != UNASSIGNED) | members["rejected"]) & ~flagged)
         if members["rejected"][ids].all():
             raise VocalclustError(
