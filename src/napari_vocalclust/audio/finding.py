@@ -6,13 +6,20 @@ from pathlib import Path
 
 import soundfile
 
-from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.recording import Recording, check_name, printable
 from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.progress import Progress, silent
 
 _NOT_SUFFIXES = {"RAW", "MAT4", "MAT5", "HTK"}  # headerless, or rarely sound
 SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats().keys() - _NOT_SUFFIXES}
 SUFFIXES |= {".aif", ".aifc", ".bwf", ".cbin", ".oga", ".opus", ".sph", ".wave"}
+_OTHER_SOUND = ".3gp .aac .ac3 .amr .ape .dsf .m4a .m4b .mka .mov .mp4 .pcm .shn .sud .tta .webm .wma .wv .x3a"
+UNDECODABLE = {
+    **dict.fromkeys(_OTHER_SOUND.split(), "convert it to WAV or FLAC"),
+    **dict.fromkeys([".w4v", ".wac"], "convert it to WAV with Kaleidoscope"),
+    ".zc": "they hold zero crossings and no sound, so use the full-spectrum recording",
+}
+"""What to do about each kind of recording that libsndfile does not decode."""
 
 Paths = Path | str | Sequence[Path | str]
 """One file or folder, or several."""
@@ -22,10 +29,14 @@ def is_audio(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES and not path.name.startswith("._")
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Every file below a folder, in name order, without hidden ones such as macOS `._` sidecars."""
+def files_under(folder: Path, unreadable: list[OSError] | None = None) -> Iterator[Path]:
+    """Every file below a folder, in name order, without hidden ones such as macOS `._` sidecars.
+
+    The errors of folders that cannot be listed are added to `unreadable`.
+    """
     seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    onerror = None if unreadable is None else unreadable.append
+    for parent, folders, names in os.walk(folder, onerror=onerror, followlinks=True):
         real = os.path.realpath(parent)
         folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
         if real not in seen:
@@ -33,25 +44,43 @@ def files_under(folder: Path) -> Iterator[Path]:
         seen.add(real)
 
 
-def find_audio(paths: Paths) -> list[Path]:
-    """The files named, and the audio files in the folders named, each once and in name order."""
-    found: set[Path] = set()
+def find_audio(paths: Paths) -> tuple[list[Path], list[AudioError]]:
+    """The files named and the audio files in the folders named, each once and in name order; and what is left out."""
+    named: set[Path] = set()
+    within: set[Path] = set()
+    unreadable: list[OSError] = []
     for path in (Path(os.path.abspath(path)) for path in _listed(paths)):
-        if path.is_dir():
-            found.update(filter(is_audio, files_under(path)))
-        elif not path.exists():
-            raise VocalclustError(f"{path} does not exist. Check the spelling.")
+        try:
+            path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            raise VocalclustError(f"{printable(path)} does not exist. Check the spelling.") from None
+        except OSError as error:
+            unreadable.append(error)
+            continue
+        if os.path.isdir(path):  # noqa: PTH112, as Path.is_dir raises for a link into a closed folder
+            within.update(files_under(path, unreadable))
         elif not path.name.startswith("._"):
-            found.add(path)
-    return sorted(found)
+            named.add(path)
+    reasons = {Path(e.filename): f"it cannot be read ({e.strerror}); check its permissions" for e in unreadable}
+    files = []
+    for path in sorted(named | within):
+        if reason := _obstacle(path):
+            reasons[path] = reason
+        elif path in named or is_audio(path):
+            try:
+                check_name(path)
+                files.append(path)
+            except AudioError as error:
+                reasons[path] = error.reason
+    return files, [AudioError(printable(path), reason) for path, reason in sorted(reasons.items())]
 
 
 def open_recordings(
-    paths: Paths, channel: int = 1, progress: Progress = silent
+    paths: Paths, channel: int | None = None, progress: Progress = silent
 ) -> tuple[list[Recording], list[AudioError]]:
-    """The usable recordings, and why each other file was skipped."""
-    files = find_audio(paths)
-    recordings, skipped = [], []
+    """The usable recordings, and why each other file or folder was skipped."""
+    files, skipped = find_audio(paths)
+    recordings = []
     for done, file in enumerate(files):
         progress("Checking recordings", done, len(files))
         try:
@@ -60,8 +89,17 @@ def open_recordings(
             skipped.append(error)
     if not recordings:
         reasons = "".join(f"\n{error}" for error in skipped) or " WAV, FLAC, AIFF, MP3, Ogg and .cbin files are read."
-        raise VocalclustError(f"No usable recording in {', '.join(map(str, _listed(paths)))}.{reasons}")
+        places = ", ".join(str(printable(path)) for path in _listed(paths))
+        raise VocalclustError(f"No usable recording in {places}.{reasons}")
     return recordings, skipped
+
+
+def _obstacle(path: Path) -> str | None:
+    # Any broken link counts, since it may stand for a folder of recordings.
+    if os.path.islink(path) and not os.path.exists(path):  # noqa: PTH110, PTH114
+        return f"it is a link to {printable(path.readlink())}, which is not there; connect that disk, or mend the link"
+    suffix = path.suffix.lower()
+    return f"{suffix} files cannot be read; {UNDECODABLE[suffix]}" if suffix in UNDECODABLE else None
 
 
 def _listed(paths: Paths) -> Sequence[Path | str]:

@@ -1,24 +1,18 @@
 """One channel of one audio file, read in slices."""
 
-import hashlib
-import re
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from napari_vocalclust.arrays import Array
-from napari_vocalclust.audio.cbin import open_cbin
+from napari_vocalclust.audio.channels import first_live_channel, livelier_channel
+from napari_vocalclust.audio.fingerprint import OF_FILE, OF_SOUND, file_fingerprint, fingerprint, flac_digest
+from napari_vocalclust.audio.sound import BLOCK, reading
+from napari_vocalclust.audio.survey import stamp_of, survey
 from napari_vocalclust.errors import AudioError
-
-BLOCK = 2**20
-"""Samples to read at a time, so that memory does not grow with a recording's length."""
-UNKNOWN_LENGTH = 2**31 - 2**12
-"""Recorders that stream leave a length at least this large in the header."""
 
 
 @dataclass(frozen=True)
@@ -29,48 +23,82 @@ class Recording:
     rate: int
     frames: int
     fingerprint: str
-    """SHA-256 of the file."""
+    """A hash of the sound in all channels; or, from a project of version 0.1, of the whole file."""
     stamp: str
-    """The file's size and modification time: while they hold, the fingerprint is not recomputed."""
+    """What spares computing the fingerprint again: the size and modification time, then a hash of a FLAC's frames."""
+    note: str = field(default="", compare=False)
+    """What the user should know about how the file was read, as a clause."""
 
     @classmethod
-    def open(cls, path: Path | str, channel: int = 1) -> "Recording":
-        """Check a file, and raise `AudioError` if it cannot be used."""
+    def open(cls, path: Path | str, channel: int | None = None) -> "Recording":
+        """Check a file, and raise `AudioError` if it cannot be used. The default channel is the first live one."""
         path = Path(path).absolute()
-        with _sound_file(path) as file:
-            if not 1 <= channel <= file.channels:
-                raise AudioError(path, f"it has no channel {channel}; choose from 1 to {file.channels}")
-            _check_whole(path, file)
-            stamp = stamp_of(path)
-            recording = cls(path, channel, file.samplerate, file.frames, _fingerprint(path, stamp), stamp)
-            floating = file.subtype in ("FLOAT", "DOUBLE")
-        if floating and not all(np.isfinite(block).all() for block in recording.blocks()):
-            raise AudioError(path, "it holds samples that are not numbers (NaN or infinite)")
-        return recording
+        check_name(path)
+        sound = survey(path)
+        if sound.frames == 0:
+            raise AudioError(path, "it holds no samples")
+        known_by, notes = fingerprint(sound), [sound.note]
+        if channel is None:
+            channel = first_live_channel(sound)
+            notes.append(f"its channel 1 is silent, so channel {channel} was used" if channel > 1 else "")
+        elif not 1 <= channel <= sound.channels:
+            raise AudioError(path, f"it has no channel {channel}; choose from 1 to {sound.channels}")
+        stamp = f"{sound.stamp} {flac_digest(sound)}".strip()
+        return cls(path, channel, sound.rate, sound.frames, known_by, stamp, "; ".join(filter(None, notes)))
 
     @property
     def duration(self) -> float:
         return self.frames / self.rate
 
+    @property
+    def known_by_file(self) -> bool:
+        """Whether the fingerprint is of the whole file, metadata and all."""
+        return not self.fingerprint.startswith(OF_SOUND)
+
+    def current(self) -> "Recording":
+        """As it would be opened today, if it is known by its file and that is at hand; otherwise itself."""
+        if not self.known_by_file:
+            return self
+        try:
+            self.verify()
+            return Recording.open(self.path, self.channel)
+        except AudioError:
+            return self
+
+    def is_in(self, path: Path) -> bool:
+        """Whether that file holds this recording's sound."""
+        try:
+            with reading(path):
+                stamp = stamp_of(path)
+            if self.known_by_file:
+                same_size = stamp.partition(":")[0] == self.stamp.partition(":")[0]
+                return same_size and file_fingerprint(path, stamp) == OF_FILE + self.fingerprint.removeprefix(OF_FILE)
+            sound = survey(path)
+            return fingerprint(sound, trusting=flac_digest(sound) == self.stamp.partition(" ")[2]) == self.fingerprint
+        except AudioError:
+            return False
+
     def verify(self) -> None:
-        """Raise `AudioError` unless the file is still the one that was opened."""
-        if not self.path.is_file():
-            raise AudioError(self.path, "the recording is missing; put it back, or use Find audio")
-        stamp = stamp_of(self.path)
-        if stamp != self.stamp and _fingerprint(self.path, stamp) != self.fingerprint:
-            raise AudioError(
-                self.path, "the recording has changed since it was analysed; use Find audio to locate the original"
-            )
+        """Raise `AudioError` unless the file still holds the sound that was opened."""
+        with reading(self.path):
+            if not self.path.is_file():
+                raise AudioError(self.path, "the recording is missing; put it back, or use Find audio")
+            _check_parts(self.path, self.path.parts)
+            if stamp_of(self.path) == self.stamp.partition(" ")[0] or self.is_in(self.path):
+                return
+            self.path.open("rb").close()  # a file that cannot be opened is not said to have changed
+        raise AudioError(
+            self.path, "the recording has changed since it was analysed; use Find audio to locate the original"
+        )
 
     def read(self, start: int, stop: int) -> Array:
         """Samples `start` up to `stop` as float32, with zeros beyond the file's ends."""
         self.verify()
-        first, last = max(int(start), 0), min(int(stop), self.frames)
+        sound = survey(self.path)
+        first, last = max(int(start), 0), min(int(stop), self.frames, sound.frames)
         if first >= last:
             return np.zeros(max(stop - start, 0), np.float32)
-        with _sound_file(self.path) as file:
-            file.seek(first)
-            wave = file.read(last - first, dtype="float32", always_2d=True, fill_value=0)[:, self.channel - 1]
+        wave = sound.read(first, last)[:, self.channel - 1]
         if (first, last) == (start, stop):
             return np.ascontiguousarray(wave)
         return np.pad(wave, (first - start, stop - last))
@@ -80,37 +108,22 @@ class Recording:
             yield self.read(start, min(start + BLOCK, self.frames))
 
 
-@contextmanager
-def _sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
-    try:
-        if path.stat().st_size == 0:
-            raise AudioError(path, "the file is empty")
-        with open_cbin(path) if path.suffix.lower() == ".cbin" else soundfile.SoundFile(path) as file:
-            yield file
-    except soundfile.LibsndfileError as error:
-        raise AudioError(path, f"it is truncated, damaged or not audio ({error.error_string.strip('. ')})") from error
-    except OSError as error:
-        raise AudioError(path, f"it cannot be read ({error.strerror})") from error
+def other_channel_with_sound(recording: Recording) -> int | None:
+    """For a recording in which nothing was found: a channel of its file that is worth trying."""
+    return livelier_channel(survey(recording.path), recording.channel)
 
 
-def _check_whole(path: Path, file: soundfile.SoundFile) -> None:
-    # libsndfile quietly shortens a cut-off WAV or AIFF, and says so only in its log.
-    cut = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", file.extra_info)
-    if cut and int(cut[2]) + 1 < int(cut[1]) < UNKNOWN_LENGTH:
-        raise AudioError(path, f"it is truncated: {cut[2]} of {cut[1]} bytes of sound are there")
-    if file.frames == 0:
-        raise AudioError(path, "it holds no samples")
-    if file.format == "FLAC":
-        file.seek(file.frames - 1)
-        file.read(1)
+def printable(path: Path | str) -> Path:
+    """With each byte that is not UTF-8 written out, as in `caf\\xe9.wav`."""
+    return Path(os.fsencode(path).decode(errors="backslashreplace"))
 
 
-def stamp_of(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size}:{status.st_mtime_ns}"
+def check_name(path: Path) -> None:
+    """Refuse a path that no project or table could hold, as it is or with the links among its folders resolved."""
+    _check_parts(path, (*path.parts, *Path(os.path.realpath(path.parent)).parts))
 
 
-@lru_cache(maxsize=2**16)
-def _fingerprint(path: Path, stamp: str) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _check_parts(path: Path, parts: tuple[str, ...]) -> None:
+    for part in parts:
+        if not part.isascii() and any("\ud800" <= character <= "\udfff" for character in part):
+            raise AudioError(printable(path), f"the name {printable(part)} is not valid Unicode (UTF-8); rename it")
