@@ -167,11 +167,11 @@ def fresh(function, *arguments):
 def timed(tool):
     folders = [data_folder() / name for name in BIRDS]
     if tool == "vocalpy":
-        meansquared(find_audio(folders)[0])  # its imports are not timed; nor are ours
+        meansquared(find_audio(folders)[0][0])  # its imports are not timed; nor are ours
     wall, cpu = time.perf_counter(), time.process_time()
     for folder in folders:
         if tool == "vocalpy":
-            for path in find_audio([folder]):
+            for path in find_audio([folder])[0]:
                 meansquared(path)
         else:
             find_segments(open_recordings([folder])[0], SegmentSettings())

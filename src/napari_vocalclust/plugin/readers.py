@@ -68,7 +68,7 @@ def _read_audio(path: Path) -> "list[LayerData]":
     from napari_vocalclust.errors import AudioError
     from napari_vocalclust.plugin.layers.data import recording_layer
 
-    *files, last = find_audio([path])
+    *files, last = find_audio([path])[0] or [path]
     for file in files:
         with suppress(AudioError):
             return [recording_layer(Recording.open(file), audio=path)]

@@ -1,14 +1,14 @@
 """The recordings and segments that a project knows. Ids count from 0 and never change."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from napari_vocalclust.arrays import Array
-from napari_vocalclust.audio.finding import shared_tail
+from napari_vocalclust.audio.identity import match_recordings
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
@@ -38,27 +38,6 @@ def write_recordings(database: Database, recordings: Mapping[int, Recording]) ->
         relative = Path(os.path.relpath(path, folder)) if path.anchor == folder.anchor else path
         rows.append((id, relative.as_posix(), str(path), r.channel, r.rate, r.frames, r.fingerprint, r.stamp))
     database.write("REPLACE INTO recording VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
-
-
-def match_recordings(known: Sequence[Recording], recordings: Sequence[Recording]) -> Array:
-    """Each recording's place among the known ones, or -1.
-
-    Sound and channel decide. Identical copies are told apart by the longest matching tail of their paths.
-    """
-    twins: dict[tuple[str, int], list[int]] = {}
-    for id, recording in enumerate(known):
-        twins.setdefault((recording.fingerprint, recording.channel), []).append(id)
-    pairs = [
-        (-shared_tail(recording.path.parts, known[id].path.parts), row, id)
-        for row, recording in enumerate(recordings)
-        for id in twins.get((recording.fingerprint, recording.channel), [])
-    ]
-    ids, taken = np.full(len(recordings), -1), set()
-    for _, row, id in sorted(pairs):
-        if ids[row] < 0 and id not in taken:
-            ids[row] = id
-            taken.add(id)
-    return ids
 
 
 def add_segments(database: Database, known: Segments, segments: Segments) -> tuple[Segments, Array]:

@@ -82,7 +82,7 @@ def label(
     if output.suffix.lower() != ".csv":
         raise VocalclustError(f"The labels are written as a CSV, so {output.name} must end in .csv.")
     check_writable(output, overwrite)
-    files = find_audio(audio)
+    files, _ = find_audio(audio)
     with Project.open(project) as source:
         settings = stored_settings(source)
         channel = settings.audio.channel if channel is None else channel
