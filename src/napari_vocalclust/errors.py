@@ -11,6 +11,10 @@ class ReadOnlyError(VocalclustError):
     """This program may look at the project, but not change it."""
 
 
+class EncodingError(VocalclustError):
+    """A text file is not Unicode, and the user has to name its encoding."""
+
+
 class AudioError(VocalclustError):
     """One recording cannot be used."""
 

@@ -1,7 +1,7 @@
 """The tags that the program understands, and how a segment's tags are written as one text."""
 
-import csv
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 TRUNCATED_BEGINNING = "truncated_beginning"
 TRUNCATED_END = "truncated_end"
@@ -18,8 +18,16 @@ FORMER = "former:"
 
 def split_tags(text: str) -> list[str]:
     """The tags in `a;b;"c;d"`."""
-    row = next(csv.reader([" ".join(text.splitlines())], delimiter=";", skipinitialspace=True), [])
-    return [tag.strip() for tag in row if tag.strip()]
+    return [tag.strip() for tag in split_quoted(" ".join(text.splitlines()), ";") if tag.strip()]
+
+
+def split_quoted(line: str, delimiter: str) -> Iterator[str]:
+    """One line's cells, quoted as in CSV. Unlike in the csv module, they may have any length."""
+    mark = re.escape(delimiter)
+    for cell in re.finditer(rf' *+(?:"((?:[^"]++|"")*+)"?)?([^{mark}]*+)({mark}?)', line):
+        yield (cell[1] or "").replace('""', '"') + cell[2]
+        if not cell[3]:
+            return
 
 
 def join_tags(tags: Iterable[str]) -> str:

@@ -1,4 +1,5 @@
 import csv
+import sys
 from pathlib import Path
 
 import crowsetta
@@ -61,6 +62,21 @@ def test_labels_and_samples_come_back_exactly(labelled, tmp_path, format, name):
     assert located.table["label"][order].tolist() == AWKWARD * 2
     for column in ("recording", "start", "stop"):
         np.testing.assert_array_equal(getattr(located.segments, column)[order], getattr(original, column))
+
+
+@pytest.mark.parametrize(("format", "name"), OUTPUTS[:3])
+@pytest.mark.parametrize("files", [[" a.wav", "b.wav"], [" a.wav", "a.wav"], ["a\tb.wav", "c.wav"]])
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no tab in a name")
+def test_blanks_in_a_file_name_and_a_long_tag_come_back(audio, tmp_path, format, name, files):
+    recordings, tag = list(map(audio, files)), "x" * 200_000
+    with vc.Project.creating(tmp_path / "p.vocalclust") as project:
+        ids = project.add_segments(Segments.from_bounds(recordings, [np.array([[80, 160]])] * 2))
+        with project.building("me", "manual", ids) as labeling:
+            fill_from_table(labeling, ids, pd.DataFrame({"label": ["p", "q"], "tags": [tag, ""]}))
+    with vc.Project.open(tmp_path / "p.vocalclust") as project:
+        located = locate(export(project.labeling(), tmp_path / name, format).output, recordings)
+    assert (located.segments.recording.tolist(), located.table["label"].tolist()) == ([0, 1], ["p", "q"])
+    assert located.table["tags"][0] == ("" if format == "generic-seq" else tag)
 
 
 def test_a_formula_stays_text_in_a_spreadsheet(labelled, tmp_path):

@@ -1,7 +1,10 @@
+import shutil
 import unicodedata
+from pathlib import Path
 
 import pytest
 
+from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.formats.locating import locate
 
@@ -123,3 +126,61 @@ def test_sample_numbers_use_each_recordings_own_rate(audio, write):
     located = locate(path, [audio("a.wav"), audio("b.wav", rate=16000)])
     assert bounds(located) == [(0, 100, 4000), (1, 100, 4000)]
     assert located.table["offset_s"].tolist() == [0.5, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("ours", "names"),
+    [
+        ("day1", ["day1/1.wav", "day2/2.wav"]),
+        ("monday", ["F:\\birds\\monday\\1.wav", "F:\\birds\\tuesday\\2.wav"]),
+        ("monday/wav", ["monday/wav/1.wav", "tuesday/wav/2.wav"]),
+        ("monday", ["monday/1.wav", "2.wav"]),
+        ("2021-03-01", ["1.wav", "2021-03-02/2.wav"]),
+        ("bird1/day1", ["1.wav", "bird2/day1/2.wav"]),
+    ],
+)
+def test_a_folder_that_contradicts_is_no_match(audio, write, ours, names):
+    located = locate(write("all.csv", table(*names)), [audio(f"{ours}/1.wav"), audio(f"{ours}/2.wav")])
+    assert (bounds(located), located.covered) == ([(0, 4000, 8000)], [0])
+    assert f"{names[1]} in " in located.notes[1]
+    assert str(located.segments.recordings[1].path) in located.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("2.csv", table("day2/2.wav")),
+        ("day2.csv", table("2.wav")),
+        ("results/day2/out.csv", table("2.wav")),
+        ("results/day2_labels/2.txt", "0\t1\tx"),
+        ("results/day2/labels/2.txt", "0\t1\tx"),
+    ],
+)
+def test_another_days_file_is_refused(audio, write, tmp_path, path, content):
+    file = write(path, content)
+    with pytest.raises(VocalclustError, match=r"does not match.*day2.* is not .*day1.2\.wav"):
+        locate(file.parent if "/" in path else file, [audio("day1/2.wav")])
+
+
+def test_recordings_and_label_folders_tell_days_apart(audio, write, tmp_path):
+    recordings = [audio("monday/1.wav"), audio("monday/2.wav")]
+    write("labels/monday/1.txt", "0\t1\tx")
+    write("labels/tuesday/2.txt", "0\t1\tx")
+    assert locate(tmp_path / "labels", recordings).covered == [0]
+    audio("friday/2.wav", seconds=3)
+    for path in (write("t.csv", table("friday/2.wav")), write("audio/friday/t.csv", table("2.wav"))):
+        with pytest.raises(VocalclustError, match="does not match"):
+            locate(path, recordings)
+
+
+def test_moved_renamed_and_flat_copies_still_match(audio, write, tmp_path):
+    originals = [audio("day1/a.wav"), audio("day2/b.wav")]
+    path = write("t.csv", table("F:\\birds\\day1\\a.wav", "F:\\birds\\day2\\b.wav"))
+    assert (locate(path, originals).covered, locate(path, originals).notes) == ([0, 1], [])
+    (flat := tmp_path / "audio" / "flat").mkdir()
+    copies = [Recording.open(Path(shutil.copy(recording.path, flat))) for recording in originals]
+    located = locate(path, copies)
+    assert located.covered == [0, 1]
+    assert "F:\\birds\\day1 for " in located.notes[0]
+    write("day3/marks/c.txt", "0\t1\tx")
+    assert locate(tmp_path / "day3", [audio("day3/wav/c.wav"), *originals]).covered == [0]

@@ -1,5 +1,6 @@
 import io
 import json
+import pickle
 import subprocess
 import sys
 
@@ -50,7 +51,7 @@ def grid(*tiers):
     ],
 )
 def test_a_messy_table_reads_like_the_clean_one(write, messy, encoding):
-    assert rows(write("t.CSV", messy, encoding)) == ROWS
+    assert rows(write("t.CSV", messy, encoding), encoding="cp1252") == ROWS
 
 
 @pytest.mark.parametrize(
@@ -88,6 +89,7 @@ def test_no_rows_and_no_labels(write):
         ("onset,offset,label\n1,2,a\n" + "1," * 20, "row 3: .*more cells"),
         ('onset,offset,label\n1,2,"a\n3,4,b', "row 2: .*quote"),
         ('onset,offset\n999.5,"1,234"\n1.5,2.5', "decimals or thousands"),
+        ("onset;offset\n0,5;1,5\n1.234;1.235", "row 3: the point in '1.234' may mark decimals or thousands"),
         ("onset,offset,onset\n1,2,3", "two columns"),
         ("onset_sample,offset_sample\n1,2", "sample numbers"),
         ("a,b\n1,2", "no columns of start and end times"),
@@ -156,7 +158,7 @@ def test_audacity_mixes_points_frequencies_and_decimal_commas(write):
 
 def test_textgrid_tiers_and_background(write):
     words = [("5e-05", 1, 'say ""hi""\nitem [2]: 3'), (1, 2, ""), (2, 3, "  ")]
-    path = write("t.TextGrid", grid(("blank", [(0, 9, "")]), ("words", words), ("words", [(0, 4, "ä")])), "cp1252")
+    path = write("t.TextGrid", grid(("blank", [(0, 9, "")]), ("words", words), ("words", [(0, 4, "ä")])), "utf-16")
     assert rows(path) == rows(path, label_column="Words") == [["", 5e-05, 1, 'say "hi"\nitem [2]: 3']]
     assert rows(path, label_column="3") == [["", 0, 4, "ä"]]
     assert "not 3 'words'" in read_annotations(path).notes[0]
@@ -191,7 +193,7 @@ def test_whisperseg_json(write):
 def test_a_folder_names_each_file_after_its_recording(write, tmp_path):
     write("day1/a.1.Table.2.selections.txt", f"{RAVEN}\tAnnotation\n1\tSpectrogram 1\t1\t1\t2\tx")
     write("day2/a.1.json", json.dumps({"onset": [3], "offset": [4], "cluster": ["y"]}))
-    write("day2/a.1.csv", "onset,offset,cluster\n3,5,older")
+    write("day2/a.1.csv", "onset,offset,cluster\n3,4,y")
     write("day2/._a.1.json", "\0\5")
     write("README.txt", "Recorded from start to end\nof 2021.")
     assert rows(tmp_path) == [["day1/a.1", 1, 2, "x"], ["day2/a.1", 3, 4, "y"]]
@@ -215,15 +217,15 @@ def test_only_annotations_of_these_recordings_are_found(audio, write):
 
 def test_two_tables_names_are_lined_up():
     ours = ["day1/a.wav", "day2/a.wav"]
-    assert match_names(ours, ["C:\\birds\\day2\\a.flac", "day3/b.wav"]).tolist() == [1, -1]
-    assert match_names(ours, [""], b_source="labels/day2/a.TextGrid").tolist() == [1]
-    assert match_names([""], [""], "alice.txt", "bob.txt").tolist() == [0]
+    assert match_names(ours, ["C:\\birds\\day2\\a.flac", "day3/b.wav"])[0].tolist() == [1, -1]
+    assert match_names(ours, [""], b_source="labels/day2/a.TextGrid")[0].tolist() == [1]
+    assert match_names([""], [""], "alice.txt", "bob.txt")[0].tolist() == [0]
     with pytest.raises(VocalclustError, match="ambiguous"):
         match_names(ours, ["a.wav"])
 
 
 def test_a_table_of_facts_needs_no_times(write):
-    table = cells.read_text_table(write("t.csv", "Season 2\nRecording;Bird\na.wav; 007\n"))
+    table, _ = cells.read_text_table(write("t.csv", "Season 2\nRecording;Bird\na.wav; 007\n"))
     assert table.to_dict("list") == {"file": ["a.wav"], "Bird": ["007"]}
 
 
@@ -244,3 +246,106 @@ def test_reading_a_csv_loads_nothing_heavy(write):
         "assert not {'scipy', 'openpyxl'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script, write("t.csv", CLEAN)]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("песня", "cp1251"), ("žluťák", "cp1250"), ("さえずり", "shift_jis"), ("鸣唱", "gbk")]
+)
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "onset,offset,label\r\n1,2,LABEL"),
+        ("a.txt", "\n1\t2\tLABEL"),
+        ("a.json", '{"onset": [1], "offset": [2],\n"cluster": ["LABEL"]}'),
+        ("a.TextGrid", '"ooTextFile" "TextGrid" 0 9 <exists> 1\n"IntervalTier" "t" 0 9 1 1 2 "LABEL"'),
+    ],
+    ids=["table", "audacity", "json", "textgrid"],
+)
+def test_text_that_is_not_unicode_needs_its_encoding_named(write, tmp_path, name, content, label, encoding):
+    write(name, content.replace("LABEL", label), encoding)
+    write("b.txt", "3\t4\tä", "utf-32")
+    write("c.txt", "5\t6\tä")
+    with pytest.raises(VocalclustError, match=rf"{name}, line 2: .*UTF-8.*--encoding.*cp1252") as raised:
+        read_annotations(tmp_path)
+    assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
+    assert rows(tmp_path, encoding=encoding) == [["a", 1, 2, label], ["b", 3, 4, "ä"], ["c", 5, 6, "ä"]]
+
+
+def test_a_wrong_encoding_is_refused(write, audio):
+    for name in ("klingon", "hex", ""):
+        with pytest.raises(VocalclustError, match="There is no encoding"):
+            read_annotations(write("t.csv", CLEAN), encoding=name)
+    with pytest.raises(VocalclustError, match=r"line 3: .*ascii"):
+        read_annotations(write("t.csv", CLEAN, "cp1252"), encoding="ascii")
+    path = write("audio/all.csv", CLEAN.replace("ä", "a"), "utf-16-le")
+    assert find_annotations([audio("a.wav")]) == [path]
+    assert len(rows(path, encoding="utf-16-le")) == 3
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'onset,offset,low_hz,high_hz\n0.5,1,500,"8,000"',
+        "onset;offset;low_hz;high_hz\n0,5;1;500;8.000",
+        "onset;offset;low_hz;high_hz\n0,5;1;500,0;8000,000",
+        "0.5\t1\tx\n\\\t500\t8,000",
+    ],
+)
+def test_thousands_of_hertz_are_told_from_decimals(write, table):
+    assert read_annotations(write("t.txt", table)).table[["low_hz", "high_hz"]].to_numpy().tolist() == [[500, 8000]]
+    with pytest.raises(VocalclustError, match="decimals or thousands"):
+        read_annotations(write("t.csv", 'onset,offset,high_hz\n1,2,"8,000"'))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'onset,offset,label\n0,1,a\n1,2,"b\n3,4,c\n5,6,d"\n7,8,e',
+        'onset;offset;label;note\n0;1;a;\n1;2;";\n3;4;";\n',
+        'label,onset,offset\na,0,1\n"b,1,2\nc",3,4',
+    ],
+)
+def test_stray_quotes_swallow_no_rows(write, table):
+    with pytest.raises(VocalclustError, match="row 3: a quote opens here and closes in row"):
+        read_annotations(write("t.csv", table))
+    assert rows(write("t.csv", 'onset,offset,label\n1,2,"a, b\nc, 3, d"')) == [["", 1, 2, "a, b\nc, 3, d"]]
+
+
+def test_what_is_passed_over_is_named(write, tmp_path):
+    write("a.csv", "0,1,early\nonset,offset,label\n1,2,x\nsecond bout\n3,4,y")
+    write("a2_annotations.csv", "name,start_seconds,stop_seconds\nunused,,\nx,,2")
+    tiers = '"IntervalTier" "t" 0 9 1 1 2 "x" "TextTier" "p" 0 9 1 5 "y"'
+    write("a3.TextGrid", '"ooTextFile" "TextGrid" 0 9 <exists> 2 ' + tiers)
+    write("b.xls", "old")
+    write("c.txt", "Windy.")
+    assert read_annotations(tmp_path).notes == [
+        "a.csv: passed over 1 row above the header: 1.",
+        "a.csv: passed over 1 row of words alone: 4.",
+        "a2_annotations.csv: passed over 1 row with no start: 3.",
+        "a3.TextGrid: passed over 1 point in time, since a segment has a length.",
+        "Passed over b.xls, c.txt: unreadable, or not in a known format.",
+    ]
+
+
+def test_a_corrected_table_is_not_hidden_by_a_stale_copy(write, tmp_path):
+    write("a.json", '{"onset": [1], "offset": [2], "cluster": ["stale"]}')
+    write("a.csv", "onset,offset,cluster\n1,2,corrected")
+    with pytest.raises(VocalclustError, match=r"a\.csv and .*a\.json both annotate a, and they differ"):
+        read_annotations(tmp_path)
+
+
+def test_numbers_under_an_unknown_name_may_be_labels(write):
+    annotations = read_annotations(write("t.csv", "onset,offset,duration,grp,snr\n1,2,1,7,3.5\n3,4,1,8,2.5"))
+    assert annotations.notes == ["t.csv: no column of labels was recognised. --label-column chooses from grp."]
+    assert rows(write("t.csv", "onset,offset\n"), label_column="grp") == []
+
+
+def test_a_cell_may_be_very_long(write):
+    long = "x" * 200_000
+    table = read_annotations(write("t.csv", f"{long}\nonset,offset,{long},label\n1,2,a,{long}")).table
+    assert table[["label", long]].to_numpy().tolist() == [[long, "a"]]
+
+
+def test_a_grouped_number_shows_which_mark_is_for_decimals(write):
+    table = 'onset,offset\n1.125,1.250\n"1,234.500","1,235.000"'
+    assert rows(write("t.csv", table)) == [["", 1.125, 1.25, ""], ["", 1234.5, 1235, ""]]

@@ -1,5 +1,6 @@
 """Comparing files and projects, consensus, studies and context."""
 
+import datetime
 import json
 import shutil
 import subprocess
@@ -174,3 +175,69 @@ def test_context_is_joined_by_file_and_counted(project, tmp_path):
         with pytest.raises(vc.VocalclustError, match=message):
             join_context(project, write(tmp_path / "bad.csv", text))
     assert context_counts(project.labeling(), "age").equals(counts)
+
+
+def test_different_days_are_not_compared(tmp_path):
+    def day(name, *files, times="0,1"):
+        return write(tmp_path / name, "file,onset_s,offset_s,label\n" + "".join(f"{f},{times},x\n" for f in files))
+
+    for a, b in [
+        (day("a.csv", "day1/2.wav"), day("b.csv", "day2/2.wav")),
+        (day("c.csv", "pre/2.wav"), day("d.csv", "post/2.wav")),
+        (day("day1.csv", "2.wav"), day("all.csv", "day1/1.wav", "day2/2.wav")),
+    ]:
+        for pair in ((a, b), (b, a)):
+            with pytest.raises(vc.VocalclustError, match=r"no recording in common.*tell these apart"):
+                compare(*pair)
+    [pair] = compare(day("day1.csv", "2.wav"), day("day2.csv", "2.wav", times="0.5,3")).pairs
+    assert "known only by name (2.wav)" in pair.notes[0]
+
+
+def test_a_project_takes_only_its_own_days_rows(project, tmp_path):
+    table = to_table(project.labeling()).query("file <= 'synthetic_02.wav'")
+    folders = np.where(table["file"] == "synthetic_01.wav", "bird/", "other/")
+    table.assign(file=folders + table["file"]).to_csv(tmp_path / "all.csv", index=False)
+    for sources in ([project, tmp_path / "all.csv"], [tmp_path / "all.csv", project]):
+        assert compare(*sources).pairs[0].agreement.count == (folders == "bird/").sum()
+    facts = "file,age\nbird/synthetic_01.wav,50\nother/synthetic_02.wav,60\n"
+    assert "other/synthetic_02.wav in " in join_context(project, write(tmp_path / "facts.csv", facts))[-1]
+    assert list(context_counts(project.labeling(), "age")) == ["50", ""]
+
+
+def test_no_labels_give_no_score(tmp_path, capsys):
+    a = write(tmp_path / "a.csv", "onset,offset,grp\n0,1,1\n2,3,1\n4,5,2\n6,7,2\n")
+    b = write(tmp_path / "b.csv", "onset,offset,grp\n0,1,1\n2,3,2\n4,5,1\n6,7,2\n")
+    usual = write(tmp_path / "usual.csv", "onset,offset,label\n0,1,x\n2,3,x\n4,5,y\n6,7,y\n")
+    with pytest.raises(vc.VocalclustError, match=r"a\.csv.*--label-column: grp"):
+        compare(a, b)
+    assert compare(a, b, usual, label_column="grp").table()["ari"].tolist() == pytest.approx([-0.5, 1, -0.5])
+    with pytest.raises(vc.VocalclustError, match="no column 'group'"):
+        compare(a, usual, label_column="group")
+    assert str(compare(a, b, label_column="").pairs[0]) == "Only boundaries can be compared. Segment F1 1.000."
+    bare = write(tmp_path / "bare.csv", "onset,offset\n0,1\n2,3\n")
+    assert main(["compare", bare, bare, "--json"]) == 0
+    [pair] = json.loads(capsys.readouterr().out)["pairs"]
+    assert (pair["ari"], pair["segment_f1"]) == (None, 1)
+
+
+def test_context_comes_from_every_sheet_with_dates_as_dates(project, tmp_path):
+    with pd.ExcelWriter(tmp_path / "facts.xlsx") as book:
+        for sheet, (number, fact, value) in enumerate(
+            [(1, "day", datetime.date(2021, 3, 1)), (2, "day", datetime.datetime(2021, 3, 2, 6, 30)), (1, "age", 55)]
+        ):
+            facts = pd.DataFrame({"file": [f"synthetic_0{number}.wav"], fact: [value]})
+            facts.to_excel(book, sheet_name=str(sheet), index=False)
+    join_context(project, tmp_path / "facts.xlsx")
+    facts = context_columns(project, project.labeling().ids()).drop_duplicates()
+    assert facts.to_numpy().tolist() == [["2021-03-01", "55"], ["2021-03-02 06:30:00", ""], ["", ""]]
+
+
+def test_context_and_compare_take_an_encoding(project, tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("file,onset,offset,label\nsynthetic_01.wav,0,1,песня\n", "cp1251")
+    for read in (lambda: compare(path, path), lambda: join_context(project, path)):
+        with pytest.raises(vc.VocalclustError, match=r"line 2: .*--encoding"):
+            read()
+    assert list(compare(path, path, encoding="cp1251").pairs[0].confusion()) == ["песня"]
+    join_context(project, path, encoding="cp1251")
+    assert "песня" in context_counts(project.labeling(), "recording_label")

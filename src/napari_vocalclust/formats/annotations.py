@@ -11,7 +11,7 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.wording import counted
+from napari_vocalclust.wording import counted, listed
 
 OURS = ["file", "onset_s", "offset_s", "label", "tags"]
 FREQUENCIES = ["low_hz", "high_hz"]
@@ -20,6 +20,14 @@ NO_LABEL = "(unassigned)"
 ROUNDING_S = 0.010
 """How far a time may lie outside its recording and still be clipped rather than refused."""
 MOST_ROWS = 2_000_000
+MOST_COLUMNS = 2_000
+MOST_CELLS = 100_000_000
+TITLE_LINES = 100
+"""How far down a table's header is looked for."""
+
+
+class NoSuchLabelsError(VocalclustError):
+    """A file lacks the column, tier or list that was asked for."""
 
 
 @dataclass(eq=False)
@@ -32,6 +40,25 @@ class Annotations:
     """Recordings that rows name without giving a time."""
     in_samples: bool = False
     """The file gave only sample numbers, which onset_s and offset_s then hold."""
+    label_choices: Sequence[str] = ()
+    """If no labels were read, the columns that could hold them."""
+    sheet: str = ""
+    """Its name in a workbook."""
+
+    @property
+    def where(self) -> Path:
+        return sheet_path(self.path, self.sheet)
+
+    def offer_labels(self, choices: Sequence[str]) -> None:
+        if choices and len(self.table):
+            self.label_choices = choices
+            advice = f"--label-column chooses from {listed(choices, 30)}"
+            self.notes.append(f"{self.where.name}: no column of labels was recognised. {advice}.")
+
+
+def sheet_path(path: Path, sheet: str) -> Path:
+    """What messages call a workbook's sheet."""
+    return path.with_name(f"{path.name} [{re.sub(r'[/:]', ' ', sheet)}]") if sheet else path
 
 
 def annotations_of(
@@ -70,6 +97,13 @@ def annotations_of(
 def refuse_long(path: Path, rows: int) -> None:
     if rows > MOST_ROWS:
         raise VocalclustError(f"{path} has more than {MOST_ROWS:,} rows. Split it into smaller files.")
+
+
+def refuse_big_table(path: Path, rows: int, columns: int) -> None:
+    if rows > MOST_ROWS or columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise VocalclustError(
+            f"{path} has more than {MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells. Split it."
+        )
 
 
 def row_error(path: Path, row: int, problem: str) -> VocalclustError:

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_vocalclust.formats.annotations import Annotations, annotations_of, refuse_long, row_error
 from napari_vocalclust.formats.sheet import Sheet
-from napari_vocalclust.formats.text import parse_number, parse_numbers
+from napari_vocalclust.formats.text import parse_hertz, parse_number, parse_numbers
 
 UNDEFINED = -1.0
 _TIME = r"-?\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?"
@@ -36,12 +36,10 @@ def parse(path: Path, text: str) -> Annotations:
             labels.append([start, start if is_point else end, label, "", ""])
             rows.append(row)
     cells, numbers = np.array(labels, object).reshape(-1, 5).T, np.array(rows, np.int64)
-    columns = {"onset_s": cells[0], "offset_s": cells[1], "low_hz": cells[3], "high_hz": cells[4]}
-    columns = {name: parse_numbers(path, name, column, numbers) for name, column in columns.items()}
-    for name in ("low_hz", "high_hz"):
-        columns[name][columns[name] < 0] = np.nan
-        if not (cells[3:] != "").any():
-            del columns[name]
+    columns = {name: parse_numbers(path, name, cells[at], numbers) for at, name in enumerate(("onset_s", "offset_s"))}
+    for at, name in enumerate(("low_hz", "high_hz") if (cells[3:] != "").any() else (), 3):
+        hertz = parse_hertz(path, name, cells[at], numbers, cells[0])
+        columns[name] = np.where(hertz < 0, np.nan, hertz)
     return annotations_of(path, columns | {"label": cells[2]}, numbers)
 
 

@@ -3,12 +3,10 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from itertools import islice, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,14 +14,20 @@ import pandas as pd
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.formats import text as texts
-from napari_vocalclust.formats.annotations import MOST_ROWS, map_distinct, row_error
+from napari_vocalclust.formats.annotations import (
+    MOST_COLUMNS,
+    TITLE_LINES,
+    map_distinct,
+    refuse_big_table,
+    row_error,
+    sheet_path,
+)
 from napari_vocalclust.formats.columns import FILES, find_columns, time_columns
+from napari_vocalclust.formats.workbook import read_workbook
+from napari_vocalclust.tags import split_quoted
 
-TITLE_LINES = 100
-"""How far down the header is looked for."""
-MOST_COLUMNS = 2_000
-MOST_CELLS = 100_000_000
 _FORMULA = re.compile(r"(?!-[\d.]+(?:e[+-]?\d+)?\Z)'*\s*[=+\-@].", re.DOTALL)
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}$|^[^\W\d]\S*\d\S*$")
 _STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t]|"")*+"(?:\t|$))', re.MULTILINE)
 
 
@@ -38,14 +42,28 @@ class Header(NamedTuple):
     key_columns: list[str]
 
 
-def read_text_table(path: Path) -> pd.DataFrame:
-    """A table about recordings, with no times needed: every cell as text, and the column of their names as `file`."""
-    text = table_text(path, wanted=_file_columns)
-    if (header := find_header(text, _file_columns)) is None:
+def read_text_table(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[str]]:
+    """A table about recordings, with no times needed, and notes.
+
+    Every cell is text, the recordings' names are `file`, and a column that one sheet lacks is NaN in its rows.
+    """
+    texts.check_encoding(encoding)
+    sheets, notes = table_texts(path, encoding, wanted=_file_columns)
+    tables = []
+    for sheet, text in sheets.items():
+        if header := find_header(text, _file_columns):
+            columns, rows = read_cells(sheet_path(path, sheet), text, header, bool(sheet))
+            files = map_distinct(columns.pop(header.key_columns[0]), file_name)
+            facts = {name: map_distinct(column, str.strip) for name, column in columns.items()}
+            tables.append(pd.DataFrame({"file": files} | facts, rows, dtype="str"))
+    if not tables:
         raise VocalclustError(f"{path} has no column that names the recordings. Add one called 'file'.")
-    columns, rows = read_cells(path, text, header)
-    files = columns.pop(header.key_columns[0])
-    return pd.DataFrame({"file": files} | columns, rows, dtype="str").map(str.strip)
+    return pd.concat(tables), notes
+
+
+def file_name(cell: str) -> str:
+    """A space at the start has come through quotes, so it is part of the name."""
+    return cell.rstrip() if cell.startswith(" ") else cell.strip()
 
 
 def _file_columns(names: Sequence[str]) -> list[str]:
@@ -56,35 +74,45 @@ def _time_columns(names: Sequence[str]) -> list[str]:
     return [names[column.place] for pair in time_columns(names)[:1] for column in pair]
 
 
-def table_text(path: Path, head: bool = False, wanted: Wanted = _time_columns) -> str:
-    return _workbook_text(path, head, wanted) if path.suffix.lower() == ".xlsx" else texts.read_text(path, head)
+def table_texts(
+    path: Path, encoding: str | None = None, head: bool = False, wanted: Wanted = _time_columns
+) -> tuple[dict[str, str], list[str]]:
+    """A text file under the name "", or a workbook's sheets that have the wanted columns; and notes."""
+    if path.suffix.lower() == ".xlsx":
+        return read_workbook(path, lambda top: find_header(top, wanted) is not None, head)
+    return {"": texts.read_head(path) if head else texts.read_text(path, encoding)}, []
 
 
 def find_header(text: str, wanted: Wanted = _time_columns) -> Header | None:
     """The first line with the wanted columns, whatever separates its cells."""
-    lines = text[: texts.HEAD_BYTES].split("\n")[:TITLE_LINES]
+    lines = text[: texts.HEAD_BYTES].split("\n", TITLE_LINES)[:TITLE_LINES]
     for delimiters in ("\t,;|", " "):
         for (number, line), delimiter in product(enumerate(lines), delimiters):
             names = [_unguarded(name.strip()) for name in _split(line, delimiter)]
             if len(names) > 1 and (found := wanted(names)):
                 below = _split("".join(lines[number + 1 : number + 2]), delimiter)[names.index(found[0]) :]
-                if delimiter != " " or (below and texts.parse_number(below[0]) is not None):  # or it is a sentence
+                if delimiter != " " or (any(below) and texts.parse_number(below[0]) is not None):  # or it is a sentence
                     return Header(number, delimiter, names, found)
     return None
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True), [])
+    return list(islice(split_quoted(line.strip(" "), delimiter), MOST_COLUMNS + 1))
 
 
-def read_cells(path: Path, text: str, header: Header) -> tuple[dict[str, Array], Array]:
+def is_row(line: str, header: Header) -> bool:
+    """Whether a line has numbers where the header has its times, or a recording's name where it has those."""
+    cells = dict(zip(header.names, line.split(header.delimiter), strict=False))
+    keys = [cells.get(name, "").strip() for name in header.key_columns]
+    if len(keys) == 1:
+        return len(cells) > 1 and bool(_FILE_NAME.search(keys[0]))
+    return all((number := texts.parse_number(cell)) is not None and not np.isnan(number) for cell in keys)
+
+
+def read_cells(path: Path, text: str, header: Header, is_sheet: bool) -> tuple[dict[str, Array], Array]:
     """The columns by unique name, and each row's number. Blank rows and repeats of the header are left out."""
     body, width = text.split("\n", header.line)[-1], len(header.names)
-    lines = body.count("\n")
-    if lines > MOST_ROWS + 1 or width > MOST_COLUMNS or lines * width > MOST_CELLS:
-        raise VocalclustError(
-            f"{path} has more than {MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells. Split it."
-        )
+    refuse_big_table(path, body.count("\n") - 1, width)
     literal = header.delimiter == "\t" and '"' in body and _STRAY_QUOTE.search(body)  # Raven quotes nothing
     try:
         frame = pd.read_csv(
@@ -102,6 +130,8 @@ def read_cells(path: Path, text: str, header: Header) -> tuple[dict[str, Array],
         row = header.line + (int(said[2]) + (said[1] == "row") if said else 1)
         raise row_error(path, row, "it has more cells than the header, or a quote that is never closed") from error
     cells = frame.to_numpy()
+    if not is_sheet and '"' in body and len(cells) <= body.count("\n") - body.endswith("\n"):
+        _refuse_swallowed_rows(path, cells, header)
     filled = cells != ""
     keep = filled.any(axis=1) & (cells != cells[0]).any(axis=1)
     cells, filled, rows = cells[keep], filled[keep], np.flatnonzero(keep) + header.line + 1
@@ -122,6 +152,16 @@ def read_cells(path: Path, text: str, header: Header) -> tuple[dict[str, Array],
     return columns, rows
 
 
+def _refuse_swallowed_rows(path: Path, cells: Array, header: Header) -> None:
+    """A quoted cell may have several lines, but not lines that are rows of the table."""
+    for at, place in np.argwhere(np.frompyfunc(lambda cell: "\n" in cell, 1, 1)(cells).astype(bool)):
+        if any(is_row(line, header) for line in (header.delimiter * place + cells[at, place]).split("\n")):
+            row = header.line + at + 1
+            last = row + cells[at, place].count("\n")
+            problem = f"a quote opens here and closes in row {last}, making the rows between them one cell"
+            raise row_error(path, row, f'{problem}. Delete both quotes, or write a cell "a as """a"')
+
+
 def table_bytes(table: pd.DataFrame, delimiter: str = ",", header: bool = True) -> bytes:
     """UTF-8 rows. Floats keep every digit, and text that a spreadsheet would run gets a leading apostrophe."""
     guarded = {
@@ -130,7 +170,10 @@ def table_bytes(table: pd.DataFrame, delimiter: str = ",", header: bool = True) 
         else map_distinct(column, lambda cell: "" if pd.isna(cell) else _guarded(str(cell)))
         for name, column in table.items()
     }
-    return pd.DataFrame(guarded).to_csv(sep=delimiter, header=header, index=False, lineterminator="\n").encode()
+    spaced = delimiter == "," and any(str(name).startswith(" ") for name in set(guarded.get("file", ())))
+    quoting: Literal[0, 2] = csv.QUOTE_NONNUMERIC if spaced else csv.QUOTE_MINIMAL  # a bare space is padding
+    frame = pd.DataFrame(guarded)
+    return frame.to_csv(sep=delimiter, header=header, index=False, lineterminator="\n", quoting=quoting).encode()
 
 
 def _guarded(cell: str) -> str:
@@ -140,36 +183,3 @@ def _guarded(cell: str) -> str:
 
 def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
-
-
-def _workbook_text(path: Path, head: bool, wanted: Wanted) -> str:
-    """The first sheet that has the wanted columns, as CSV."""
-    import openpyxl
-
-    data = texts.read_bytes(path)
-    try:
-        texts.refuse_large(path, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-        with (
-            closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as computed,
-            closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True)) as typed,
-        ):
-            for sheets in zip(computed.worksheets, typed.worksheets, strict=True):
-                if find_header(top := _sheet_text(*sheets, TITLE_LINES), wanted):
-                    return top if head else _sheet_text(*sheets, MOST_ROWS + TITLE_LINES + 2)
-    except VocalclustError:
-        raise
-    except Exception as error:  # a damaged workbook fails in zip, XML or openpyxl, each in its own way
-        raise VocalclustError(f"{path} is not an Excel workbook, or is damaged. Save it again, or as CSV.") from error
-    return "\n,"
-
-
-def _sheet_text(computed: Any, typed: Any, most_rows: int) -> str:
-    """A formula gives its result, or its own text if it was never computed."""
-    computed.reset_dimensions()
-    typed.reset_dimensions()
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(
-        [formula if value is None else value for value, formula in zip(*pair, strict=True)]
-        for pair in islice(zip(computed.values, typed.values, strict=True), most_rows)
-    )
-    return buffer.getvalue()

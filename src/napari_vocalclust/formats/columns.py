@@ -110,6 +110,11 @@ def time_columns(header: Sequence[str]) -> list[tuple[TimeColumn, TimeColumn]]:
     return [(a, b) for a in starts for b in ends if (a.per_second == SAMPLES) == (b.per_second == SAMPLES)]
 
 
+def is_known(name: str) -> bool:
+    """Whether a column's name says that it holds times or recordings."""
+    return any(key(name) in names for names in (*_TIMES, FILES))
+
+
 def find_columns(header: Sequence[str], aliases: Sequence[str]) -> list[str]:
     """The columns that go by one of these names, best first."""
     return sorted((name for name in header if key(name) in aliases), key=lambda name: aliases.index(key(name)))

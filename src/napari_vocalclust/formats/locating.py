@@ -1,7 +1,6 @@
 """Placing annotations in recordings: which file each row means, and which samples."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +13,18 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.formats.annotations import ROUNDING_S, Annotations, row_error
-from napari_vocalclust.formats.names import Match, NameIndex, places_of, recording_names
-from napari_vocalclust.formats.reading import Source, annotation_files, join_tables, merged_notes, name_index, read_file
+from napari_vocalclust.formats.folders import Folders
+from napari_vocalclust.formats.names import Match, NameIndex, folders_of, places_of, recording_names
+from napari_vocalclust.formats.reading import (
+    Source,
+    annotation_files,
+    join_tables,
+    merged_notes,
+    name_index,
+    read_parts,
+)
+from napari_vocalclust.formats.rivals import add_up, require_copies
 from napari_vocalclust.wording import counted, listed
-
-SAME_TIME_S = 0.001
-"""Two files that differ by less are copies of one annotation."""
-_NUMBERED_TABLE = re.compile(r"\.Table\.\d+\.selections\.txt$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,7 @@ class Located:
 
 @dataclass(eq=False)
 class _Part:
-    """One annotation file, with a recording for each name in it."""
+    """One annotation file or sheet, with a recording for each name in it."""
 
     annotations: Annotations
     names: list[str]
@@ -47,22 +51,26 @@ class _Part:
         """Each row's recording, or -1."""
         return places_of(self.matches)[self.name_of_row]
 
-    def rows_of(self, place: int) -> pd.DataFrame:
-        rows = self.annotations.table[self.places() == place]
-        return rows.sort_values(["onset_s", "offset_s", "label"])
-
 
 def locate(
-    source: Source, recordings: Sequence[Recording], skipped: Sequence[Path] = (), label_column: str | None = None
+    source: Source,
+    recordings: Sequence[Recording],
+    skipped: Sequence[Path] = (),
+    label_column: str | None = None,
+    encoding: str | None = None,
 ) -> Located:
     """The segments that annotations mark in these recordings. `skipped` names audio that could not be read."""
-    files, unrecognised = annotation_files(source)
-    index = name_index([*(recording.path for recording in recordings), *skipped])
+    files, unread = annotation_files(source)
+    index, folders = name_index([*(recording.path for recording in recordings), *skipped]), folders_of(files)
+    only_pair = len(files) == len(index.shown) == 1
+    if only_pair and isinstance(source, Path | str) and Path(source).is_dir():
+        only_pair = not any(map(index.has_namesake, recording_names(files[0].name)))
     parts = [
-        _pair(read_file(file, label_column), index, relative, len(files) == len(index.shown) == 1)
+        part
         for file, relative in zip(files, relative_names(files), strict=True)
+        for part in _pair(read_parts(file, label_column, encoding), index, relative, folders, only_pair)
     ]
-    notes = _unmatched_notes(parts, recordings, index)
+    notes = _unmatched_notes(parts, recordings, index) + index.notes() + unread
     _keep_one_file_per_recording(parts, index)
     covered = sorted({match.place for part in parts for match in part.matches if match})
     if not covered and any(len(part.annotations.table) for part in parts):
@@ -70,8 +78,6 @@ def locate(
             f"{listed(files, 3)} does not match the recordings, which are {listed(index.shown[: len(recordings)], 3)}. "
             f"{' '.join(notes)} Name each annotation file after its recording, or add a column 'file'."
         )
-    if unread := [path.name for path in unrecognised if _own_match(path, index, path.name)]:
-        notes.append(f"Passed over {listed(unread)}: named after a recording, but not in a known format.")
     facts = np.array([(r.rate, r.frames, r.channel) for r in recordings], np.int64).reshape(-1, 3)
     placed = [_place(part, facts, index) for part in parts]
     columns = np.concatenate([np.empty((3, 0), np.int64), *(bounds for _, bounds in placed)], axis=1)
@@ -79,23 +85,37 @@ def locate(
     return Located(Segments(recordings, *columns), table, covered, merged_notes([p.annotations for p in parts]) + notes)
 
 
-def _own_match(path: Path, index: NameIndex, relative: str) -> Match | None:
-    names = zip(recording_names(str(path)), recording_names(relative), strict=False)
-    return next(filter(None, (index.find(name, path, short) for name, short in names)), None)
+def _pair(
+    sheets: Sequence[Annotations], index: NameIndex, relative: str, folders: Collection[Folders], only_pair: bool
+) -> list[_Part]:
+    """One file's parts. One that names no recording goes by its sheet's name, or else by the file's."""
+    path, several = sheets[0].path, len(sheets) > 1
 
+    def own_match() -> Match | None:
+        names = zip(recording_names(str(path)), recording_names(relative), strict=False)
+        return next(filter(None, (index.find(name, path, short, folders) for name, short in names)), None)
 
-def _pair(annotations: Annotations, index: NameIndex, relative: str, only_pair: bool) -> _Part:
-    path, table = annotations.path, annotations.table
-    name_of_row, distinct = pd.factorize(table["file"])
-    names = list(dict.fromkeys([*distinct, *annotations.silent])) or [""]
-    if "" in names and len(names) > 1:
-        row = table.index[table["file"] == ""][0]
-        raise row_error(path, row, "it names no recording, although other rows do. Fill in the name")
-    matches: list[Match | None] = [None] if names == [""] else index.find_all(names, path)
-    is_own_name = matches == [None]  # also when its one recording has been renamed since
-    if is_own_name:
-        matches = [Match(0, ()) if only_pair and names == [""] else _own_match(path, index, relative)]
-    return _Part(annotations, [name or relative for name in names], matches, name_of_row, is_own_name)
+    by_sheet = several and any(index.has_namesake(annotations.sheet) for annotations in sheets)
+    parts = []
+    for annotations in sheets:
+        table, sheet = annotations.table, annotations.sheet
+        name_of_row, distinct = pd.factorize(table["file"])
+        names = list(dict.fromkeys([*distinct, *annotations.silent])) or [""]
+        if "" in names and len(names) > 1:
+            row = table.index[table["file"] == ""][0]
+            raise row_error(annotations.where, row, "it names no recording, although other rows do. Fill in the name")
+        is_own_name = len(names) == 1 and not index.has_namesake(names[0])  # also if its recording was renamed since
+        if not is_own_name:
+            matches = index.find_all(names, path)
+        elif several and (by_sheet or names != [""] or table.empty):
+            matches = [index.find(sheet, path)]
+        elif only_pair and names == [""]:
+            matches = [Match(0, ())]
+        else:
+            matches = [own_match() or (index.find(sheet, path) if sheet and names == [""] else None)]
+        shown = f"{relative} [{sheet}]" if several else relative
+        parts.append(_Part(annotations, [name or shown for name in names], matches, name_of_row, is_own_name))
+    return parts
 
 
 def _unmatched_notes(parts: Sequence[_Part], recordings: Sequence[Recording], index: NameIndex) -> list[str]:
@@ -128,21 +148,14 @@ def _keep_one_file_per_recording(parts: Sequence[_Part], index: NameIndex) -> No
         for other_quality, other in rivals:
             paths = [first.annotations.path, other.annotations.path]
             beside = paths[0].parent == paths[1].parent
-            if other is first or (beside and all(_NUMBERED_TABLE.search(path.name) for path in paths)):
+            if other is first or add_up(first.annotations, other.annotations):
                 continue
             if first.is_own_name and other.is_own_name and not beside and other_quality[0] < quality[0]:
                 other.annotations.notes.append(f"passed over, as {paths[0]} is nearer to {index.shown[place]}.")
-            elif not _agree(first.rows_of(place), other.rows_of(place)):
-                raise VocalclustError(
-                    f"{paths[0]} and {paths[1]} both annotate {index.shown[place]}, and they differ. "
-                    "Give one file, or a folder with one set of annotations."
-                )
+            else:
+                rows = [part.places() == place for part in (first, other)]
+                require_copies(first.annotations, rows[0], other.annotations, rows[1], index.shown[place])
             other.matches = [None if match and match.place == place else match for match in other.matches]
-
-
-def _agree(a: pd.DataFrame, b: pd.DataFrame) -> bool:
-    times = ["onset_s", "offset_s"]
-    return list(a["label"]) == list(b["label"]) and np.allclose(a[times], b[times], rtol=0, atol=SAME_TIME_S)
 
 
 def _place(part: _Part, facts: Array, index: NameIndex) -> tuple[pd.DataFrame, Array]:
@@ -161,7 +174,7 @@ def _place(part: _Part, facts: Array, index: NameIndex) -> tuple[pd.DataFrame, A
         problem = (
             f"it ends at {offset[at]:.10g} s, past the end of {index.shown[place[at]]} ({frames[at] / rate[at]:.6g} s)"
         )
-        raise row_error(annotations.path, table.index[at], f"{problem}. {cause}")
+        raise row_error(annotations.where, table.index[at], f"{problem}. {cause}")
     start = np.clip(np.rint(onset * rate), 0, frames - 1)
     stop = np.clip(np.rint(offset * rate), start + 1, frames)
     return table, np.stack([place, start, stop]).astype(np.int64)

@@ -27,7 +27,7 @@ def recognises(path: Path) -> bool:
     return True
 
 
-def read(path: Path, label_column: str | None = None) -> Annotations:
+def read(path: Path, label_column: str | None = None, encoding: str | None = None) -> list[Annotations]:
     data = read_bytes(path)
     try:
         variables = loadmat(io.BytesIO(data), variable_names=["onsets", "offsets", "labels", KEY])
@@ -48,7 +48,7 @@ def read(path: Path, label_column: str | None = None) -> Annotations:
             "paired. Correct it in evsonganaly."
         )
     labels = [str(names.get(label, label)) for label in labels]
-    return annotations_of(path, {"onset_s": onset, "offset_s": offset, "label": labels})
+    return [annotations_of(path, {"onset_s": onset, "offset_s": offset, "label": labels})]
 
 
 def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:

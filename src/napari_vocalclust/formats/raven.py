@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from napari_vocalclust.wording import counted, listed
 
 FILE_OFFSET_STEP_S = 1e-4
 """Raven rounds File Offset to four decimals, and Begin Time to nine."""
+MOST_NAMES = 10_000
+"""Enough of a column's distinct cells to tell what it holds."""
 _NOT_ANNOTATIONS = re.compile(r"[(\[].*[)\]]$|^(begin|end) |^(selection|view|channel|tags|labelled_by)$", re.IGNORECASE)
 
 
@@ -79,13 +82,19 @@ def times_within_files(
     return ~crossing
 
 
-def annotation_columns(columns: dict[str, Array]) -> list[str]:
-    """Users name these as they like. Unlike measurements they have no unit, and they hold words."""
-    return [
-        name
-        for name, cells in columns.items()
-        if not _NOT_ANNOTATIONS.search(name) and any(parse_number(cell) is None for cell in set(cells))
-    ]
+def annotation_columns(columns: dict[str, Array], numbers: bool = False) -> list[str]:
+    """Users name these as they like. Unlike measurements they have no unit, and they hold words.
+
+    With `numbers`, also those whose numbers could be names, being whole or repeated.
+    """
+
+    def holds_names(cells: Array) -> bool:
+        values = [parse_number(cell) for cell in islice(dict.fromkeys(cells), MOST_NAMES)]
+        given = [value for value in values if value is not None and not np.isnan(value)]
+        named = all(value.is_integer() for value in given) or len(set(cells)) <= len(cells) / 2
+        return None in values or (numbers and bool(given) and named)
+
+    return [name for name, cells in columns.items() if not _NOT_ANNOTATIONS.search(name) and holds_names(cells)]
 
 
 def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
@@ -106,8 +115,8 @@ def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
         "Annotation": sheet.on_one_line(table["label"]),
     }
     if not sheet.ending:
-        files = paths[segments.recording]
-        standard |= {"Begin File": files[:, 0], "Begin Path": files[:, 1], "File Offset (s)": segments.onset_s}
+        files, whole = (sheet.on_one_line(pd.Series(names)) for names in paths[segments.recording].T)
+        standard |= {"Begin File": files, "Begin Path": whole, "File Offset (s)": segments.onset_s}
     for name in table.columns.drop([*OURS[:4], *FREQUENCIES, "Selection", "View", "Channel"], errors="ignore"):
         title = " ".join(name.split()) + "_imported" * (name in standard)
         standard[title] = sheet.on_one_line(table[name])

@@ -16,7 +16,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     """In lower case. A format that only writes folders has none."""
     module: str
-    """It has `write(sheet)`. With `reads`, it also has `read(path, label_column)` and `recognises(path)`."""
+    """It has `write(sheet)`. With `reads`, also `read(path, label_column, encoding)` and `recognises(path)`."""
     reads: bool = False
     """Whether files with these suffixes go to this module. The other formats' tables go to the one table reader."""
     ending: str = ""

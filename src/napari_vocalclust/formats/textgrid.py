@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import Annotations, annotations_of
+from napari_vocalclust.formats.annotations import Annotations, NoSuchLabelsError, annotations_of
 from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import read_bytes, read_text
-from napari_vocalclust.wording import listed
+from napari_vocalclust.wording import counted, listed
 
 TIER = "vocalizations"
 _OVERLAPS = re.compile(r" \(overlaps \d+\)$")
@@ -24,28 +24,29 @@ class Tier(NamedTuple):
     name: str
     intervals: list[Interval]
     """Empty for a tier of points."""
+    points: int = 0
 
 
 def recognises(path: Path) -> bool:
     return True
 
 
-def read(path: Path, label_column: str | None = None) -> Annotations:
+def read(path: Path, label_column: str | None = None, encoding: str | None = None) -> list[Annotations]:
     """`label_column` is a tier's name or number. By default it is the first tier with a labelled interval."""
     if read_bytes(path, head=True).startswith(b"ooBinaryFile"):
         raise VocalclustError(f"{path} is a binary TextGrid. In Praat, use Save as text file.")
     try:
-        tiers = list(_tiers(read_text(path)))
+        tiers = list(_tiers(read_text(path, encoding)))
     except ValueError as error:
         raise VocalclustError(f"{path} is not a whole TextGrid: {error}. Save it again from Praat.") from error
     names = [f"{number} {tier.name!r}" for number, tier in enumerate(tiers, 1)]
     labelled = [at for at, tier in enumerate(tiers) if any(text.strip() for *_, text in tier.intervals)]
     chosen = labelled
-    if label_column is not None:
+    if label_column:
         chosen = [at for at, tier in enumerate(tiers) if tier.name.casefold() == label_column.casefold()]
         chosen += [at for at in range(len(tiers)) if str(at + 1) == label_column]
         if not chosen:
-            raise VocalclustError(f"{path} has no tier {label_column!r}. Its tiers are: {listed(names, 30)}.")
+            raise NoSuchLabelsError(f"{path} has no tier {label_column!r}. Its tiers are: {listed(names, 30)}.")
     chosen = chosen[:1]
     chosen += [
         at
@@ -53,15 +54,17 @@ def read(path: Path, label_column: str | None = None) -> Annotations:
         if chosen and at != chosen[0] and _OVERLAPS.sub("", tier.name) == tiers[chosen[0]].name != tier.name
     ]
     notes = []
-    if label_column is None and (others := [names[at] for at in labelled if at not in chosen]):
+    if not label_column and (others := [names[at] for at in labelled if at not in chosen]):
         notes.append(
             f"{path.name}: read tier {names[chosen[0]]}, not {listed(others)}. --label-column chooses another."
         )
     elif not any(tiers[at].intervals for at in chosen or range(len(tiers))):
         notes.append(f"{path.name}: only tiers of intervals hold segments, and none was read.")
+    if not label_column and (points := sum(tier.points for tier in tiers)):
+        notes.append(f"{path.name}: passed over {counted(points, 'point')} in time, since a segment has a length.")
     found = [(row, *item) for at in chosen for row, item in enumerate(tiers[at].intervals, 1) if item[2].strip()]
     rows, onset, offset, label = np.array(found, object).reshape(-1, 4).T
-    return annotations_of(path, {"onset_s": onset, "offset_s": offset, "label": label}, rows.astype(np.int64), notes)
+    return [annotations_of(path, {"onset_s": onset, "offset_s": offset, "label": label}, rows.astype(np.int64), notes)]
 
 
 def _tiers(content: str) -> Iterator[Tier]:
@@ -90,9 +93,7 @@ def _tiers(content: str) -> Iterator[Tier]:
         if kind == "IntervalTier":
             yield Tier(name, [(number(), number(), text()) for _ in count()])
         else:
-            for _ in count():
-                number(), text()
-            yield Tier(name, [])
+            yield Tier(name, [], len([(number(), text()) for _ in count()]))
     if next(tokens, None) is not None:
         raise ValueError("it holds more than its sizes say")
 

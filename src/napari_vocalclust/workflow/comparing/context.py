@@ -18,29 +18,34 @@ from napari_vocalclust.wording import counted, listed
 NOTE = "context"
 
 
-def join_context(project: Project, path: Path | str) -> list[str]:
+def join_context(project: Project, path: Path | str, encoding: str | None = None) -> list[str]:
     """Keep a table with one row per recording in the project, in place of any earlier one. Returns notes."""
     path = Path(path).absolute()
-    table = read_text_table(path)
+    table, notes = read_text_table(path, encoding)
     if len(table.columns) < 2:
         raise VocalclustError(f"{path} only names files. Add a column for each fact, such as age or condition.")
     index = name_index([recording.path for recording in project.recordings])
     places = places_of(index.find_all(list(table["file"]), path))
     strangers = table["file"][places < 0]
-    facts = table.assign(file=places)[places >= 0].drop_duplicates().set_index("file")
-    if not len(facts):
-        raise VocalclustError(
+    rows = table.assign(file=places)[places >= 0].groupby("file")
+    if not rows.ngroups:
+        problem = (
             f"{path} names none of the project's recordings: it has {listed(strangers, 3) or 'no rows'}, "
             f"and the project has {listed(index.shown, 3)}."
         )
-    if facts.index.has_duplicates:
-        name = index.shown[facts.index[facts.index.duplicated()][0]]
+        raise VocalclustError(" ".join([problem, *index.notes()]))
+    if (differ := (rows.nunique() > 1).any(axis=1)).any():
+        name = index.shown[int(differ.idxmax())]
         raise VocalclustError(f"{path} has different rows for {name}. Keep one row for each recording.")
+    facts = rows.first().fillna("")
     unlisted = [name for place, name in enumerate(index.shown) if place not in facts.index]
     facts = facts.rename(columns=lambda name: f"recording_{name}" if name in OURS else name)
     project.set_note(NOTE, facts.reindex(range(len(project.recordings)), fill_value="").to_dict("list"))
     problems = {"no row in the table": unlisted, "no recording in the project": list(strangers)}
-    return [f"{counted(len(names), 'file')} with {lack}: {listed(names)}." for lack, names in problems.items() if names]
+    notes += [
+        f"{counted(len(names), 'file')} with {lack}: {listed(names)}." for lack, names in problems.items() if names
+    ]
+    return notes + index.notes()
 
 
 def context_names(project: Project) -> list[str]:

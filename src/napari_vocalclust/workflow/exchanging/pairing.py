@@ -13,9 +13,9 @@ from napari_vocalclust.formats.names import recording_names
 from napari_vocalclust.formats.reading import name_index, read_annotations, read_file
 
 
-def read_with_audio(path: Path) -> tuple[pd.DataFrame, list[Recording], list[str]]:
+def read_with_audio(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[Recording], list[str]]:
     """The rows in seconds, those of their recordings that are in the file's folder or named from there, and notes."""
-    written = list(read_file(path).table["file"].unique())
+    written = list(read_file(path, encoding=encoding).table["file"].unique())
     near = {*path.parent.iterdir(), *(path.parent / name for name in written if name and not Path(name).anchor)}
     audio = sorted(file for file in near if is_audio(file) and file.is_file())
     recordings = []
@@ -26,7 +26,7 @@ def read_with_audio(path: Path) -> tuple[pd.DataFrame, list[Recording], list[str
             with suppress(AudioError):
                 recordings.append(Recording.open(audio[place]))
     if recordings and len(recordings) >= len(written):
-        located = locate(path, recordings)
+        located = locate(path, recordings, encoding=encoding)
         return located.table, recordings, located.notes
-    annotations = read_annotations(path)
+    annotations = read_annotations(path, encoding=encoding)
     return annotations.table, recordings, annotations.notes
