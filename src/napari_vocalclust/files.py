@@ -1,12 +1,15 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file so that it is either whole or absent, even after a power cut."""
 
+import errno
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.interrupts import held, last_step
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
@@ -14,9 +17,19 @@ def refuse_existing(path: Path, overwrite: bool) -> None:
         raise VocalclustError(f"{path} already exists. Choose another name, or pass --overwrite to replace it.")
 
 
+def check_replaceable(path: Path, overwrite: bool) -> None:
+    """Renaming a file to its own name changes nothing, but Windows refuses it while a program has the file open."""
+    if path.is_dir():
+        raise VocalclustError(f"{path} already exists, and is a folder. Choose another name.")
+    refuse_existing(path, overwrite)
+    if path.exists():
+        with replacing(path):
+            path.replace(path)
+
+
 def check_writable(path: Path, overwrite: bool) -> None:
     """Fail now, not after long work, if `path` could not be written."""
-    with _beside(path, overwrite) as partial:
+    with held(), _beside(path, overwrite) as partial:
         partial.touch()
 
 
@@ -25,24 +38,81 @@ def written_whole(path: Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield a temporary path with the same suffix; it replaces `path` only if the block succeeds."""
     with _beside(path, overwrite) as partial:
         yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
+        sync_file(partial)
+        sync_folder(path.parent)
         refuse_existing(path, overwrite)
-        partial.replace(path)
+        with last_step(), replacing(path):
+            partial.replace(path)
+            sync_folder(path.parent)
 
 
 @contextmanager
-def _beside(path: Path, overwrite: bool) -> Iterator[Path]:
-    partial = path.parent / f".partial-{uuid.uuid4().hex[:12]}{path.suffix}"
+def replacing(path: Path) -> Iterator[None]:
+    """Around a rename that takes `path` away."""
     try:
-        refuse_existing(path, overwrite)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
+        yield
+    except PermissionError as error:
+        raise VocalclustError(
+            f"{path} cannot be replaced: another program has it open, or it is read-only. "
+            "Close it there, or choose another name."
+        ) from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Around all the work on a file or a folder."""
+    try:
+        yield
     except OSError as error:
         raise VocalclustError(
             f"Could not write {path}: {error.strerror or error}. "
             "Check that the disk has room and that the folder is not read-only."
         ) from error
+
+
+def partial_in(folder: Path, suffix: str = "") -> Path:
+    return folder / f".partial-{uuid.uuid4().hex[:12]}{suffix}"
+
+
+def make_folder(folder: Path) -> None:
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in missing:
+        sync_folder(path.parent)
+
+
+def sync_file(path: Path) -> None:
+    """On macOS the data may stay in the drive's own cache until the next `sync_folder`."""
+    with path.open("r+b") as file:
+        try:
+            os.fsync(file.fileno())
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
+
+
+def sync_folder(folder: Path) -> None:
+    """Put the names in a folder on the disk. Windows and some network drives have no way to."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+            if sys.platform == "darwin":
+                import fcntl
+
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def _beside(path: Path, overwrite: bool) -> Iterator[Path]:
+    partial = partial_in(path.parent, path.suffix)
+    try:
+        with writing(path):
+            check_replaceable(path, overwrite)
+            make_folder(path.parent)
+            yield partial
     finally:
-        with suppress(OSError):
+        with held(), suppress(OSError):
             partial.unlink()

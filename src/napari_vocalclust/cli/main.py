@@ -2,11 +2,14 @@
 
 import argparse
 import gc
+import signal
 import sys
 from collections.abc import Sequence
 
 from napari_vocalclust.cli import evaluating, exchanging, running, viewing
+from napari_vocalclust.cli.streams import forgiving_streams
 from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.interrupts import Stopper, stopped_by
 
 INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -23,22 +26,33 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parsed = parser().parse_args(arguments)
-    try:
-        parsed.handler(parsed)
-    except VocalclustError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("Stopped. Nothing was lost.", file=sys.stderr)
-        return INTERRUPTED
-    return 0
+    return _command(arguments)
 
 
 def process() -> int:
     """`main` as a whole process. Searching the libraries' objects for garbage would be a fifth of a short run."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        return main()
+        return _command(None, signal.SIG_IGN)  # a signal while Python shuts down must not change the exit status
     finally:
         gc.freeze()
+
+
+def _command(arguments: Sequence[str] | None, afterwards: signal.Handlers | None = None) -> int:
+    stopper, saved = Stopper(), False
+    with forgiving_streams(), stopped_by(stopper, afterwards):
+        try:
+            try:
+                parsed = parser().parse_args(arguments)
+                parsed.handler(parsed)
+            finally:
+                saved, stopper.too_late = stopper.too_late, True
+        except VocalclustError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return 1
+        except BaseException as error:
+            if not (stopper.asked or isinstance(error, KeyboardInterrupt)):  # libraries may turn it into another error
+                raise
+            print("Stopped." if saved else "Stopped. Nothing was lost.", file=sys.stderr)
+            return INTERRUPTED
+    return 0

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from napari_vocalclust.cli.terminal import Commands, add_command, progress_bar
 from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.interrupts import as_usual
 
 
 def add_commands(commands: Commands) -> None:
@@ -35,10 +36,11 @@ def open_window(arguments: argparse.Namespace) -> None:
     if not _has_screen():
         raise VocalclustError("There is no screen to open a window on. Use a desktop; the other commands need none.")
     if not any(map(find_spec, ("PyQt6", "PySide6"))):
-        raise VocalclustError('The window needs Qt. Install it with: pip install "napari[pyqt6]"')
-    from napari_vocalclust.plugin.launch import launch
+        raise VocalclustError('The window needs Qt. Install it with: pip install --prefer-binary "napari[pyqt6]"')
+    with as_usual():
+        from napari_vocalclust.plugin.launch import launch
 
-    launch(arguments.path)
+        launch(arguments.path)
 
 
 def _has_screen() -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import soundfile
+from scipy.io import wavfile
 
 from napari_vocalclust.formats.annotations import NO_LABEL
 from napari_vocalclust.formats.sheet import Sheet
@@ -29,9 +29,8 @@ def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
         whole = wave * 2**15
         fits = np.array_equal(whole, np.clip(np.rint(whole), -(2**15), 2**15 - 1))
         buffer = io.BytesIO()
-        soundfile.write(
-            buffer, whole.astype(np.int16) if fits else wave, rate, "PCM_16" if fits else "FLOAT", format="WAV"
-        )
+        # soundfile would write to memory through C callbacks, which swallow an interrupt and lose samples.
+        wavfile.write(buffer, rate, whole.astype(np.int16) if fits else wave.astype(np.float32))
         yield (
             f"{folders[labels[row]]}/{stems[sheet.segments.recording[row]]}_segment{ids[row]:06}.wav",
             buffer.getvalue(),

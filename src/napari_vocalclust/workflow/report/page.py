@@ -17,8 +17,10 @@ from matplotlib.image import imsave
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.evaluation.settings import FIGURE_FORMATS
-from napari_vocalclust.files import refuse_existing, written_whole
+from napari_vocalclust.files import check_replaceable, check_writable, writing, written_whole
 from napari_vocalclust.formats.cells import table_bytes
+from napari_vocalclust.formats.saving import write_folder
+from napari_vocalclust.interrupts import last_step
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.workflow.report.figures import (
     GALLERY_COLUMNS,
@@ -79,28 +81,29 @@ class Page:
         """Write the HTML file and, into the folder `assets`, each figure and each table as a file of its own."""
         if Path(output).suffix.lower() not in (".html", ".htm"):
             raise VocalclustError(f"{output} would be a web page. Give it a name that ends in .html.")
-        if assets is not None:
-            self._save_assets(Path(assets), figure_format, overwrite, progress)
+        check_writable(Path(output), overwrite)
+        files = {} if assets is None else self._assets(Path(assets), figure_format, overwrite, progress)
         loader = PackageLoader("napari_vocalclust.workflow.report", "")
         environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
         environment.filters |= {"cell": _cell, "strip_address": _strip_address}
-        with written_whole(Path(output), overwrite=overwrite) as partial:
-            partial.write_text(environment.get_template("page.html").render(page=self), "utf-8", errors="replace")
+        text = environment.get_template("page.html").render(page=self)
+        with last_step(), written_whole(Path(output), overwrite=overwrite) as partial:
+            partial.write_text(text, "utf-8", errors="replace")
+            if assets is not None:
+                write_folder(Path(assets), files.items(), overwrite)
 
-    def _save_assets(self, folder: Path, figure_format: str, overwrite: bool, progress: Progress) -> None:
+    def _assets(self, folder: Path, figure_format: str, overwrite: bool, progress: Progress) -> dict[str, bytes]:
         if figure_format not in FIGURE_FORMATS:
             raise VocalclustError(f"Figures cannot be {figure_format!r}; choose one of: {', '.join(FIGURE_FORMATS)}.")
-        figures = {folder / f"{name}.{figure_format}": draw for name, draw in self.figures.items()}
-        tables = {folder / f"{name}.csv": table for name, table in self.tables.items()}
-        for path in (*figures, *tables):
-            refuse_existing(path, overwrite)
-        for done, (path, draw) in enumerate(figures.items()):
+        figures = {f"{name}.{figure_format}": draw for name, draw in self.figures.items()}
+        files = {f"{name}.csv": table_bytes(table) for name, table in self.tables.items()}
+        with writing(folder):
+            for name in (*figures, *files):
+                check_replaceable(folder / name, overwrite)
+        for done, (name, draw) in enumerate(figures.items()):
             progress("Saving figures", done, len(figures))
-            with written_whole(path, overwrite=overwrite) as partial:
-                partial.write_bytes(render(draw, figure_format))
-        for path, table in tables.items():
-            with written_whole(path, overwrite=overwrite) as partial:
-                partial.write_bytes(table_bytes(table))
+            files[name] = render(draw, figure_format)
+        return files
 
     def _file_name(self, name: str) -> str:
         """Safe on any system whatever a labeling is called, and not used yet."""
