@@ -1,6 +1,7 @@
 """Settings are declared once; forms, command options and stored records all come from them."""
 
 import dataclasses
+import reprlib
 import typing
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any
 from napari_vocalclust.errors import VocalclustError
 
 _ACCEPTED: dict[type, Any] = {int: Integral, float: Real, bool: bool, str: (str, Path)}
+_LARGEST = 1e30
 
 
 def setting(
@@ -57,12 +59,19 @@ class Settings:
             value = getattr(self, option.name)
             if value is None and option.default is None:
                 continue
-            if not isinstance(value, _ACCEPTED[option.type]):
+            if not _is_a(option.type, value):
                 wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[option.type]
-                raise VocalclustError(f"{option.name} is {value!r}; it must be {wanted}.")
+                raise VocalclustError(f"{option.name} is {reprlib.repr(value)}; it must be {wanted}.")
             object.__setattr__(self, option.name, option.type(value))  # plain, so that JSON can hold it
             if option.choices and value not in option.choices:
                 raise VocalclustError(f"{option.name} is {value!r}; choose one of: {', '.join(option.choices)}.")
             if option.limits and not option.limits[0] <= value <= option.limits[1]:
                 low, high = option.limits
                 raise VocalclustError(f"{option.name} is {value}; it must be from {low:.12g} to {high:.12g}.")
+
+
+def _is_a(kind: type, value: Any) -> bool:
+    """To Python, True, NaN and infinity are numbers too."""
+    if not isinstance(value, _ACCEPTED[kind]):
+        return False
+    return kind not in (int, float) or (not isinstance(value, bool) and abs(value) < _LARGEST)

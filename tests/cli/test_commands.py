@@ -1,6 +1,9 @@
+import io
 import json
+import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -100,3 +103,77 @@ def test_without_a_screen_the_demo_is_analysed_and_open_says_why_not(vocalclust,
     code, _, error = vocalclust("open", project.path)
     assert code == 1
     assert "no screen" in error
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"clustering": {"seed": 1}}', "no setting 'clustering'"),
+        ('{"seed": {"value": 1}}', "must be a whole number"),
+        ('{"features": ["shape"]}', "must be text"),
+        ('{"seed": true}', "seed is True"),
+        ('{"min_dist": false}', "min_dist is False"),
+        ('{"low_hz": NaN}', "low_hz is nan"),
+        ('{"output": "elsewhere"}', "no setting 'output'"),
+        ('{"cls": 1}', "no setting 'cls'"),
+        ('{"preset": ["paper"]}', "no preset"),
+        ('{"preset": {}}', "no preset"),
+        ('[["seed", 1]]', "between braces"),
+        ("[]", "between braces"),
+        pytest.param('{"low_hz": 1' + "0" * 400 + "}", "low_hz is 1000", id="huge"),
+        pytest.param('{"seed": ' + "[" * 100_000 + "]" * 100_000 + "}", "nested too deeply", id="deep"),
+    ],
+)
+def test_odd_settings_get_a_message_that_names_their_file(vocalclust, tmp_path, text, message):
+    (tmp_path / "s.json").write_text(text)
+    code, _, error = vocalclust("run", "nowhere", "-o", "p", "--settings", "s.json")
+    assert code == 1
+    assert message in error
+    assert "s.json" in error
+
+
+def test_a_settings_file_can_name_the_preset(vocalclust, bird, tmp_path):
+    (tmp_path / "s.json").write_text('{"preset": "paper", "features": "shape"}')
+    code, _, error = vocalclust("run", bird, "-o", "p", "--settings", "s.json", "--model", "some/model-ct2")
+    assert code == 1
+    assert "some/model-ct2" in error, "the preset's WhisperSeg is the only network, so --model names it"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "shown"),
+    [
+        ("cp1252", "é α", r"é \u03b1"),
+        pytest.param(
+            "utf-8", "α \udce9", r"α \udce9", marks=pytest.mark.skipif(sys.platform != "linux", reason="Latin-1 names")
+        ),
+    ],
+)
+def test_a_character_that_the_output_lacks_is_escaped(project_path, tmp_path, monkeypatch, encoding, name, shown):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding)
+    monkeypatch.setattr(sys, "stdout", stream)
+    assert main(["export", str(project_path), "-o", f"{tmp_path}/{name}.csv", "--no-measurements"]) == 0
+    assert f"{shown}.csv" in stream.buffer.getvalue().decode(encoding)
+    assert (sys.stdout, stream.errors) == (stream, "strict")
+
+
+def test_a_closed_pipe_loses_neither_the_work_nor_the_notes(project, tmp_path):
+    project.labeling().reject([0])
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "napari_vocalclust", "export", project.path, "-o", tmp_path / "out.csv"]
+    with os.fdopen(writer) as pipe:
+        done = subprocess.run([*command, "--no-measurements"], stdout=pipe, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (0, "Left out 1 rejected segment.")
+
+
+@pytest.mark.parametrize(
+    ("system", "name", "shown"),
+    [("linux", "a b", "'a b.json'"), ("win32", "R&D's", '"R&D\'s.json"'), ("win32", "é", "é.json")],
+)
+def test_a_hint_is_quoted_for_the_users_shell(vocalclust, project_path, monkeypatch, system, name, shown):
+    def search_settings(*_):
+        monkeypatch.setattr(sys, "platform", system)  # only now, as libraries read it when they load
+        return Mock()
+
+    monkeypatch.setattr("napari_vocalclust.workflow.comparing.tuning.search_settings", search_settings)
+    assert f"--settings {shown} " in vocalclust("tune", project_path, "-o", f"{name}.json")[1]

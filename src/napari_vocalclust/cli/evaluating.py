@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +12,12 @@ from napari_vocalclust.cli.terminal import (
     add_output,
     given_options,
     progress_bar,
+    quoted,
     show_notes,
 )
 from napari_vocalclust.evaluation.settings import BOUT_GAP_S, FIGURE_FORMATS, CompareSettings
 from napari_vocalclust.files import check_writable
+from napari_vocalclust.interrupts import last_step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -171,7 +172,7 @@ def tune(arguments: argparse.Namespace) -> None:
 
         search = search_settings(project.labeling(arguments.labeling), progress)
     search.save(arguments.output, overwrite=arguments.overwrite)
-    print(f"{search}\nFor the next animal: vocalclust run --settings {shlex.quote(str(arguments.output))} ...")
+    print(f"{search}\nFor the next animal: vocalclust run --settings {quoted(arguments.output)} ...")
 
 
 def context(arguments: argparse.Namespace) -> None:
@@ -180,7 +181,8 @@ def context(arguments: argparse.Namespace) -> None:
 
     with _open(arguments) as project:
         if arguments.table:
-            show_notes(join_context(project, arguments.table))
+            with last_step():
+                show_notes(join_context(project, arguments.table))
         if arguments.count:
             _print(context_counts(project.labeling(arguments.labeling), arguments.count))
         else:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from napari_vocalclust.cli.terminal import (
     add_output,
     given_options,
     progress_bar,
+    quoted,
     show_notes,
 )
 from napari_vocalclust.errors import VocalclustError
@@ -72,7 +72,9 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     """Segment, embed and cluster recordings; the result is the labeling "auto"."""
     given = given_options(arguments, RunSettings.options())
-    options = PRESETS.get(arguments.preset, {}) | _read_settings(arguments.settings) | given
+    saved = _read_settings(arguments.settings) if arguments.settings else {}
+    saved_preset = saved.pop("preset", None)
+    options = PRESETS.get(arguments.preset or saved_preset, {}) | saved | given
     if "model" in given and options.get("segmenter") == "whisperseg" and "whisper" not in options.get("features", ""):
         options.setdefault("segmenter_model", options.pop("model"))  # the only model in use
     with progress_bar() as progress:
@@ -88,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
             progress=progress,
             **options,
         )
-    print(f"{result} To proofread: vocalclust open {shlex.quote(str(result.path))}", flush=True)
+    print(f"{result} To proofread: vocalclust open {quoted(result.path)}", flush=True)
     show_notes(result.notes)
 
 
@@ -114,10 +116,18 @@ def label(arguments: argparse.Namespace) -> None:
     show_notes(result.notes)
 
 
-def _read_settings(path: Path | None) -> dict[str, Any]:
+def _read_settings(path: Path) -> dict[str, Any]:
+    refusal = f'{path} is not a settings file like {{"seed": 1}}'
     try:
-        settings = dict(json.loads(path.read_bytes())) if path else {}
-    except (OSError, ValueError, TypeError) as error:
-        raise VocalclustError(f'{path} is not a settings file like {{"seed": 1}}: {error}') from error
-    RunSettings.from_options(**settings)
+        settings = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise VocalclustError(f"{refusal}: {error}") from error
+    except RecursionError as error:
+        raise VocalclustError(f"{refusal}: it is nested too deeply.") from error
+    if not isinstance(settings, dict):
+        raise VocalclustError(f"{refusal}: it must hold names and values between braces.")
+    try:
+        RunSettings.from_options(**settings)
+    except VocalclustError as error:
+        raise VocalclustError(f"In {path}: {error}") from error
     return settings

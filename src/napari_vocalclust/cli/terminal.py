@@ -1,6 +1,8 @@
 """What the commands share: options from settings, progress bars and notes."""
 
 import argparse
+import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -82,6 +84,13 @@ def progress_bar() -> Iterator[Progress]:
 
     with bar:
         yield show
+
+
+def quoted(path: Path) -> str:
+    """For a command that the user may paste. Double quotes suit both of Windows' shells."""
+    if sys.platform == "win32":
+        return str(path) if re.fullmatch(r"[\w.:\\/-]+", str(path)) else f'"{path}"'
+    return shlex.quote(str(path))
 
 
 def show_notes(notes: Iterable[str]) -> None:

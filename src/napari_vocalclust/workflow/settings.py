@@ -1,5 +1,6 @@
 """All the settings of a run, and the presets."""
 
+import reprlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
@@ -42,10 +43,10 @@ class RunSettings:
         return iter({option.name: option for step in STEPS.values() for option in step.options()}.values())
 
     @classmethod
-    def from_options(cls, preset: str | None = None, **options: Any) -> "RunSettings":
+    def from_options(cls, /, preset: str | None = None, **options: Any) -> "RunSettings":
         """From settings by their bare names. They override the preset's, which override the defaults."""
-        if preset is not None and preset not in PRESETS:
-            raise VocalclustError(f"There is no preset {preset!r}; choose one of: {', '.join(PRESETS)}.")
+        if preset not in (None, *PRESETS):
+            raise VocalclustError(f"There is no preset {reprlib.repr(preset)}; choose one of: {', '.join(PRESETS)}.")
         if unknown := options.keys() - {option.name for option in cls.options()}:
             raise VocalclustError(f"There is no setting {min(unknown)!r}. `vocalclust run --help` lists them.")
         options = PRESETS.get(preset or "", {}) | options
