@@ -8,6 +8,7 @@ python start.py check             lint, types and the direction of imports
 import hashlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import venv
@@ -17,6 +18,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TESTED_TORCH = "torch==2.13.0"
+VENV_PACKAGE = f"python3.{sys.version_info.minor}-venv"
 QT_PACKAGES = [
     *("libgl1", "libegl1", "libopengl0", "libgl1-mesa-dri", "libglib2.0-0", "libdbus-1-3", "libfontconfig1"),
     *("fonts-dejavu-core", "libgssapi-krb5-2", "libxkbcommon-x11-0", "libxcb-cursor0", "libxcb-icccm4"),
@@ -29,8 +31,24 @@ def call(*command, cwd=None):
         sys.exit(code)
 
 
+def works(*command):
+    try:
+        return subprocess.run([str(part) for part in command], capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
+def hand_over(*command):
+    """The program gets Ctrl+C and SIGTERM itself. `call` would kill it a moment after Ctrl+C, perhaps as it saves."""
+    if os.name == "nt":
+        signal.signal(signal.SIGINT, lambda number, frame: None)
+        call(*command)
+    else:
+        os.execv(command[0], command)
+
+
 def install_system_packages(packages):
-    """Debian and Ubuntu leave out libraries that Qt needs; other systems have them."""
+    """Debian and Ubuntu leave out pip's installer and libraries that Qt needs; other systems have them."""
     if not shutil.which("apt-get"):
         return
     plan = subprocess.run(
@@ -41,20 +59,42 @@ def install_system_packages(packages):
     if plan.returncode or "\nInst " in plan.stdout:
         print("Installing system packages:", *packages, file=sys.stderr, flush=True)
         apt = [*(["sudo"] if os.geteuid() else []), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-        call(*apt, "update")
-        call(*apt, "install", "--yes", "--no-upgrade", "--no-install-recommends", *packages)
+        try:
+            subprocess.check_call([*apt, "update"])
+            subprocess.check_call([*apt, "install", "--yes", "--no-upgrade", "--no-install-recommends", *packages])
+        except (OSError, subprocess.CalledProcessError):
+            sys.exit(f"Ask an administrator to run this, and then start again: apt-get install {' '.join(packages)}")
+
+
+def make_venv():
+    """Make whichever part is missing, so that an attempt that failed or was stopped does no harm."""
+    if not works(PYTHON, "-c", "import sys; sys.exit(sys.prefix == sys.base_prefix)"):
+        try:
+            venv.create(VENV, clear=True, symlinks=os.name != "nt")
+        except (OSError, ValueError) as error:
+            sys.exit(f"Could not make {VENV}: {error}. Move this folder to a local disk that you can write to.")
+    if not works(PYTHON, "-m", "pip", "--version"):
+        if not works(PYTHON, "-c", "import ensurepip"):
+            install_system_packages([VENV_PACKAGE])
+        if not (works(PYTHON, "-m", "ensurepip") and works(PYTHON, "-m", "pip", "--version")):
+            sys.exit(
+                f"Could not put pip into {VENV}. Delete that folder, install Python's module ensurepip "
+                f"(the package {VENV_PACKAGE} on Debian and Ubuntu), and start again."
+            )
 
 
 def install(extras):
     """Install once, and again whenever the dependencies or the manifest change."""
     declared = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml"))
     stamp, digest = VENV / f"installed-{extras}", hashlib.sha256(declared).hexdigest()
-    if stamp.exists() and stamp.read_text() == digest:
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == digest:
         return
     print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr, flush=True)
-    if not PYTHON.exists():
-        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    call(PYTHON, "-m", "pip", "install", "--quiet", TESTED_TORCH, "--editable", f"{ROOT}[{extras}]")
+    make_venv()
+    constraints = VENV / "constraints.txt"
+    constraints.write_text(TESTED_TORCH)  # not a requirement, since some computers have no torch
+    options = ["--quiet", "--prefer-binary", "--constraint", constraints]
+    call(PYTHON, "-m", "pip", "install", *options, "--editable", f"{ROOT}[{extras}]")
     stamp.write_text(digest)
 
 
@@ -75,7 +115,7 @@ def main(command="--help", *arguments):
         if command in ("demo", "open"):
             install_system_packages(QT_PACKAGES)
         install("qt")
-        call(PYTHON, "-m", "napari_vocalclust", command, *arguments)
+        hand_over(PYTHON, "-m", "napari_vocalclust", command, *arguments)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Loading Whisper checkpoints, for features and for segmentation alike."""
 
+from importlib import import_module
 from typing import Any
 
 from napari_vocalclust.errors import VocalclustError
@@ -10,6 +11,20 @@ def device_setting() -> Any:
     return setting(
         "auto", "Where Whisper models run; auto takes a GPU if there is one", choices=["auto", "cpu", "cuda", "mps"]
     )
+
+
+def require_torch(choice: str) -> None:
+    """Refuse a kind of features, or a segmenter, that runs a Whisper model if this computer cannot."""
+    for library in ("torch", "transformers") if choice.startswith("whisper") else ():
+        try:
+            import_module(library)
+        except (ImportError, OSError) as error:
+            instead = "--segmenter amplitude or learned" if choice == "whisperseg" else "--features shape"
+            raise VocalclustError(
+                f"{choice} needs the library {library}, which could not be loaded ({error}). Choose {instead}, "
+                f"or install it with: pip install {library}. "
+                "Intel Macs, macOS 13 and older, and Windows on Arm have no recent torch."
+            ) from error
 
 
 def pick_device(name: str) -> str:

@@ -9,6 +9,7 @@ from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.whisper_mel import whisper_log_mel
 from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.models import require_torch
 from napari_vocalclust.progress import Progress
 
 RATE, STEP_S, COLUMNS = 32_000, 0.0025, 1000
@@ -20,6 +21,7 @@ def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tu
 
 def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
     progress("Loading Whisper", 0, 0)
+    require_torch("whisper")
     from napari_vocalclust.features.encoder import load_encoder
 
     encoder = load_encoder(settings.model, settings.device)

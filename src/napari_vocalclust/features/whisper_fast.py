@@ -8,6 +8,7 @@ from napari_vocalclust.features.band import choose_band
 from napari_vocalclust.features.patches import patches
 from napari_vocalclust.features.reduction import Describe, apply_reduced, fit_reduced
 from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.models import require_torch
 from napari_vocalclust.progress import Progress
 
 COLUMNS, DEPTH = 32, 1
@@ -29,6 +30,7 @@ def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progres
 
 def _describer(settings: FeatureSettings, band: Array, progress: Progress) -> Describe:
     progress("Loading Whisper", 0, 0)
+    require_torch("whisper-fast")
     from napari_vocalclust.features.encoder import load_encoder
 
     encoder = load_encoder(settings.model, settings.device)

@@ -15,7 +15,7 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.whisper_mel import whisper_log_mel
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.models import load_pretrained, pick_device
+from napari_vocalclust.models import load_pretrained, pick_device, require_torch
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.segmentation.settings import SegmentSettings
 from napari_vocalclust.segmentation.species import HIGHEST_AUDIBLE_RATE
@@ -69,6 +69,7 @@ class Checkpoint:
         if name.rstrip("/\\").endswith("-ct2"):
             twin = name.rstrip("/\\").removesuffix("-ct2")
             raise VocalclustError(f"{name} is in CTranslate2's format, which is not read. Use its twin, {twin}.")
+        require_torch("whisperseg")
         from transformers import WhisperForConditionalGeneration
 
         model = load_pretrained(WhisperForConditionalGeneration, name, INSTEAD, dtype="float32")
