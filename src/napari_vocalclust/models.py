@@ -6,11 +6,11 @@ from typing import Any
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.settings import setting
 
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
 
 def device_setting() -> Any:
-    return setting(
-        "auto", "Where Whisper models run; auto takes a GPU if there is one", choices=["auto", "cpu", "cuda", "mps"]
-    )
+    return setting("auto", "Where Whisper models run; auto takes a GPU if there is one", choices=DEVICES)
 
 
 def require_torch(choice: str) -> None:

@@ -42,3 +42,10 @@ def test_whisper_says_what_is_lacking_and_what_to_choose(run, options, instead):
     assert "needs the library torch" in done.stderr
     assert instead in done.stderr
     assert "Traceback" not in done.stderr
+    assert "Finding segments" not in done.stderr
+
+
+def test_the_default_runs(run):
+    done = run()
+    assert done.returncode == 0, done.stderr
+    assert "from 6 recordings" in done.stdout

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from napari_vocalclust.cli.terminal import (
     Commands,
     add_command,
+    add_encoding,
     add_options,
     add_output,
     given_options,
@@ -34,6 +35,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--json", action="store_true", help="Print everything as JSON")
     parser.add_argument("--label-column", metavar="NAME", help="The column or tier that holds the files' labels")
+    add_encoding(parser)
     parser.add_argument("--matrix", action="store_true", help="Also print each pair's confusion matrix")
     add_options(parser, CompareSettings.options())
 
@@ -74,6 +76,7 @@ def add_commands(commands: Commands) -> None:
         "table", nargs="?", type=Path, metavar="TABLE", help="A file column and facts; it replaces any earlier table"
     )
     parser.add_argument("--count", metavar="COLUMN", help="Print the size of each cluster for each value of this fact")
+    add_encoding(parser)
 
 
 def _on_project(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -105,7 +108,9 @@ def compare(arguments: argparse.Namespace) -> None:
     from napari_vocalclust.workflow.comparing.compare import compare
 
     options = given_options(arguments, CompareSettings.options())
-    comparison = compare(*arguments.sources, label_column=arguments.label_column, **options)
+    comparison = compare(
+        *arguments.sources, label_column=arguments.label_column, encoding=arguments.encoding, **options
+    )
     if arguments.json:
         print(json.dumps(comparison.as_json()), flush=True)
     else:
@@ -182,7 +187,7 @@ def context(arguments: argparse.Namespace) -> None:
     with _open(arguments) as project:
         if arguments.table:
             with last_step():
-                show_notes(join_context(project, arguments.table))
+                show_notes(join_context(project, arguments.table, encoding=arguments.encoding))
         if arguments.count:
             _print(context_counts(project.labeling(arguments.labeling), arguments.count))
         else:

@@ -37,7 +37,13 @@ def import_(arguments: argparse.Namespace) -> None:
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         result = import_labeling(
-            project, arguments.source, arguments.name, arguments.label_column, arguments.labeling, progress
+            project,
+            arguments.source,
+            arguments.name,
+            arguments.label_column,
+            arguments.labeling,
+            progress,
+            encoding=arguments.encoding,
         )
     print(result, flush=True)
     show_notes(result.notes)

@@ -17,6 +17,7 @@ from napari_vocalclust.cli.terminal import (
     show_notes,
 )
 from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.models import DEVICES
 from napari_vocalclust.workflow.settings import PRESETS, RunSettings
 
 
@@ -60,6 +61,9 @@ def add_commands(commands: Commands) -> None:
         help="paper is 5 nearest neighbours on 100 principal components",
     )
     parser.add_argument("--channel", type=int, help="Counted from 1 (default: the project's)")
+    parser.add_argument(
+        "--device", type=str.lower, choices=DEVICES, help="Where Whisper models run (default: the project's)"
+    )
     parser.add_argument("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, not on the local cores")
 
 
@@ -86,6 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
             segments=arguments.segments,
             learn_from=arguments.learn_from,
             label_column=arguments.label_column,
+            encoding=arguments.encoding,
             overwrite=arguments.overwrite,
             progress=progress,
             **options,
@@ -106,8 +111,10 @@ def label(arguments: argparse.Namespace) -> None:
             labeling=arguments.labeling,
             segments=arguments.segments,
             label_column=arguments.label_column,
+            encoding=arguments.encoding,
             classifier=arguments.classifier,
             channel=arguments.channel,
+            device=arguments.device,
             scheduler=arguments.scheduler,
             overwrite=arguments.overwrite,
             progress=progress,

@@ -32,6 +32,13 @@ def add_output(parser: argparse.ArgumentParser, metavar: str, help: str) -> None
 
 def add_label_column(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label-column", metavar="NAME", help="The annotations' column or TextGrid tier of labels")
+    add_encoding(parser)
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="The text encoding of files that are not Unicode, such as cp1252"
+    )
 
 
 def add_options(parser: argparse.ArgumentParser, options: Iterable[Option]) -> None:
