@@ -2,21 +2,23 @@
 
 import argparse
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from napari_vocalclust.cli.terminal import (
     Commands,
     add_command,
+    add_encoding,
     add_options,
     add_output,
     given_options,
     progress_bar,
+    quoted,
     show_notes,
 )
 from napari_vocalclust.evaluation.settings import BOUT_GAP_S, FIGURE_FORMATS, CompareSettings
 from napari_vocalclust.files import check_writable
+from napari_vocalclust.interrupts import last_step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +35,7 @@ def add_commands(commands: Commands) -> None:
     )
     parser.add_argument("--json", action="store_true", help="Print everything as JSON")
     parser.add_argument("--label-column", metavar="NAME", help="The column or tier that holds the files' labels")
+    add_encoding(parser)
     parser.add_argument("--matrix", action="store_true", help="Also print each pair's confusion matrix")
     add_options(parser, CompareSettings.options())
 
@@ -73,6 +76,7 @@ def add_commands(commands: Commands) -> None:
         "table", nargs="?", type=Path, metavar="TABLE", help="A file column and facts; it replaces any earlier table"
     )
     parser.add_argument("--count", metavar="COLUMN", help="Print the size of each cluster for each value of this fact")
+    add_encoding(parser)
 
 
 def _on_project(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -104,7 +108,9 @@ def compare(arguments: argparse.Namespace) -> None:
     from napari_vocalclust.workflow.comparing.compare import compare
 
     options = given_options(arguments, CompareSettings.options())
-    comparison = compare(*arguments.sources, label_column=arguments.label_column, **options)
+    comparison = compare(
+        *arguments.sources, label_column=arguments.label_column, encoding=arguments.encoding, **options
+    )
     if arguments.json:
         print(json.dumps(comparison.as_json()), flush=True)
     else:
@@ -171,7 +177,7 @@ def tune(arguments: argparse.Namespace) -> None:
 
         search = search_settings(project.labeling(arguments.labeling), progress)
     search.save(arguments.output, overwrite=arguments.overwrite)
-    print(f"{search}\nFor the next animal: vocalclust run --settings {shlex.quote(str(arguments.output))} ...")
+    print(f"{search}\nFor the next animal: vocalclust run --settings {quoted(arguments.output)} ...")
 
 
 def context(arguments: argparse.Namespace) -> None:
@@ -180,7 +186,8 @@ def context(arguments: argparse.Namespace) -> None:
 
     with _open(arguments) as project:
         if arguments.table:
-            show_notes(join_context(project, arguments.table))
+            with last_step():
+                show_notes(join_context(project, arguments.table, encoding=arguments.encoding))
         if arguments.count:
             _print(context_counts(project.labeling(arguments.labeling), arguments.count))
         else:

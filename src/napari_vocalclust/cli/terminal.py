@@ -1,6 +1,8 @@
 """What the commands share: options from settings, progress bars and notes."""
 
 import argparse
+import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -30,6 +32,13 @@ def add_output(parser: argparse.ArgumentParser, metavar: str, help: str) -> None
 
 def add_label_column(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label-column", metavar="NAME", help="The annotations' column or TextGrid tier of labels")
+    add_encoding(parser)
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="The text encoding of files that are not Unicode, such as cp1252"
+    )
 
 
 def add_options(parser: argparse.ArgumentParser, options: Iterable[Option]) -> None:
@@ -82,6 +91,13 @@ def progress_bar() -> Iterator[Progress]:
 
     with bar:
         yield show
+
+
+def quoted(path: Path) -> str:
+    """For a command that the user may paste. Double quotes suit both of Windows' shells."""
+    if sys.platform == "win32":
+        return str(path) if re.fullmatch(r"[\w.:\\/-]+", str(path)) else f'"{path}"'
+    return shlex.quote(str(path))
 
 
 def show_notes(notes: Iterable[str]) -> None:
