@@ -29,7 +29,6 @@ def large_project(folder: Path, count: int) -> Path:
     from napari_vocalclust.audio.synthetic import write_synthetic_bird
     from napari_vocalclust.clustering.cluster import Clustering
     from napari_vocalclust.workflow.analysing.analysis import Analysis
-    from napari_vocalclust.workflow.settings import RunSettings
 
     random, path, small = np.random.default_rng(0), folder / f"{count}.vocalclust", folder / "bird.vocalclust"
     if not small.exists():
@@ -44,7 +43,9 @@ def large_project(folder: Path, count: int) -> Path:
         features = (features + random.normal(0, features.std() / 4, features.shape)).astype(np.float32)
         points = (results.points[row] + random.normal(0, 25, (count, 2))).astype(np.float32)
         clustering = Clustering(points, source.labeling().state.members["cluster"][row], np.ones(count), {})
-        Analysis(RunSettings(), segments, features, results.fitted("features"), clustering).store(project)
+        ids = Analysis(replace(source.run, tree={}), segments, features, clustering).store(project, "auto")
+        with project.building("auto", "automated", ids) as auto:
+            auto.guess(ids, clustering.labels + 1, clustering.confidence)
     return path
 
 

@@ -84,7 +84,7 @@ def test_links(page):
 
 
 def test_every_setting_of_a_run_is_in_the_reference():
-    from napari_vocalclust.workflow.settings import RunSettings
+    from napari_vocalclust.project.settings import RunSettings
 
     reference = (ROOT / "docs" / "commands.md").read_text("utf-8")
     assert [o.name for o in RunSettings.options() if f"`--{o.name.replace('_', '-')}" not in reference] == []

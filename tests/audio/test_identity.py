@@ -12,6 +12,7 @@ import soundfile
 import napari_vocalclust as vc
 from napari_vocalclust.audio.identity import copies, match_recordings
 from napari_vocalclust.audio.recording import Recording, stamp_of
+from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.workflow.exchanging.relink import search_recordings
 
@@ -68,6 +69,12 @@ def test_wav_and_flac_of_the_same_samples_are_one_recording(tmp_path, wav, flac)
     assert a.fingerprint != Recording.open(write(tmp_path / "c.wav", rate=8000, subtype=wav)).fingerprint
 
 
+def search(recordings, folder):
+    with vc.Project.creating(folder / "p.vocalclust") as project:
+        project.add_segments(Segments.from_bounds(recordings, []))
+    return search_recordings(folder / "p.vocalclust", recordings, folder)
+
+
 def test_a_damaged_flac_does_not_pass_for_its_original(tmp_path):
     good = Recording.open(write(tmp_path / "good.flac"))
     bad = Recording.open(damage(write(tmp_path / "bad.flac")), 1)
@@ -75,7 +82,7 @@ def test_a_damaged_flac_does_not_pass_for_its_original(tmp_path):
     damage(good.path)
     with pytest.raises(AudioError, match="has changed"):
         good.verify()
-    assert search_recordings([good], tmp_path) == {}
+    assert search([good], tmp_path) == {}
 
 
 def test_a_flac_with_a_wrong_md5_survives_being_copied(tmp_path):
@@ -111,7 +118,7 @@ def test_a_recording_known_by_its_file_is_still_read_and_found(tmp_path, suffix)
 
     moved = path.rename(tmp_path / f"b.{suffix}")
     assert old.current() is old
-    [found] = search_recordings([old], tmp_path).values()
+    [found] = search([old], tmp_path).values()
     assert (found.path, found.channel, found.current().frames) == (moved, 2, len(NOISE))
     write(path, NOISE[::-1])
     assert old.current() is old

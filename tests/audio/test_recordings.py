@@ -5,7 +5,7 @@ import soundfile
 from napari_vocalclust.audio.finding import open_recordings, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import picture
+from napari_vocalclust.audio.spectrogram import display_band, picture
 from napari_vocalclust.errors import VocalclustError
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (20_000, 3)).astype(np.float32)
@@ -93,6 +93,6 @@ def test_a_short_call_shows_at_its_time_and_pitch_when_zoomed_out(tmp_path, rate
     wave = np.zeros(2_000_000)
     wave[1_505_000:1_506_000] = 0.5 * np.sin(2 * np.pi * hertz / rate * np.arange(1000))
     soundfile.write(tmp_path / "a.wav", wave, rate)
-    image = picture(Recording.open(tmp_path / "a.wav"), 0, len(wave), columns=100, rows=65)
+    image = picture(Recording.open(tmp_path / "a.wav"), 0, len(wave), columns=100, rows=65, band=display_band(rate))
     assert np.unravel_index(image.argmax(), image.shape) == (32, 75)
     assert image.max() == pytest.approx(-6, abs=1)

@@ -56,7 +56,7 @@ def test_options_override_a_settings_file_which_overrides_the_preset(vocalclust,
     options = ["--preset", "paper", "--settings", "s.json", "--seed", 2, "--species", "Zebra finch"]
     assert vocalclust("run", bird, "-o", "p", "--segmenter", "amplitude", *options)[0] == 0
     with vc.Project.open("p.vocalclust") as project:
-        stored = project.note("settings")
+        stored = project.run.settings.as_options()
     assert [stored[name] for name in ("features", "seed", "species")] == ["shape", 2, "zebra_finch"]
     assert stored["model"].endswith("large-v3")
 

@@ -6,7 +6,7 @@ from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 
 
 def measured(wave, rate, low_hz=0):
-    return dict(zip(MEASURES, measure([np.asarray(wave, np.float32)], rate, low_hz)[0], strict=True))
+    return dict(zip(MEASURES, measure([np.asarray(wave, np.float32)], rate, (low_hz, np.inf))[0], strict=True))
 
 
 @pytest.mark.parametrize(("hertz", "rate"), [(250, 16_000), (3000, 44_100), (7300, 32_000), (45_000, 384_000)])

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.signal import chirp
 
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import EVERY_FREQUENCY
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.features.band import choose_band
 from napari_vocalclust.features.extract import apply_features, fit_features
@@ -133,7 +134,7 @@ def test_a_very_long_segment_beside_short_ones(tmp_path):
 
 def test_a_patch_shows_the_contour(tmp_path):
     segments = clips(tmp_path, repertoire(32_000))
-    rise, fall, low, high = patches(segments, choose_band(segments), 80, 16).argmax(axis=1)
+    rise, fall, low, high = patches(segments, choose_band(segments, EVERY_FREQUENCY), 80, 16).argmax(axis=1)
     assert (np.diff(rise) >= 0).all() and rise[-1] > rise[0] + 15
     assert (np.diff(fall) <= 0).all()
     assert low.max() < high.min()
@@ -145,4 +146,4 @@ def test_progress_can_cancel(tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        fit_features(clips(tmp_path, repertoire(32_000)), SHAPE, cancel)
+        fit_features(clips(tmp_path, repertoire(32_000)), SHAPE, progress=cancel)

@@ -21,7 +21,7 @@ def test_our_csv_comes_back_whole(project, tmp_path):
         import_labeling(project, tmp_path / "out.csv", "imported")
 
 
-def test_other_boundaries_match_by_overlap_and_no_row_is_lost(project, tmp_path):
+def test_the_imported_labeling_is_the_file(project, tmp_path):
     table = project.segments()
     rows = table.loc[[0, 1, 2, 2]].assign(label=["exact", "shifted", "joined", "missed"])
     times = rows[["onset_s", "offset_s"]].to_numpy(copy=True)
@@ -32,21 +32,25 @@ def test_other_boundaries_match_by_overlap_and_no_row_is_lost(project, tmp_path)
     rows.to_csv(tmp_path / "theirs.csv", index=False)
     before = project.labeling().labels()
 
-    notes = " ".join(import_labeling(project, tmp_path / "theirs.csv", "theirs").notes)
-    labels, new = project.labeling("theirs").labels(), len(table)
-    assert labels[labels != ""].to_dict() == {0: "exact", 1: "shifted", new: "joined", new + 1: "missed"}
-    assert set(table.index) - set(labels.index) == {2, 3, 4}
-    assert "1 matched a segment exactly and 1 by overlap" in notes
-    assert "2 rows did not match" in notes
-    assert f"No row matched {new - 5} segments" in notes
-    assert np.isfinite(project.results.points[labels.index]).all()
+    import_labeling(project, tmp_path / "theirs.csv", "theirs")
+    imported, rows = to_table(project.labeling("theirs")), rows.sort_values("onset_s")
+    assert imported["label"].tolist() == rows["label"].tolist()
+    np.testing.assert_allclose(imported[["onset_s", "offset_s"]], rows[["onset_s", "offset_s"]], atol=1e-9)
+    assert np.isfinite(project.results.points[imported.index]).all()
     pd.testing.assert_series_equal(project.labeling("auto").labels(), before)
+
+
+def test_importing_needs_no_audio(project, write):
+    project.recordings[0].path.unlink()
+    result = import_labeling(project, write("t.csv", "file,onset_s,offset_s,label\nsynthetic_01.wav,0.01,0.03,a"))
+    assert project.labeling("imported").labels().tolist() == ["a"]
+    assert "missing" in result.notes[-1]
 
 
 def test_a_stretch_marked_twice_keeps_both_labels(project, tmp_path):
     project.segments().loc[[5, 5]].assign(label=["male", "female"]).to_csv(tmp_path / "t.csv", index=False)
     import_labeling(project, tmp_path / "t.csv")
-    assert set(project.labeling("imported").labels()) == {"male", "female", ""}
+    assert set(project.labeling("imported").labels()) == {"male", "female"}
 
 
 def test_a_colleagues_labeling_arrives_whole(project, tmp_path):
@@ -83,4 +87,4 @@ def test_a_project_of_other_recordings_is_refused(project, audio, tmp_path):
 def test_a_table_with_no_rows_labels_nothing(project, write):
     result = import_labeling(project, write("t.csv", "onset_s,offset_s,label"))
     assert "no segments" in result.notes[0]
-    assert set(project.labeling("imported").labels()) == {""}
+    assert project.labeling("imported").labels().empty

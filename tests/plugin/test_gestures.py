@@ -394,3 +394,33 @@ def test_cluster_keys_follow_names_and_do_not_shift():
     assert keys == {0: "2", 1: "1", 2: "B", 3: "3"}
     del clusters[0]
     assert assign_keys(clusters, keys)[3] == "3"
+
+
+@pytest.mark.parametrize("leaving", ["close", "save", "switch"])
+def test_the_guides_guesses_are_kept_however_one_leaves(bench, answer, tmp_path, leaving):
+    bench.do("labelings.blank")
+    answer("me")
+    bench.do("tours.guide")
+    for name in "abc":
+        bench.do("labels.assign", name)
+    path, shown = bench.session.project.path, bench.tours.tour.guide.labels()
+    if leaving == "save":
+        [path] = bench.viewer.layers.save(str(tmp_path / "copy.vocalclust"))
+    elif leaving == "switch":
+        bench.do("labelings.use", "auto")
+    else:
+        bench.close()
+    with vc.Project.open(path) as project:
+        assert project.labeling("me").labels().tolist() == shown.tolist()
+
+
+def test_run_reads_only_the_annotation_files_that_were_chosen(empty_bench, bird, tmp_path):
+    shutil.copytree(bird, tmp_path / "bird", ignore=shutil.ignore_patterns("*.csv"))
+    files = [tmp_path / "bird" / f"synthetic_0{number}.txt" for number in (1, 2, 3)]
+    for file in files:
+        file.write_bytes("0.3\t0.5\tпесня\n".encode("cp1251"))
+    empty_bench.session.messages.asked.connect(lambda question: question.then("cp1251"))
+    empty_bench.do("files.open", tmp_path / "bird")
+    empty_bench.do("files.import_labels", files[:2])
+    empty_bench.do("files.run")
+    assert empty_bench.session.labeling.labels().tolist() == ["песня"] * 2

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from magicgui.widgets import Container
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from qtpy.QtGui import QAction, QColor, QDropEvent, QKeySequence, QWheelEvent
+from qtpy.QtGui import QAction, QCloseEvent, QColor, QDropEvent, QKeySequence, QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMessageBox, QPushButton, QToolButton
 
@@ -203,7 +203,7 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
     for _ in range(16):
         user.press(f"Shift+{truth[session.current].upper()}" if truth[session.current] else "X")
     assert "in doubt" in window.gallery.status.text()
-    assert session.labeling.state.members["by_person"].sum() == 16
+    assert (session.labeling.state.members["locked"] | session.labeling.state.members["vetted"]).sum() == 16
     user.press("G")
     assert (session.labeling.labels().reindex(truth.index, fill_value="") == truth).mean() > 0.85
 
@@ -349,3 +349,13 @@ def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_vie
     monkeypatch.setattr("napari.Viewer", lambda **_: make_napari_viewer())
     window = open_window(tmp_path / "absent.vocalclust")
     assert "There is no project" in window.panel.news.message.text()
+
+
+def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path, monkeypatch):
+    window.bench.do("labelings.blank")
+    user.type_in("me")
+    user.press("G", "Shift+A", "Shift+B")
+    monkeypatch.setattr(type(window.main), "closeEvent", lambda self, event: event.ignore())  # the fixture closes it
+    QApplication.sendEvent(window.main, QCloseEvent())
+    with vc.Project.open(project_path) as project:
+        assert set(project.labeling("me").labels()) == {"a", "b"}

@@ -2,11 +2,14 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import psutil
 import pytest
+from napari.components import ViewerModel
 
 import napari_vocalclust as vc
 from napari_vocalclust.audio.finding import open_recordings
+from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.state.jobs import Jobs
 from napari_vocalclust.plugin.state.messages import Messages
 
@@ -57,3 +60,14 @@ def test_the_worker_needs_no_main_guard_and_ends_with_a_parent_that_crashes(tmp_
             if psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE:
                 raise psutil.NoSuchProcess(int(pid))
             time.sleep(0.1)
+
+
+def test_cancel_leaves_no_drawn_segment_without_a_point(project_path):
+    bench = Bench(ViewerModel())
+    bench.do("files.open", project_path)
+    bench.do("files.cluster")
+    bench.do("segments.draw", 100, 2000)
+    bench.session.jobs.cancel()
+    bench.session.jobs.wait()
+    assert np.isfinite(bench.session.points[bench.session.labeling.ids()]).all()
+    bench.close()

@@ -4,6 +4,7 @@ import pytest
 import napari_vocalclust as vc
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.project.table import to_table
+from napari_vocalclust.workflow.curating.regroup import split_cluster
 
 
 def snapshot(labeling):
@@ -158,3 +159,75 @@ def test_working_time_leaves_out_breaks(project, monkeypatch):
     monkeypatch.undo()
     with vc.Project.open(project.path) as again:
         assert again.labeling("me").working_seconds == 25
+
+
+def who(labeling, ids):
+    return set(to_table(labeling)["labelled_by"][ids])
+
+
+def test_proofreading_accepts_and_does_not_claim_to_have_judged(project, tmp_path):
+    auto = project.labeling("auto")
+    first, *others = ids = auto.ids_in("1")
+    confidence = to_table(auto)["confidence"][others]
+    auto.assign([first], "1")
+    auto.mark_proofread("1")
+    assert (who(auto, [first]), who(auto, others)) == ({"person"}, {"accepted"})
+    assert to_table(auto)["confidence"][others].equals(confidence)
+    auto.guess(ids, ["2"] * len(ids), 0.5)
+    assert auto.ids_in("1").tolist() == ids.tolist()
+    vc.import_labeling(project, vc.export(auto, tmp_path / "out.csv", measure=False).output)
+    assert to_table(project.labeling("imported")).equals(to_table(auto))
+
+
+def test_merging_splitting_by_machine_and_restoring_judge_no_segment(project):
+    auto = project.labeling("auto")
+    before = to_table(auto)
+    auto.reject(auto.ids_in("4"))
+    auto.reject(before.index, False)
+    assert to_table(auto).equals(before)
+    auto.merge(["3"], "2")
+    assert who(auto, auto.ids()) == {"machine"}
+    split_cluster(auto, "2")
+    assert who(auto, auto.ids()) == {"machine"}
+    assert auto.kind == "semi-automated"
+
+
+def test_the_guide_still_asks_about_accepted_clusters_and_changes_none(project):
+    auto = project.labeling("auto")
+    for cluster in list(auto.clusters.values()):
+        auto.mark_proofread(cluster.name)
+    guide, before = vc.Guide(auto), auto.labels()
+    guide.answer(asked := guide.next_segment(), "odd")
+    guide.keep_guesses()
+    assert auto.labels().drop(asked).equals(before.drop(asked))
+
+
+def test_the_kind_follows_how_the_labels_were_made(project):
+    by_hand, by_blobs, extended = map(project.new_labeling, ["hand", "blobs", "extended"])
+    for labeling in (by_hand, extended):
+        labeling.assign([0, 1, 2], "a")
+    by_hand.mark_proofread("a")
+    by_blobs.accept_blob([0, 1, 2], "a", 20, 1)
+    vc.extend_labels(extended)
+    assert [labeling.kind for labeling in (by_hand, by_blobs, extended)] == ["manual", *["semi-automated"] * 2]
+    assert vc.study([project.path]).pairs.set_index("a")["kind"]["blobs"] == "semi-automated"
+
+
+def test_a_cluster_id_is_never_used_again(project_path):
+    seen = []
+    for remove in ("dissolve", "undo", "dissolve"):
+        with vc.Project.open(project_path) as project:
+            auto = project.labeling("auto")
+            auto.assign([0], "new")
+            seen.append(auto.cluster_id("new"))
+            auto.undo() if remove == "undo" else auto.dissolve("new")
+    assert len(set(seen)) == 3
+
+
+def test_names_must_fit_the_segments_and_a_missing_one_unassigns(project):
+    auto = project.labeling("auto")
+    for names in (["a", "b"], ["a"], ["a"] * 4):
+        with pytest.raises(vc.VocalclustError, match="3 segments and"):
+            auto.assign([0, 1, 2], names)
+    auto.assign([0, 1, 2], ["a", np.nan, None])
+    assert auto.labels()[:3].tolist() == ["a", "", ""]

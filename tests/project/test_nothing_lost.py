@@ -12,7 +12,10 @@ import pytest
 import soundfile
 
 import napari_vocalclust as vc
+from napari_vocalclust.project.settings import RunSettings
 from napari_vocalclust.workflow.analysing.analysis import project_features
+from napari_vocalclust.workflow.analysing.rerun import recluster
+from napari_vocalclust.workflow.curating.boundaries import draw_segment
 from napari_vocalclust.workflow.exchanging.relink import lost_recordings, relink
 
 EDIT_FOREVER = """
@@ -137,8 +140,8 @@ def test_a_pickle_in_a_project_is_never_loaded(project_path):
     pickled = io.BytesIO()
     np.save(pickled, np.array([{"not": "numbers"}], object))
     sql(project_path, "UPDATE fitted SET npy = ?", pickled.getvalue())
-    with vc.Project.open(project_path) as project, pytest.raises(vc.VocalclustError, match="damaged"):
-        project.results.fitted("features")
+    with pytest.raises(vc.VocalclustError, match="damaged"):
+        vc.Project.open(project_path)
 
 
 def test_project_and_audio_move_together_or_the_project_alone(project, tmp_path):
@@ -182,3 +185,57 @@ def test_features_are_a_cache_that_can_be_deleted(project):
     sql(project.path, "DELETE FROM feature")
     with vc.Project.open(project.path) as again:
         np.testing.assert_allclose(project_features(again), before, atol=1e-3 * np.abs(before).max())
+
+
+def test_overwriting_keeps_a_project_that_people_worked_in(project_path):
+    folder = project_path.parent
+    for _ in range(2):
+        assert vc.run(folder / "bird", project_path, overwrite=True, segments=folder / "bird" / "truth.csv").notes == []
+    with vc.Project.open(project_path) as project:
+        project.new_labeling("me").assign([0], "mine")
+    result = vc.run(folder / "bird", project_path, overwrite=True)
+    [kept] = set(folder.glob("*.vocalclust")) - {project_path}
+    assert kept.name in result.notes[0]
+    with vc.Project.open(kept) as project:
+        assert (project.labeling("me").labels()[0], project.labeling("me").undo()) == ("mine", "Assign to mine")
+        assert not lost_recordings(project.recordings)
+
+
+def test_a_copy_replaces_its_own_earlier_copy_but_not_a_colleagues_work(project, tmp_path):
+    copy = tmp_path / "copies" / "copy.vocalclust"
+    for name in "ab":
+        project.labeling().assign([0], name)
+        project.save_copy(copy, overwrite=True)
+    assert len(list(copy.parent.iterdir())) == 1
+    with vc.Project.open(copy) as hers:
+        hers.labeling().assign([1], "hers")
+    vc.export(project.labeling(), copy, overwrite=True)
+    [kept] = set(copy.parent.iterdir()) - {copy}
+    with vc.Project.open(kept) as hers:
+        assert hers.labeling().labels()[1] == "hers"
+
+
+def test_a_commit_is_synced_with_its_folder(project):
+    project.labeling().assign([0], "a")
+    assert [project.database.value(f"PRAGMA {name}") for name in ("synchronous", "fullfsync")] == [3, 1]
+
+
+def test_a_reader_sees_the_moment_at_which_it_opened(project):
+    before, features = project.labeling().labels(), project_features(project).copy()
+    with vc.Project.open(project.path) as reader:
+        project.labeling().assign(draw_segment(project.labeling(), 0, 100, 900), "drawn")
+        project.rename_labeling("auto", "mine")
+        recluster(project.path, "mine", RunSettings.from_options(features="pca")).store(project)
+        assert reader.labeling_names == ["auto"]
+        assert reader.labeling("auto").labels().equals(before)
+        assert reader.segments().index.equals(before.index)
+        np.testing.assert_allclose(project_features(reader), features, atol=1e-3 * np.abs(features).max())
+
+
+def test_a_busy_project_is_not_called_damaged(project_path, monkeypatch):
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **options: connect(path, **options | {"timeout": 0.01}))
+    with closing(connect(project_path)) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(vc.VocalclustError, match="is busy"):
+            vc.Project.open(project_path)

@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from napari_vocalclust.audio.finding import open_recordings
-from napari_vocalclust.errors import AudioError
+from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.segmentation import blocks
-from napari_vocalclust.segmentation.segment import find_segments, preview, segment_recording
+from napari_vocalclust.segmentation.segment import choose_scale, find_segments, preview, segment_recording
 from napari_vocalclust.segmentation.settings import SegmentSettings
 
 SPANS = [(0.5, 0.6), (0.65, 0.8), (1.4, 1.45)]
@@ -113,7 +113,7 @@ def test_overrides(record, tones, chosen, expected):
 
 @pytest.mark.parametrize("chosen", [{"species": "mouse"}, {"low_hz": 5_000, "high_hz": 4_990}])
 def test_an_empty_band_is_explained(record, tones, chosen):
-    with pytest.raises(AudioError, match="choose another species or band"):
+    with pytest.raises(VocalclustError, match="Choose another species or band"):
         times([record(tones(SPANS, 2))], **chosen)
 
 
@@ -146,7 +146,10 @@ def test_seams_cut_nothing_and_previews_agree_with_the_run(record, tones, monkey
     found, fitted = find_segments(recordings, SegmentSettings())
     assert_near(np.c_[found.onset_s, found.offset_s], [*spans, *SPANS])
     bounds = np.c_[found.start, found.stop][:80]
-    np.testing.assert_array_equal(segment_recording(recordings[0], SegmentSettings(), fitted), bounds)
+    np.testing.assert_array_equal(
+        segment_recording(recordings[0], SegmentSettings(), choose_scale([recordings[0]], SegmentSettings()), fitted),
+        bounds,
+    )
     for start, stop in [(-500, 30_000), (80_000, 90_000), (200_000, 600_000), (800_000, 900_000)]:
         shown = preview(recordings, recordings[0], start, stop, SegmentSettings())
         np.testing.assert_array_equal(shown.bounds, bounds[(bounds[:, 1] > start) & (bounds[:, 0] < stop)])
@@ -182,7 +185,12 @@ def test_a_bird_at_an_ultrasonic_sample_rate_is_still_a_bird(bird, tmp_path, rat
     [recording], _ = open_recordings(tmp_path)
     found, fitted = find_segments([recording], SegmentSettings())
     assert_near(np.c_[found.onset_s, found.offset_s], times(open_recordings(bird / "synthetic_01.wav")[0]))
-    assert segment_recording(recording, SegmentSettings(), fitted)[:, 0].tolist() == found.start.tolist()
+    assert (
+        segment_recording(recording, SegmentSettings(), choose_scale([recording], SegmentSettings()), fitted)[
+            :, 0
+        ].tolist()
+        == found.start.tolist()
+    )
 
 
 def test_a_mouse_in_a_noisy_cage_is_still_heard(tmp_path):

@@ -9,6 +9,7 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.segmentation import blocks
 from napari_vocalclust.segmentation.segment import find_segments, segment_recording
 from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.segmentation.species import AUDIBLE
 
 LEARNED = SegmentSettings("learned")
 
@@ -41,7 +42,7 @@ def test_the_stored_arrays_give_the_same_segments(lesson):
     _, found, fitted = lesson
     stored = io.BytesIO()
     np.savez(stored, allow_pickle=False, **fitted)
-    again = segment_recording(found.recordings[1], LEARNED, dict(np.load(io.BytesIO(stored.getvalue()))))
+    again = segment_recording(found.recordings[1], LEARNED, AUDIBLE, dict(np.load(io.BytesIO(stored.getvalue()))))
     np.testing.assert_array_equal(again, np.c_[found.start, found.stop][found.recording == 1])
 
 
@@ -51,13 +52,13 @@ def test_rate_gain_and_seams_do_not_matter(lesson, record, f1, monkeypatch, rate
     _, found, fitted = lesson
     original = found.recordings[0]
     copy = record(soxr.resample(original.read(0, original.frames), original.rate, rate) * gain, rate)
-    bounds = segment_recording(copy, LEARNED, fitted) * original.rate // rate
+    bounds = segment_recording(copy, LEARNED, AUDIBLE, fitted) * original.rate // rate
     assert f1(Segments.from_bounds([original], [bounds]), part(found, 0, 1)) > 0.95
 
 
 @pytest.mark.parametrize("wave", [np.zeros(1), np.zeros(8000), np.random.default_rng(0).normal(0, 0.01, 64_000)])
 def test_silence_stays_empty(lesson, record, wave):
-    assert segment_recording(record(wave), LEARNED, lesson[2]).shape == (0, 2)
+    assert segment_recording(record(wave), LEARNED, AUDIBLE, lesson[2]).shape == (0, 2)
 
 
 def test_a_checked_recording_without_segments_teaches_what_to_leave_out(record, tones):

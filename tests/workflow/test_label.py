@@ -1,12 +1,18 @@
+import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import soundfile
 
 import napari_vocalclust as vc
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
+from napari_vocalclust.cli.main import main
+from napari_vocalclust.features import shape
+from napari_vocalclust.workflow.curating.boundaries import draw_segment
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +121,83 @@ def test_a_labeling_without_labels_is_refused(project, new, tmp_path):
     project.new_labeling("blank")
     with pytest.raises(vc.VocalclustError, match="no labels to learn from"):
         vc.label(new, project.path, tmp_path / "out.csv")
+
+
+@pytest.fixture
+def partly_taught(taught, tmp_path):
+    """The labeling "me" has never seen the type e, and rejects the type d."""
+    with vc.Project.open(taught) as project:
+        project.save_copy(tmp_path / "p.vocalclust")
+    with vc.Project.open(tmp_path / "p.vocalclust") as project:
+        me = project.new_labeling("me", copy_of="imported")
+        me.reject(me.ids_in("d"))
+        me.dissolve("e")
+    return project.path
+
+
+def test_a_new_type_is_written_and_noise_can_be_looked_at(partly_taught, new, expected, tmp_path):
+    result = vc.label(new, partly_taught, tmp_path / "out.csv")
+    table, everything = read(result.path), read(expected)
+    novel = everything.query("label == 'e' and not unfamiliar").merge(table, "left", ["file", "onset_s"])
+    assert novel["unfamiliar_y"].tolist() == [True] * len(novel)
+    assert (table["label"] != "").all()
+    noise = read(tmp_path / "out.noise.csv")
+    assert len(table) + len(noise) == len(everything)
+    assert not noise["unfamiliar"].any()
+    assert "out.noise.csv" in result.notes[0]
+    vc.label(new, partly_taught, tmp_path / "out.csv", labeling="imported", overwrite=True)
+    assert not (tmp_path / "out.noise.csv").exists()
+
+
+def test_every_given_boundary_gets_a_row(partly_taught, new, tmp_path):
+    table = read(vc.label(new, partly_taught, tmp_path / "out.csv", segments=new / "truth.csv").path)
+    truth = read(new / "truth.csv")
+    assert table[["file", "onset_s"]].equals(truth[["file", "onset_s"]])
+    assert set(table["tags"][table["label"] == ""]) == {"noise"}
+    assert (table["label"] != "")[truth["label"] != "d"].all()
+
+
+def test_a_withheld_type_of_a_real_finch_is_not_taken_for_noise(shared, tmp_path):
+    folder = shared / "data" / "songs" / "zf_G402"
+    files = sorted(folder.glob("*.flac"))
+    with vc.Project.open(vc.run(files[::2], tmp_path / "p", segments=folder / "annotations.csv").path) as project:
+        me = project.labeling("imported")
+        me.dissolve("i")
+        me.reject(draw_segment(me, 0, 0, 3000))
+    result = vc.label(files[1::2], project.path, tmp_path / "out.csv", segments=folder / "annotations.csv")
+    truth = read(folder / "annotations.csv").query(
+        "file in @names", local_dict={"names": [f.name for f in files[1::2]]}
+    )
+    assert (read(result.path)["label"] != "").sum() >= len(truth) - 3
+
+
+def test_it_learns_from_a_persons_labels_and_says_whose(taught, new, expected, tmp_path):
+    result = vc.label(new, taught, tmp_path / "out.csv")
+    assert result.path.read_bytes() == expected.read_bytes()
+    assert "'imported'" in str(result)
+
+
+def test_copies_dangling_links_and_empty_recordings_are_named(taught, new, tmp_path):
+    for name in ("a.wav", "b.wav"):
+        shutil.copy(new / "synthetic_01.wav", tmp_path / name)
+    (tmp_path / "gone.wav").symlink_to(tmp_path / "nowhere.wav")
+    soundfile.write(tmp_path / "quiet.wav", np.random.default_rng(0).normal(0, 0.001, 64_000), 32_000)
+    result = vc.label(tmp_path, taught, tmp_path / "out.csv")
+    assert set(read(result.path)["file"]) == {"a.wav"}
+    assert all(name in " ".join(result.notes) for name in ("b.wav: it is a copy", "gone.wav", "quiet.wav: no vocal"))
+
+
+@pytest.mark.parametrize(
+    ("stored", "asked", "used"), [("cpu", [], "cpu"), ("auto", ["--device", "cpu"], "cpu"), ("mps", [], "auto")]
+)
+def test_the_device_is_the_one_asked_for_or_the_projects_if_there_is_one(
+    new, tmp_path, monkeypatch, stored, asked, used
+):
+    path = vc.run(new / "synthetic_01.wav", tmp_path / "p", device=stored).path
+    devices, apply = set(), shape.apply
+    monkeypatch.setattr("torch.backends.mps.is_available", lambda: False)
+    monkeypatch.setattr(shape, "apply", lambda *given: devices.add(given[1].device) or apply(*given))
+    assert (
+        main(["label", str(new / "synthetic_02.wav"), "--from", str(path), "-o", str(tmp_path / "o.csv"), *asked]) == 0
+    )
+    assert devices == {used}

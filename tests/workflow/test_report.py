@@ -4,6 +4,7 @@ import base64
 import html
 import re
 import shutil
+from dataclasses import replace
 from importlib.metadata import version
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ import pytest
 
 from napari_vocalclust.cli.main import main
 from napari_vocalclust.features.settings import KINDS
+from napari_vocalclust.project.settings import RunSettings
 from napari_vocalclust.workflow.comparing.context import join_context
 from napari_vocalclust.workflow.comparing.measure import measurements
 from napari_vocalclust.workflow.comparing.repertoire import repertoire
@@ -91,7 +93,7 @@ def test_the_report_does_without_missing_audio(project, tmp_path, lost):
 @pytest.mark.parametrize("features", KINDS)
 def test_the_methods_give_the_settings_that_were_used(project, features):
     chosen = {"features": features, "model": "some/model", "method": "kmeans", "min_cluster_size": 7, "low_hz": 750.0}
-    project.set_note("settings", project.note("settings") | chosen)
+    project.set_run(replace(project.run, settings=RunSettings.from_options(**chosen)))
     text = analysis_methods(project)
     assert all(part in text for part in ("K-Means", "minimum cluster size 7", "low_hz 750", "32 kHz", features))
     assert ("some/model" in text) == features.startswith("whisper")

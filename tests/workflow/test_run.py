@@ -7,12 +7,13 @@ import soundfile
 from sklearn.metrics import adjusted_rand_score
 
 import napari_vocalclust as vc
+from napari_vocalclust.project.settings import RunSettings
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.analysing.analysis import project_points, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import project_points
+from napari_vocalclust.workflow.analysing.carrying import same_sounds
 from napari_vocalclust.workflow.analysing.rerun import recluster, resegment
 from napari_vocalclust.workflow.curating.extend import add_recordings, extend_labels
 from napari_vocalclust.workflow.curating.regroup import set_cluster_count, split_cluster
-from napari_vocalclust.workflow.settings import RunSettings
 
 
 def truth(bird):
@@ -104,7 +105,7 @@ def test_running_again_replaces_only_an_untouched_result(project):
     assert 2 in project.new_labeling("colleague").ids()
     with vc.Project.open(project.path) as reopened:
         assert np.isfinite(reopened.results.points).all()
-        assert stored_settings(reopened).features.features == "pca"
+        assert reopened.run.settings.features.features == "pca"
 
 
 def test_segmenting_again_never_touches_checked_recordings_or_other_labelings(project):
@@ -127,8 +128,12 @@ def test_fewer_or_more_clusters_keep_names_and_a_persons_labels(project):
     count = len(auto.clusters) - 1
     set_cluster_count(auto, count + 3)
     assert len(auto.clusters) == count + 4
-    set_cluster_count(auto, 3)
-    assert len(auto.clusters) == 4
+    set_cluster_count(auto, count)
+    biggest = auto.ids_in("biggest")
+    set_cluster_count(auto, 1)
+    assert len(auto.clusters) == 3
+    set_cluster_count(auto, count)
+    assert auto.ids_in("biggest").tolist() == biggest.tolist()
     assert auto.labels()[0] == "mine"
 
 
@@ -185,12 +190,32 @@ def test_a_real_zebra_finch_from_raw_audio(shared, tmp_path):
     folder = shared / "data" / "songs" / "zf_G402"
     with vc.Project.open(vc.run(folder, tmp_path / "p").path) as project:
         vc.import_labeling(project, folder / "annotations.csv", "people")
-        labels = pd.concat(
-            [project.labeling(name).labels() for name in ("auto", "people")],
-            axis=1,
-            join="inner",
-            keys=["auto", "people"],
-        )
-    labels = labels[labels["people"] != ""]
-    assert len(labels) > 560
-    assert adjusted_rand_score(labels["auto"], labels["people"]) > 0.75
+        auto, people = project.labeling("auto"), project.labeling("people")
+        ours, theirs = same_sounds(project.all_segments[auto.ids()], project.all_segments[people.ids()])
+    assert len(ours) > 580
+    assert adjusted_rand_score(auto.labels().iloc[ours], people.labels().iloc[theirs]) > 0.95
+
+
+def test_a_run_says_which_recordings_gave_nothing_and_counts_a_copy_once(bird, tmp_path):
+    wave, rate = soundfile.read(bird / "synthetic_02.wav")
+    hiss = np.random.default_rng(0).normal(0, 0.0015, len(wave))
+    soundfile.write(tmp_path / "dead.wav", np.c_[0 * wave, wave], rate)
+    soundfile.write(tmp_path / "hiss.wav", np.c_[hiss, wave], rate)
+    for name in ("a.wav", "b.wav"):
+        shutil.copy(bird / "synthetic_01.wav", tmp_path / name)
+    result = vc.run(tmp_path, tmp_path / "p")
+    with vc.Project.open(result.path) as project:
+        assert set(project.segments()["file"]) == {"a.wav", "dead.wav"}
+    expected = ["sound on channel 2 of hiss.wav", "dead.wav: its channel 1 is silent", "b.wav: it is a copy"]
+    assert [text in note for text, note in zip(expected, result.notes, strict=True)] == [True] * 3
+
+
+@pytest.mark.parametrize(("rows", "used"), [("a,x b,x", "a"), ("b,x", "b"), ("a,x b,y", "ab")])
+def test_no_annotation_is_lost_with_a_copy(bird, tmp_path, rows, used):
+    for name in "ab":
+        shutil.copy(bird / "synthetic_01.wav", tmp_path / f"{name}.wav")
+    (tmp_path / "t.csv").write_text("file,label,onset,offset\n" + "".join(f"{row},0.3,0.5\n" for row in rows.split()))
+    result = vc.run(tmp_path, tmp_path / "p", segments=tmp_path / "t.csv")
+    with vc.Project.open(result.path) as project:
+        assert project.segments()["file"].tolist() == [f"{name}.wav" for name in used]
+    assert any("is a copy" in note for note in result.notes)

@@ -14,9 +14,9 @@ from napari_vocalclust.cli.main import main
 from napari_vocalclust.clustering.embedding import principal_plane
 from napari_vocalclust.features.extract import fit_features
 from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.project.settings import RunSettings
 from napari_vocalclust.workflow.comparing import tuning
 from napari_vocalclust.workflow.comparing.validation import split_validation
-from napari_vocalclust.workflow.settings import RunSettings
 
 
 def test_split_validation_matches_scikit_learn(project):

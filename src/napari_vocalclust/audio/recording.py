@@ -61,9 +61,10 @@ class Recording:
             return self
         try:
             self.verify()
-            return Recording.open(self.path, self.channel)
+            today = Recording.open(self.path, self.channel)
         except AudioError:
             return self
+        return today if today.frames >= self.frames else self  # a cut MP3 was padded, and segments may lie there
 
     def is_in(self, path: Path) -> bool:
         """Whether that file holds this recording's sound."""

@@ -10,6 +10,8 @@ from napari_vocalclust.audio.recording import BLOCK, Recording
 
 LONGEST_GAP = 2**16
 """Samples of silence that are cheaper to decode than to seek across."""
+LONGEST_READ, EXCERPTS = 2**23, 4
+"""A segment of more samples is described by evenly spaced excerpts of that many in all, so memory has a bound."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,12 @@ class Segments:
         return self.stop / self.rate
 
     @property
+    def length(self) -> Array:
+        return self.stop - self.start
+
+    @property
     def duration_s(self) -> Array:
-        return (self.stop - self.start) / self.rate
+        return self.length / self.rate
 
     def time_order(self) -> Array:
         return np.lexsort((self.stop, self.start, self.recording))
@@ -59,18 +65,41 @@ class Segments:
         order = self.time_order()
         recording, start, stop = self.recording[order], self.start[order], self.stop[order]
         apart = (np.diff(recording) != 0) | (np.diff(start // BLOCK) != 0) | (start[1:] - stop[:-1] > LONGEST_GAP)
+        long = stop - start > LONGEST_READ
+        apart |= long[1:] | long[:-1]
         if len(order):
             yield from np.split(order, np.flatnonzero(apart) + 1)
 
-    def read_span(self, rows: Array, margin: int = 0) -> list[Array]:
-        """The samples of one group from `spans`, each with `margin` samples more on both sides."""
-        first = self.start[rows].min()
-        wave = self.recordings[self.recording[rows[0]]].read(first - margin, self.stop[rows].max() + margin)
-        return [wave[self.start[row] - first : self.stop[row] - first + 2 * margin] for row in rows]
+    def read_span(self, rows: Array, whole: bool = False) -> list[Array]:
+        """The samples of one group from `spans`; of a very long segment only excerpts, unless `whole`."""
+        recording, first, last = self.recordings[self.recording[rows[0]]], self.start[rows].min(), self.stop[rows].max()
+        if len(rows) == 1 and last - first > LONGEST_READ and not whole:
+            length = LONGEST_READ // EXCERPTS
+            starts = np.linspace(first, last - length, EXCERPTS).astype(np.int64)
+            return [np.concatenate([recording.read(start, start + length) for start in starts])]
+        wave = recording.read(first, last)
+        return [wave[self.start[row] - first : self.stop[row] - first] for row in rows]
 
-    def waves(self) -> Iterator[tuple[int, Array, int]]:
+    def waves(self, whole: bool = False) -> Iterator[tuple[int, Array, int]]:
         """Each segment's row, samples and rate, in time order."""
         for rows in self.spans():
             rate = self.recordings[self.recording[rows[0]]].rate
-            for row, wave in zip(rows.tolist(), self.read_span(rows), strict=True):
+            for row, wave in zip(rows.tolist(), self.read_span(rows, whole), strict=True):
                 yield row, wave, rate
+
+    def overlaps(self, other: "Segments") -> tuple[Array, Array, Array]:
+        """Each overlapping pair's row here and there, and the samples they share. Both have the same recordings."""
+        origin, order = np.cumsum([0, *(recording.frames for recording in self.recordings)]), other.time_order()
+        a_start, a_stop = self.start + origin[self.recording], self.stop + origin[self.recording]
+        b_start, b_stop = (other.start + origin[other.recording])[order], (other.stop + origin[other.recording])[order]
+        first = np.searchsorted(np.maximum.accumulate(b_stop), a_start, "right")
+        counts = np.maximum(np.searchsorted(b_start, a_stop) - first, 0)
+        i = np.repeat(np.arange(len(self)), counts)
+        j = first[i] + np.arange(len(i)) - (counts.cumsum() - counts)[i]
+        common = np.minimum(a_stop[i], b_stop[j]) - np.maximum(a_start[i], b_start[j])
+        return i[common > 0], order[j][common > 0], common[common > 0]
+
+    def followed_by(self, other: "Segments") -> "Segments":
+        """Both have the same recordings."""
+        pairs = (self.recording, other.recording), (self.start, other.start), (self.stop, other.stop)
+        return Segments(self.recordings, *map(np.concatenate, pairs))

@@ -6,6 +6,7 @@ from scipy import fft
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import BLOCK, Recording
+from napari_vocalclust.audio.scale import Band
 
 SILENCE = 1e-14
 
@@ -17,25 +18,29 @@ def power_spectra(wave: Array, starts: Array | slice, length: int, n_fft: int | 
     return spectra.real**2 + spectra.imag**2
 
 
+def centred(wave: Array) -> Array:
+    """Without its offset, which would click at both edges."""
+    return wave - wave.sum() / max(len(wave), 1)
+
+
 def decibels(power: Array) -> Array:
     return 10 * np.log10(np.maximum(power, SILENCE))
 
 
-def display_band(rate: int) -> tuple[float, float]:
-    """The frequencies worth showing: birdsong's at ordinary rates, all of them for ultrasound."""
+def display_band(rate: int) -> Band:
+    """What to show until a run has chosen a band: birdsong's at ordinary rates, all frequencies for ultrasound."""
     return 0.0, rate / 2 if rate > 96_000 else min(rate / 2, 12_000.0)
 
 
-def picture(
-    recording: Recording, start: int, stop: int, columns: int, rows: int = 128, band: tuple[float, float] | None = None
-) -> Array:
+def picture(recording: Recording, start: int, stop: int, columns: int, rows: int, band: Band) -> Array:
     """A (rows, columns) spectrogram in dB below full scale, with the lowest frequency in row 0.
 
     A column that spans many frames shows their maximum, so short calls stay visible when zoomed out.
     """
     length = 128 if recording.rate <= 12_000 else 256 if recording.rate <= 24_000 else 384
+    low, high = band
+    length *= max(round(recording.rate / (4 * high)), 1)  # a low voice at a high rate needs as long a frame as ever
     n_fft = 2 * length
-    low, high = band or display_band(recording.rate)
     bins = np.round((low + (np.arange(rows) + 0.5) / rows * (high - low)) / recording.rate * n_fft).astype(int)
     width = (stop - start) / columns
     pooled = max(int(np.ceil(width / length)), 1)
@@ -44,7 +49,15 @@ def picture(
     for first in range(0, columns, step):
         frames = np.arange(first * pooled, min(first + step, columns) * pooled)
         starts = (start + (frames + 0.5) * width / pooled).astype(np.int64) - length // 2
-        power = power_spectra(recording.read(starts[0], starts[-1] + length), starts - starts[0], length, n_fft)
+        power = power_spectra(
+            _read_centred(recording, starts[0], starts[-1] + length), starts - starts[0], length, n_fft
+        )
         image[first : first + step] = power.reshape(-1, pooled, length + 1).max(axis=1)[:, np.minimum(bins, length)]
     image[:, bins > length] = 0
     return decibels(image.T / (length / 4) ** 2)
+
+
+def _read_centred(recording: Recording, start: int, stop: int) -> Array:
+    wave, recorded = recording.read(start, stop).copy(), slice(max(-start, 0), max(recording.frames - start, 0))
+    wave[recorded] = centred(wave[recorded])
+    return wave

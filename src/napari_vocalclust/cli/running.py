@@ -18,7 +18,7 @@ from napari_vocalclust.cli.terminal import (
 )
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.models import DEVICES
-from napari_vocalclust.workflow.settings import PRESETS, RunSettings
+from napari_vocalclust.project.settings import PRESETS, RunSettings
 
 
 def add_commands(commands: Commands) -> None:

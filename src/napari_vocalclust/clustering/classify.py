@@ -47,6 +47,11 @@ def fit_classifier(features: Array, labels: Array, method: str = "best") -> Fitt
     return fitted | {"limit": np.array(_familiar_limit([features[rows] for rows in kept]))}
 
 
+def without_class(fitted: Fitted, label: int) -> Fitted:
+    others = fitted["labels"] != label
+    return fitted | {"known": fitted["known"][others], "labels": fitted["labels"][others]}
+
+
 def classify(fitted: Fitted, features: Array) -> Guesses:
     batches = np.array_split(features, len(features) // AT_ONCE + 1)
     label, confidence, distance = map(np.concatenate, zip(*(_classify(fitted, b) for b in batches), strict=True))

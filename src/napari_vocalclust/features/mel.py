@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import power_spectra
+from napari_vocalclust.audio.spectrogram import centred, power_spectra
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.threads import in_threads
 
@@ -34,7 +34,7 @@ def mel_spectrograms(waves: list[Array], rate: int, band: Array, bands: int, win
     counts = np.maximum(np.round(sizes / rate / window_s * HOPS_PER_WINDOW), 1).astype(int)
 
     gap = np.zeros(length, np.float32)
-    joined = np.concatenate([gap, *(part for wave in waves for part in (_centred(wave), gap))])
+    joined = np.concatenate([gap, *(part for wave in waves for part in (centred(wave), gap))])
     owner = np.repeat(np.arange(len(waves)), counts)
     first_frames, first_samples = np.cumsum(counts) - counts, np.cumsum(sizes + length) - sizes
     places = (np.arange(len(owner)) - first_frames[owner] + 0.5) / counts[owner]
@@ -67,11 +67,6 @@ def describe_spans(
             result[rows] = part
             done += len(rows)
     return result
-
-
-def _centred(wave: Array) -> Array:
-    """Without its offset, which would click at both edges."""
-    return wave - wave.sum() / max(len(wave), 1)
 
 
 @lru_cache(maxsize=16)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.scale import Band
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import decibels, power_spectra
+from napari_vocalclust.audio.spectrogram import centred, decibels, power_spectra
 from napari_vocalclust.features.band import choose_band
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.progress import Progress
@@ -15,13 +16,15 @@ WHOLE_SHARE = 0.99
 """This share of the segments fit into the columns. A few very long ones must not blur all the others."""
 
 
-def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
-    fitted = choose_frame(segments)
+def fit(segments: Segments, settings: FeatureSettings, within: Band, progress: Progress) -> tuple[Array, Fitted]:
+    fitted = choose_frame(segments, within)
     return apply(segments, settings, fitted, progress), fitted
 
 
-def choose_frame(segments: Segments) -> Fitted:
-    return {"band": choose_band(segments), "span_s": np.array(np.quantile(segments.duration_s, WHOLE_SHARE))}
+def choose_frame(segments: Segments, within: Band) -> Fitted:
+    """Projects of format version 1 lack "centred", and keep the features that they were made with."""
+    span_s = np.quantile(segments.duration_s, WHOLE_SHARE)
+    return {"band": choose_band(segments, within), "span_s": np.array(span_s), "centred": np.array(True)}
 
 
 def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
@@ -29,6 +32,7 @@ def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progres
     for done, (row, wave, rate) in enumerate(segments.waves()):
         if done % 256 == 0:
             progress("Describing segments", done, len(segments))
+        wave = centred(wave) if "centred" in fitted else wave
         rows[row] = _spectrogram(wave, rate, fitted["band"], fitted["span_s"].item() * rate).ravel()
     return rows
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.scale import Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.components import sample_rows
 from napari_vocalclust.features import views
@@ -21,8 +22,8 @@ MOST_COPIES = 0.02
 """More near copies than this share of the rows are a stereotyped type."""
 
 
-def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
-    band = choose_band(segments)
+def fit(segments: Segments, settings: FeatureSettings, within: Band, progress: Progress) -> tuple[Array, Fitted]:
+    band = choose_band(segments, within)
     scale = {"band": band, "window_s": np.array(choose_window_s(segments, band))}
     scores, components = fit_reduced(segments, _describer(scale), progress, COMPONENTS, remainder=True)
     damping = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is

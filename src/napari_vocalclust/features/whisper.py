@@ -6,6 +6,7 @@ import numpy as np
 import soxr
 
 from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.scale import Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.whisper_mel import whisper_log_mel
 from napari_vocalclust.features.settings import FeatureSettings
@@ -15,7 +16,7 @@ from napari_vocalclust.progress import Progress
 RATE, STEP_S, COLUMNS = 32_000, 0.0025, 1000
 
 
-def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
+def fit(segments: Segments, settings: FeatureSettings, within: Band, progress: Progress) -> tuple[Array, Fitted]:
     return apply(segments, settings, {}, progress), {}
 
 

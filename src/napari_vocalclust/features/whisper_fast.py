@@ -3,6 +3,7 @@
 import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.scale import Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.features.band import choose_band
 from napari_vocalclust.features.patches import patches
@@ -18,8 +19,8 @@ DURATION_WEIGHT = 0.2
 """What a duration e times longer adds, beside the layer's output scaled to length 1."""
 
 
-def fit(segments: Segments, settings: FeatureSettings, progress: Progress) -> tuple[Array, Fitted]:
-    band = choose_band(segments)
+def fit(segments: Segments, settings: FeatureSettings, within: Band, progress: Progress) -> tuple[Array, Fitted]:
+    band = choose_band(segments, within)
     scores, components = fit_reduced(segments, _describer(settings, band, progress), progress, remainder=True)
     return scores, {"band": band} | components
 

@@ -25,7 +25,7 @@ def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
     if changed := [f"{label!r} is in {folder}" for label, folder in folders.items() if label and label != folder]:
         sheet.notes.append(f"Not every name can be a folder's, so {listed(changed, len(changed))}.")
     stems = _flat_stems(sheet)
-    for row, wave, rate in sheet.segments.waves():
+    for row, wave, rate in sheet.segments.waves(whole=True):
         whole = wave * 2**15
         fits = np.array_equal(whole, np.clip(np.rint(whole), -(2**15), 2**15 - 1))
         buffer = io.BytesIO()

@@ -61,10 +61,12 @@ def annotation_files(source: Source) -> tuple[list[Path], list[str]]:
         raise VocalclustError(f"{source} does not exist. Check the spelling.")
     if not source.is_dir():
         return [source], []
-    found = [path for path in files_under(source) if _may_be_annotation(path, READ_SUFFIXES + UNREAD_SUFFIXES)]
+    closed: list[OSError] = []
+    found = [path for path in files_under(source, closed) if _may_be_annotation(path, READ_SUFFIXES + UNREAD_SUFFIXES)]
     files = list(filter(is_annotation, found))
     unread = listed(path.relative_to(source).as_posix() for path in sorted({*found} - {*files}))
     notes = [f"Passed over {unread}: unreadable, or not in a known format."] if unread else []
+    notes += [f"Passed over {error.filename}, which cannot be read ({error.strerror})." for error in closed]
     if not files:
         problem = f"{source} holds no annotation files. These are read: {', '.join(READ_SUFFIXES)}."
         raise VocalclustError(" ".join([problem, *notes]))

@@ -72,7 +72,11 @@ class Bench:
     def close(self) -> None:
         """For good. The views are not told, as their widgets may be gone."""
         session = self.session
-        for signal in (session.opened, session.jobs.changed, session.messages.said, session.messages.noticed):
+        messages = session.messages
+        for signal in (
+            *(session.opened, session.changed, session.restyled, session.jobs.changed, messages.said, messages.noticed),
+            *(self.switched, self.tours.changed, self.shelf.filled),
+        ):
             signal.disconnect()
         session.close()
         session.jobs.worker.stop()

@@ -5,7 +5,7 @@ from typing import Any
 
 from napari.qt import QtViewer
 from napari.viewer import Viewer
-from qtpy.QtCore import QObject, Qt, QTimer
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget, QWidget
 
 from napari_vocalclust.plugin.bench import Bench
@@ -52,12 +52,19 @@ class Workbench(QObject):
         bench.session.selected.connect(self._leave_text_field)
         self.viewer.layers.events.inserted.connect(self._settle_soon)
         self.destroyed.connect(bench.close)
+        self.main.installEventFilter(self)
         for layer in list(self.viewer.layers):
             bench.adopt(layer)
 
     @property
     def main(self) -> QMainWindow:
         return self.parent()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """A program may end without ever destroying its window."""
+        if event.type() == QEvent.Type.Close:
+            self.bench.tours.keep_guesses()
+        return False
 
     def show(self) -> None:
         """Dock the views that are not docked. The panel becomes a tab in front of napari's layer list."""

@@ -17,17 +17,17 @@ from napari_vocalclust.project.database import Database
 MOST_SEGMENTS = 2_000_000
 
 
-def read_catalogue(database: Database) -> Segments:
-    """Every segment by id, with every recording by id. A path is relative to the project, else where last seen."""
+def read_catalogue(database: Database) -> tuple[Segments, Array]:
+    """Every segment and its origin by id, with the recordings. A path is relative to the project, or as last seen."""
     folder = database.path.resolve().parent
     recordings = []
-    with database.reading():
-        for _, path, last_seen, *facts in database.rows("SELECT * FROM recording ORDER BY id"):
-            beside = Path(os.path.abspath(folder / path))
-            moved_alone = not beside.exists() and Path(last_seen).exists()
-            recordings.append(Recording(Path(last_seen) if moved_alone else beside, *facts))
-        rows = database.rows("SELECT recording, start, stop FROM segment ORDER BY id")
-        return Segments(recordings, *np.array(rows, np.int64).reshape(-1, 3).T)
+    for _, path, last_seen, *facts in database.rows("SELECT * FROM recording ORDER BY id"):
+        beside = Path(os.path.abspath(folder / path))
+        moved_alone = not beside.exists() and Path(last_seen).exists()
+        recordings.append(Recording(Path(last_seen) if moved_alone else beside, *facts))
+    rows = database.rows("SELECT recording, start, stop, origin FROM segment ORDER BY id")
+    recording, start, stop, origins = np.array(rows, np.int64).reshape(-1, 4).T
+    return Segments(recordings, recording, start, stop), origins
 
 
 def write_recordings(database: Database, recordings: Mapping[int, Recording]) -> None:
@@ -40,7 +40,7 @@ def write_recordings(database: Database, recordings: Mapping[int, Recording]) ->
     database.write("REPLACE INTO recording VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
-def add_segments(database: Database, known: Segments, segments: Segments) -> tuple[Segments, Array]:
+def add_segments(database: Database, known: Segments, segments: Segments, origins: Array) -> tuple[Segments, Array]:
     """Store the recordings and segments that are new; return the grown catalogue and each segment's id."""
     frames = np.array([r.frames for r in segments.recordings], np.int64)[segments.recording]
     if ((segments.start < 0) | (segments.stop < segments.start) | (segments.stop > frames)).any():
@@ -62,7 +62,8 @@ def add_segments(database: Database, known: Segments, segments: Segments) -> tup
         )
     ids = np.where(new, len(known) + np.cumsum(new) - 1, found)
     added = np.stack([recording, segments.start, segments.stop])[:, new].astype(np.int64)
-    database.write("INSERT INTO segment VALUES (?, ?, ?, ?)", zip(ids[new].tolist(), *added.tolist(), strict=True))
+    rows = zip(ids[new].tolist(), *added.tolist(), origins[new].tolist(), strict=True)
+    database.write("INSERT INTO segment VALUES (?, ?, ?, ?, ?)", rows)
     return Segments(recordings, *np.hstack([[known.recording, known.start, known.stop], added])), ids
 
 

@@ -8,10 +8,19 @@ from typing import Any
 
 from napari_vocalclust.errors import ReadOnlyError, VocalclustError
 from napari_vocalclust.project.lock import WriterLock
+from napari_vocalclust.project.version1 import upgrade
 
 SUFFIX = ".vocalclust"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"VOCL")
+PATIENCE_S = 30
+PRAGMAS = (
+    "trusted_schema = OFF",
+    "foreign_keys = ON",
+    "synchronous = EXTRA",  # also syncs the folder, or a power cut could bring back the journal and undo the commit
+    "fullfsync = ON",  # on macOS a plain sync stops at the drive's cache
+    "cache_spill = OFF",  # readers then wait only for a commit, not for the whole of a long transaction
+)
 
 
 class Database:
@@ -27,50 +36,88 @@ class Database:
             raise VocalclustError(f"There is no project at {path}. `vocalclust run` makes one.")
         self.path = path
         self._lock: WriterLock | None = None
-        with self.reading():
-            self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        try:
-            self._check()
-        except BaseException:
-            self.close()
-            raise
-
-    def _check(self) -> None:
-        self.rows("PRAGMA trusted_schema = OFF")
-        self.rows("PRAGMA foreign_keys = ON")
-        if self.value("PRAGMA application_id") != APPLICATION_ID:
-            raise VocalclustError(f"{self.path} is not a vocalclust project, or is damaged. It was left untouched.")
-        if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
-            raise VocalclustError(
-                f"{self.path} was saved by a newer napari-vocalclust (format {version}; this one reads up to "
-                f"{FORMAT_VERSION}). Upgrade to open it. It was left untouched."
-            )
-        with self.reading():
-            if self.value("PRAGMA quick_check(1)") != "ok":
-                raise sqlite3.DatabaseError("it fails SQLite's check")
-        self._version_read = self.value("PRAGMA data_version")
+        with self._reading():
+            self._file = _connect(path)
+        self._connection = self._file
+        """For a file in an older format, an upgraded copy in memory. The file follows with the first write."""
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Report contents that make no sense as a damaged file."""
+    def opening(self) -> Iterator[None]:
+        """Check the file. What the block reads is the one moment on which later writes build."""
+        for pragma in PRAGMAS:
+            self.rows(f"PRAGMA {pragma}")
+        with self.snapshot():
+            if self.value("PRAGMA application_id") != APPLICATION_ID:
+                raise VocalclustError(f"{self.path} is not a vocalclust project, or is damaged. It was left untouched.")
+            if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
+                raise VocalclustError(
+                    f"{self.path} was saved by a newer napari-vocalclust (format {version}; this one reads up to "
+                    f"{FORMAT_VERSION}). Upgrade to open it. It was left untouched."
+                )
+            self._version_read = self.value("PRAGMA data_version")
+            with self.parsing():
+                if self.value("PRAGMA quick_check(1)") != "ok":
+                    raise ValueError("it fails SQLite's check")
+                if version < FORMAT_VERSION:
+                    self._connection = _connect(":memory:")
+                    self._file.backup(self._connection)
+                    upgrade(self._connection)
+                yield
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the next write upgrades the file's format."""
+        return self._connection is not self._file
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """No other program's write falls between the block's reads."""
+        if self.in_transaction:
+            yield
+            return
+        with self._reading(), self._file:
+            self._file.execute("BEGIN")
+            yield
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """Report stored values that make no sense as a damaged file. The block must do nothing but decode them."""
+        try:
+            yield
+        except (ValueError, TypeError, LookupError, EOFError) as error:
+            raise self._damaged(error) from error
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.ProgrammingError as error:
             raise VocalclustError(f"{self.path.name} is closed. Open it again. ({error})") from error
-        except (sqlite3.Error, ValueError, TypeError, LookupError, EOFError) as error:
-            raise VocalclustError(
-                f"{self.path} is damaged, unreadable or not a vocalclust project ({error}). "
-                "It was left untouched; open a copy or a backup."
-            ) from error
+        except sqlite3.Error as error:
+            if _code(error) == sqlite3.SQLITE_BUSY:
+                raise VocalclustError(
+                    f"{self.path.name} is busy: another window or program is writing to it. Try again in a moment."
+                ) from error
+            if _code(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY):
+                raise VocalclustError(
+                    f"{self.path} cannot be read ({error}). Check its permissions, and that its drive is connected."
+                ) from error
+            raise self._damaged(error) from error
+
+    def _damaged(self, error: Exception) -> VocalclustError:
+        return VocalclustError(
+            f"{self.path} is damaged or not a vocalclust project ({error}). "
+            "It was left untouched; open a copy or a backup."
+        )
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        with self.reading():
+        with self._reading():
             return self._connection.execute(sql, values).fetchall()
 
-    def stream(self, sql: str) -> Iterator[Any]:
+    def stream(self, sql: str, *values: Any) -> Iterator[Any]:
         """Like `rows`, for a table too large to hold twice."""
-        with self.reading():
-            yield from self._connection.execute(sql)
+        with self._reading():
+            yield from self._connection.execute(sql, values)
 
     def value(self, sql: str, *values: Any) -> Any:
         rows = self.rows(sql, *values)
@@ -78,7 +125,7 @@ class Database:
 
     def write(self, sql: str, rows: Iterable[Sequence[Any]] = ((),)) -> None:
         with self.transaction():
-            self._connection.executemany(sql, rows)
+            self._file.executemany(sql, rows)
 
     def claim(self) -> None:
         """Become the one writer until closed. The first write does this by itself."""
@@ -86,33 +133,42 @@ class Database:
             self._lock = WriterLock(self.path)
             try:
                 self._check_current()
-            except ReadOnlyError:
+            except VocalclustError:
                 self._release()
                 raise
 
     def _check_current(self) -> None:
         """What is in memory must be what is on disk, or a write could undo someone else's."""
-        if self.value("PRAGMA data_version") != self._version_read:
+        with self._reading():
+            [version] = self._file.execute("PRAGMA data_version").fetchone()
+        if version != self._version_read:
             raise ReadOnlyError(f"{self.path.name} was changed by another window or program. Open it again to edit it.")
 
     @property
     def in_transaction(self) -> bool:
-        return self._connection.in_transaction
+        with self._reading():
+            return self._file.in_transaction
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All of the block's writes reach the disk, or none. Inner blocks join the outermost."""
-        with self.reading():
-            joining = self.in_transaction
-        if joining:
+        if self.in_transaction:
             yield
             return
         self.claim()
-        with _saving():
-            self._connection.execute("BEGIN IMMEDIATE")
-            with self._connection:
+        earlier, self._connection = self._connection, self._file
+        try:
+            with _saving(), self._file:
+                self._file.execute("BEGIN IMMEDIATE")
                 self._check_current()
+                if earlier is not self._file:
+                    upgrade(self._file)
                 yield
+        except BaseException:
+            self._connection = earlier
+            raise
+        if earlier is not self._file:
+            earlier.close()
 
     def backup(self, path: Path) -> None:
         with _saving(), closing(sqlite3.connect(path)) as copy:
@@ -120,6 +176,7 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+        self._file.close()
         self._release()
 
     def _release(self) -> None:
@@ -128,12 +185,22 @@ class Database:
             self._lock = None
 
 
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=PATIENCE_S, isolation_level=None, check_same_thread=False)
+
+
+def _code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 @contextmanager
 def _saving() -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
+        advice = "Check that the disk has room, that the folder is not read-only, and that the project was not moved."
+        if _code(error) == sqlite3.SQLITE_BUSY:
+            advice = "Another program is reading the project; try again when it has finished."
         raise VocalclustError(
-            f"This change could not be saved ({error}); everything before it is safe. "
-            "Check that the disk has room, that the folder is not read-only, and that the project was not moved."
+            f"This change could not be saved ({error}); everything before it is safe. {advice}"
         ) from error

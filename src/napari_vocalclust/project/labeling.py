@@ -2,8 +2,11 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,24 +18,81 @@ from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.project.colors import next_color
 from napari_vocalclust.project.history import History
-from napari_vocalclust.project.state import ABSENT, BLANK, NO_CONFIDENCE, UNASSIGNED, Cluster
+from napari_vocalclust.project.state import (
+    ABSENT,
+    ACCEPTED,
+    BLANK,
+    DRAWN,
+    JUDGED,
+    MACHINE,
+    NO_CONFIDENCE,
+    UNASSIGNED,
+    Cluster,
+    Rows,
+    State,
+)
+from napari_vocalclust.wording import counted
 
-KINDS = ("manual", "semi-automated", "automated")
+if TYPE_CHECKING:
+    from napari_vocalclust.project.project import Project
+
+MANUAL, SEMI_AUTOMATED, AUTOMATED = KINDS = ("manual", "semi-automated", "automated")
 MOST_CLUSTERS = 10_000
+LONGEST_THOUGHT_S = 60
+"""A longer pause between two actions is a break, and is not counted as working time."""
+
+Names = str | Sequence[str] | Array
+"""One cluster name for all the segments, or one for each."""
 
 
-class Labeling(History):
+@dataclass(frozen=True)
+class Edited:
+    """Sent by `Project.edited` after an edit, an undo or a redo has been saved."""
+
+    labeling: "Labeling"
+    description: str
+    segments: Array
+    """Ids of the segments whose rows changed."""
+
+
+class Labeling:
+    """A set of a project's segments with their clusters and tags. Each change is saved at once, as one undo step."""
+
+    def __init__(
+        self, project: "Project", history: History, state: State, name: str, began: str, working_seconds: float = 0
+    ) -> None:
+        self.project, self.history, self.name, self.working_seconds = project, history, name, working_seconds
+        self.began = began
+        """Its kind when it was made."""
+        self._state = state
+        self._editing = False
+        self._last_action: float | None = None
+
+    def __repr__(self) -> str:
+        return f"<Labeling {self.name!r}: {counted(len(self.ids()))} in {counted(len(self.clusters), 'cluster')}>"
+
     # Looking
 
     @property
-    def name(self) -> str:
-        return self._database.value("SELECT name FROM labeling WHERE id = ?", self.id)
+    def state(self) -> State:
+        """Read it freely; change it only inside `edit`, which works on a copy."""
+        self._state.resize(len(self.project.all_segments))
+        return self._state
 
     @property
     def kind(self) -> str:
-        """One of `KINDS`. The machine's labeling is semi-automated once a person has labelled in it."""
-        kind = self._database.value("SELECT kind FROM labeling WHERE id = ?", self.id)
-        return "semi-automated" if kind == "automated" and self.state.members["by_person"].any() else kind
+        """One of `KINDS`, by whether the machine, a person or both had a hand in the labels."""
+        members = self.state.members
+        unjudged = (members["cluster"] != UNASSIGNED) & (members["decided_by"] != JUDGED)
+        if self.began == MANUAL and not unjudged.any():
+            return MANUAL
+        by_person = self.began == SEMI_AUTOMATED or members["locked"].any() or members["vetted"].any()
+        return SEMI_AUTOMATED if by_person else AUTOMATED
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it is the machine's result as that was made, so that nobody's work is in it alone."""
+        return self.began == AUTOMATED and not self.history.length
 
     @property
     def clusters(self) -> dict[int, Cluster]:
@@ -73,42 +133,53 @@ class Labeling(History):
         return list(itertools.islice((name for name in map(str, itertools.count(1)) if name not in taken), count))
 
     def checked_recordings(self) -> list[int]:
-        return sorted(int(mark.split()[1]) for mark in self.state.marks if mark.startswith("checked "))
+        return self.state.marked("checked")
 
     def are_kept_apart(self, a: str, b: str) -> bool:
         return self._apart_mark(a, b) in self.state.marks
 
     # Labelling segments
 
-    def assign(self, ids: ArrayLike, name: str | Sequence[str] | Array) -> None:
-        """A person's label, or one label for each segment. A new name starts a cluster; "" unassigns."""
+    def assign(self, ids: ArrayLike, name: Names) -> None:
+        """A person's label, or one label for each segment. A new name starts a cluster; "" or NaN unassigns."""
         with self.edit(f"Assign to {name or 'no cluster'}" if isinstance(name, str) else "Assign") as state:
-            ids, clusters = self._own(ids), self._ensure_clusters(name)
-            self._put(ids, clusters, clusters != UNASSIGNED, NO_CONFIDENCE)
+            ids = self._own(ids)
+            self._put(ids, name, JUDGED, NO_CONFIDENCE)
+            state.members["vetted"][ids] |= state.members["rejected"][ids]
             state.members["rejected"][ids] = False
-            self.untag(ids, tags.UNFAMILIAR)
-            self.untag(ids, tags.DISPUTED)
+            self._settle(ids)
 
-    def guess(
-        self, ids: ArrayLike, names: Sequence[str] | Array, confidence: ArrayLike, rejected: ArrayLike = False
-    ) -> None:
-        """The machine's labels. Segments that a person labelled or rejected are passed over."""
+    def guess(self, ids: ArrayLike, names: Names, confidence: ArrayLike, rejected: ArrayLike = False) -> None:
+        """The machine's labels. They change no label that is locked, and no person's word on what is a vocalization."""
         with self.edit("Machine labels") as state:
             ids = self._own(ids)
-            free = ~state.members["by_person"][ids]
-            clusters = self._ensure_clusters(np.asarray(names, object)[free])
-            self._put(ids[free], clusters, False, np.broadcast_to(confidence, ids.shape)[free])
-            state.members["rejected"][ids[free]] = np.broadcast_to(rejected, ids.shape)[free]
+            members, rejected = state.members[ids], np.broadcast_to(rejected, ids.shape)
+            free = ~members["locked"] & ~(members["vetted"] & (members["rejected"] | rejected))
+            confidence = np.broadcast_to(confidence, ids.shape)
+            self._put(ids[free], _one_each(names, ids)[free], MACHINE, confidence[free])
+            state.members["rejected"][ids[free]] = rejected[free]
+
+    def lock(self, ids: ArrayLike) -> None:
+        """Keep these labels from the machine's later guesses, whoever decided them."""
+        with self.edit("Lock") as state:
+            ids = self._own(ids)
+            state.members["locked"][ids] = state.members["cluster"][ids] != UNASSIGNED
+
+    def accept(self, ids: ArrayLike) -> None:
+        """A person accepts these labels together, without having judged each."""
+        with self.edit("Accept") as state:
+            ids = self._own(ids)
+            self.lock(ids)
+            ids = ids[state.members["locked"][ids]]
+            state.members["decided_by"][ids] = np.maximum(state.members["decided_by"][ids], ACCEPTED)
+            self._settle(ids)
 
     def reject(self, ids: ArrayLike, rejected: bool = True) -> None:
-        """Mark segments as not vocalizations, or restore them to their clusters."""
+        """Mark segments as not vocalizations, or restore them with the labels that they had."""
         with self.edit("Reject" if rejected else "Restore") as state:
             ids = self._own(ids)
-            if not rejected:
-                ids = ids[state.members["rejected"][ids]]
-            clusters = state.members["cluster"][ids]
-            self._put(ids, clusters, rejected | (clusters != UNASSIGNED), NO_CONFIDENCE)
-            state.members["rejected"][ids] = rejected
+            ids = ids if rejected else ids[state.members["rejected"][ids]]
+            state.members["rejected"][ids], state.members["vetted"][ids] = rejected, True
 
     def tag(self, ids: ArrayLike, tag: str) -> None:
         if not (tag := " ".join(tag.split())):
@@ -145,40 +216,55 @@ class Labeling(History):
             self._update(name, hidden=hidden)
 
     def mark_proofread(self, name: str, proofread: bool = True) -> None:
-        """Proofreading makes the cluster's labels the person's."""
-        with self.edit(f"Mark {name} as {'' if proofread else 'not '}proofread"):
-            if proofread:
-                self.assign(self.ids_in(name), name)
+        """Proofreading accepts the cluster's labels, and taking the mark off takes that back."""
+        with self.edit(f"Mark {name} as {'' if proofread else 'not '}proofread") as state:
             self._update(name, proofread=proofread)
+            ids = self.ids_in(name)
+            if proofread:
+                self.accept(ids)
+            elif self.clusters[self.cluster_id(name)].blob_radius is None:
+                state.members["decided_by"][ids[state.members["decided_by"][ids] == ACCEPTED]] = MACHINE
 
     def merge(self, names: Iterable[str], into: str) -> None:
-        """Every segment involved keeps its former cluster as a tag."""
+        """Every segment involved is locked, and keeps its former cluster as a tag."""
         others = [name for name in dict.fromkeys(names) if name != into]
         with self.edit(f"Merge {', '.join(others)} into {into}") as state:
-            self._ensure_clusters(into)
+            [target], members = self._ensure_clusters([into]), state.members
             if others:
-                self._tag_former(self.ids_in(into))
+                ids = np.flatnonzero(
+                    members["present"] & np.isin(members["cluster"], list(map(self.cluster_id, others)))
+                )
+                both = np.union1d(ids, self.ids_in(into.strip()))
+                self._tag_former(both)
+                members["decided_by"][ids[members["cluster"][ids] == UNASSIGNED]] = ACCEPTED
+                members["cluster"][ids] = target
+                self.lock(both)
             for name in others:
-                ids = np.flatnonzero(state.members["present"] & (state.members["cluster"] == self.cluster_id(name)))
-                self._tag_former(ids)
-                self._put(ids, self._ensure_clusters(into), True, NO_CONFIDENCE)
                 self._rename_candidate(name, into)
 
-    def split(self, ids: ArrayLike, name: str | Sequence[str] | Array) -> None:
+    def split(self, ids: ArrayLike, name: Names) -> None:
         """Like `assign`, but each segment keeps its former cluster as a tag."""
         with self.edit("Split"):
             self._tag_former(self._own(ids))
             self.assign(ids, name)
 
+    def split_by_machine(self, ids: Array, names: Array, confidence: Array) -> None:
+        """Like `split`, where a person asked for it and the machine drew the line. The parts are locked."""
+        with self.edit("Split"):
+            self._tag_former(self._own(ids))
+            moved = self.names_of(ids) != names
+            self._put(ids[moved], names[moved], MACHINE, confidence[moved])
+            self.lock(ids)
+
     def dissolve(self, name: str) -> None:
         with self.edit(f"Dissolve {name}") as state:
-            ids = np.flatnonzero(state.members["cluster"] == self.cluster_id(name))
-            self._put(
-                ids,
-                np.array(UNASSIGNED),
-                state.members["rejected"][ids] & state.members["by_person"][ids],
-                NO_CONFIDENCE,
-            )
+            self._put(np.flatnonzero(state.members["cluster"] == self.cluster_id(name)), "", MACHINE, NO_CONFIDENCE)
+
+    def forget_labels(self) -> None:
+        """Unassign every segment. Within the same edit, a cluster that is filled again keeps its name and colour."""
+        with self.edit("Forget labels") as state:
+            self._put(self.ids(with_rejected=True), "", MACHINE, NO_CONFIDENCE)
+            state.clusters = {id: Cluster(cluster.name, cluster.color) for id, cluster in self.clusters.items()}
 
     def keep_apart(self, a: str, b: str) -> None:
         with self.edit(f"Keep {a} and {b} apart") as state:
@@ -187,28 +273,104 @@ class Labeling(History):
     def accept_blob(self, ids: ArrayLike, name: str, radius: float, threshold: float, embedding: str = "") -> None:
         """`embedding` names the plane that the blob was drawn on, if it was not the project's."""
         with self.edit(f"Accept blob as {name}"):
-            self.assign(ids, name)
-            embedding = embedding or self.project.note("embedding")
+            ids = self._own(ids)
+            self._put(ids[self.names_of(ids) != name], name, ACCEPTED, NO_CONFIDENCE)
+            self.accept(ids)
+            embedding = embedding or self.project.run.id
             self._update(name, blob_radius=float(radius), blob_threshold=float(threshold), blob_embedding=embedding)
 
     # Changing boundaries
 
     def replace_segments(self, old: ArrayLike, new: Segments, description: str = "Change segments") -> Array:
-        """Draw, delete, resize, split or join. Returns the new ids; they take over from the longest old segment."""
+        """A person draws, deletes, resizes, splits or joins. The new ids take over from the longest old one."""
         with self.edit(description) as state:
             old = self._own(old)
             lengths = self.project.all_segments[old].duration_s
             inherited = state.members[old[lengths.argmax()]].item() if len(old) else BLANK
-            ids = self.project.add_segments(new)
+            ids = self.project.add_segments(new, DRAWN)
             members = self.state.members  # grown by now
             members[old] = ABSENT
             members[ids[~members["present"][ids]]] = inherited
+            state.set_marked("removed", {*state.marked("removed"), *old.tolist()} - set(ids.tolist()))
         return ids
 
-    def mark_checked(self, recording: int, checked: bool = True) -> None:
+    def include(self, ids: Array) -> None:
+        """Take in more of the project's segments, unassigned."""
+        with self.edit("Add segments") as state:
+            state.members[ids[~state.members["present"][ids]]] = BLANK
+
+    def take_over(self, source: "Labeling", ids: Array, theirs: Array) -> None:
+        """Begin with another labeling's clusters and marks, and for `ids` with what it says of `theirs`."""
+        with self.edit("Take over") as state:
+            state.members[ids] = source.state.members[theirs]
+            state.clusters, state.marks = dict(source.clusters), set(source.state.marks)
+            state.next_cluster = max(state.next_cluster, source.state.next_cluster)
+
+    def mark_checked(self, recording: int | Sequence[int], checked: bool = True) -> None:
         """Say that a recording's boundaries are right, so that a segmenter learns from it and never changes it."""
         with self.edit("Mark recording as checked" if checked else "Mark recording as unchecked") as state:
-            (state.marks.add if checked else state.marks.discard)(f"checked {recording}")
+            marks = {f"checked {id}" for id in np.atleast_1d(recording)}
+            state.marks = state.marks | marks if checked else state.marks - marks
+
+    # Saving, undo and redo
+
+    @contextmanager
+    def edit(self, description: str, *, undoable: bool = True) -> Iterator[State]:
+        """Save what the block changes as one step. Inner edits join the outermost; an error changes nothing."""
+        if self._editing:
+            yield self.state
+            return
+        with self.project.transaction():
+            before, self._state, self._editing = self.state, self.state.copy(), True
+            try:
+                yield self.state
+            finally:
+                self._editing = False
+            self.state.tidy()
+            before.resize(len(self.state.members))
+            old, new = before.rows_not_in(self.state), self.state.rows_not_in(before)
+            if any(old.values()) or any(new.values()):
+                self._save(description, old, new)
+                if undoable:
+                    self.history = self.history.with_step(description, old, new)
+
+    def undo(self) -> str | None:
+        """Take back the last step and return its description, or None if there is none."""
+        return self._travel(undoing=True) if self.can_undo else None
+
+    def redo(self) -> str | None:
+        """Make the last undone step again and return its description, or None if there is none."""
+        return self._travel(undoing=False) if self.can_redo else None
+
+    @property
+    def can_undo(self) -> bool:
+        return self.history.done > 0
+
+    @property
+    def can_redo(self) -> bool:
+        return self.history.done < self.history.length
+
+    def note_activity(self) -> None:
+        """Count the time since the last action as work. Edits do this; a window also calls it for browsing."""
+        now = time.monotonic()
+        if self._last_action is not None and now - self._last_action <= LONGEST_THOUGHT_S:
+            self.working_seconds += now - self._last_action
+        self._last_action = now
+
+    def _travel(self, undoing: bool) -> str:
+        with self.project.transaction():
+            self.history, description, old, new = self.history.travel(undoing)
+            self._state = self.state.copy()
+            with self.project.database.parsing():
+                self._state.replace_rows(old, new)
+            self._save(description, old, new)
+        return description
+
+    def _save(self, description: str, old: Rows, new: Rows) -> None:
+        self.history.write_rows(old, new)
+        self.note_activity()
+        ids = np.unique(np.array([row[0] for row in (*old["member"], *new["member"])], np.int64))
+        self.project.record(Edited(self, description, ids))
 
     # Shared parts
 
@@ -223,24 +385,31 @@ class Labeling(History):
             raise VocalclustError(f"The labeling {self.name!r} has no segment {given[foreign][0]}.")
         return given.astype(np.int64)
 
-    def _ensure_clusters(self, names: str | Sequence[str] | Array) -> Array:
-        codes, unique = pd.factorize(np.atleast_1d(np.asarray(names, object)), use_na_sentinel=False)
+    def _ensure_clusters(self, names: Sequence[str] | Array) -> Array:
+        codes, unique = pd.factorize(np.asarray(names, object), use_na_sentinel=False)
         ids = {cluster.name: id for id, cluster in self.clusters.items()} | {"": UNASSIGNED}
-        unique = [str(name).strip() for name in unique]
+        unique = ["" if pd.isna(name) else str(name).strip() for name in unique]
         new = sorted(set(unique) - ids.keys(), key=_natural)
         if len(self.clusters) + len(new) > MOST_CLUSTERS:
             raise VocalclustError(
                 f"A labeling holds at most {MOST_CLUSTERS:,} clusters. Is this column really the labels?"
             )
         used = {cluster.color for cluster in self.clusters.values()}
-        for id, name in enumerate(new, max(self.clusters, default=-1) + 1):
+        for id, name in enumerate(new, self.state.next_cluster):
             ids[name], self.clusters[id] = id, Cluster(name, next_color(used))
             used.add(self.clusters[id].color)
+        self.state.next_cluster += len(new)
         return np.array([ids[name] for name in unique], np.int64)[codes]
 
-    def _put(self, ids: Array, clusters: Array, by_person: ArrayLike, confidence: ArrayLike) -> None:
-        members = self.state.members
-        members["cluster"][ids], members["by_person"][ids] = clusters, by_person
+    def _settle(self, ids: Array) -> None:
+        """A person has decided, so the tags that asked for a decision go."""
+        self._retag("", ids, lambda held: [tag for tag in held if tag not in (tags.UNFAMILIAR, tags.DISPUTED)])
+
+    def _put(self, ids: Array, names: Names, decided_by: int, confidence: ArrayLike) -> None:
+        members, clusters = self.state.members, self._ensure_clusters(_one_each(names, ids))
+        members["cluster"][ids] = clusters
+        members["decided_by"][ids] = np.where(clusters == UNASSIGNED, MACHINE, decided_by)
+        members["locked"][ids] = members["decided_by"][ids] != MACHINE
         members["confidence"][ids] = np.nan_to_num(np.round(np.asarray(confidence, float), 3), nan=NO_CONFIDENCE)
 
     def _update(self, cluster: str, /, **fields: Any) -> None:
@@ -267,16 +436,14 @@ class Labeling(History):
     def _apart_mark(self, a: str, b: str) -> str:
         return "apart {} {}".format(*sorted([self.cluster_id(a), self.cluster_id(b)]))
 
-    def _tidy(self) -> None:
-        """Drop emptied clusters, and reopen for proofreading those that the machine has added to."""
-        state = self.state
-        clusters, members = state.members["cluster"], state.members
-        unseen = set(np.unique(clusters[~members["by_person"] & ~members["rejected"]]).tolist())
-        for id in unseen & state.clusters.keys():
-            state.clusters[id] = state.clusters[id]._replace(proofread=False)
-        for id in state.clusters.keys() - set(np.unique(clusters).tolist()):
-            del state.clusters[id]
-            state.marks -= {mark for mark in state.marks if mark.startswith("apart ") and str(id) in mark.split()}
+
+def _one_each(names: Names, ids: Array) -> Array:
+    each = np.asarray(names, object)
+    if each.ndim and each.shape != ids.shape:
+        raise VocalclustError(
+            f"These are {counted(len(ids))} and {counted(each.size, 'name')}. Give one name, or one each."
+        )
+    return np.broadcast_to(each, ids.shape)
 
 
 def _natural(name: str) -> tuple[list[str], str]:

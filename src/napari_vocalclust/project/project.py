@@ -1,6 +1,7 @@
 """One `.vocalclust` file: the single source of truth for every view."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from psygnal import Signal
 
 from napari_vocalclust.arrays import Array
@@ -15,34 +17,59 @@ from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.files import written_whole
+from napari_vocalclust.files import check_writable, written_whole
 from napari_vocalclust.project import catalogue
 from napari_vocalclust.project.database import Database
-from napari_vocalclust.project.history import Edited
-from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.history import History
+from napari_vocalclust.project.labeling import MANUAL, Edited, Labeling
 from napari_vocalclust.project.lock import WriterLock
 from napari_vocalclust.project.results import Results
-from napari_vocalclust.project.state import BLANK
+from napari_vocalclust.project.run import Run, read_run, write_run
+from napari_vocalclust.project.state import BLANK, FOUND, State
+from napari_vocalclust.wording import counted, first_free
 
 
 class Project:
+    """Recordings, their segments and embedding, and any number of labelings, as the file held them when it was opened.
+
+    Changes are written through at once. Another program's changes show when the project is opened again.
+    """
+
     edited = Signal(Edited)
     """A labeling's segments, clusters or tags changed."""
     restructured = Signal()
-    """The recordings, the embedding, the notes or the list of labelings changed."""
+    """The recordings, the run, the context or the list of labelings changed."""
+    save_wanted = Signal()
+    """The labels are about to be copied, exported or closed: a view that shows unsaved guesses saves them now."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.database = Database(path)
-        self.results = Results(self.database)
-        self._labelings: dict[int, Labeling] = {}
-        self._news: list[Edited | None] = []
+        self.database = database = Database(path)
+        self._events: list[Edited | None] = []
         try:
-            self.all_segments = catalogue.read_catalogue(self.database)
-            """Indexed by segment id. It includes segments that only a history still needs."""
+            with database.opening():
+                self.all_segments, self.origins = catalogue.read_catalogue(database)
+                """Both by segment id. They include segments that only a history still needs."""
+                self.run = read_run(database)
+                self.results = Results(database, self.run.id, len(self.all_segments))
+                self._notes = {key: json.loads(value) for key, value in database.rows("SELECT * FROM note")}
+                self._labelings = list(self._read_labelings())
+                """The one edited last comes last."""
         except BaseException:
-            self.close()
+            database.close()
             raise
+
+    def _read_labelings(self) -> Iterator[Labeling]:
+        steps = "SELECT count(*) - total(undone), count(*) FROM edit WHERE labeling = ?"
+        for id, name, began, seconds, _, next_cluster in self.database.rows("SELECT * FROM labeling ORDER BY recency"):
+            [(done, length)] = self.database.rows(steps, id)
+            history = History(self.database, id, int(done), length)
+            yield Labeling(
+                self, history, history.read_state(len(self.all_segments), next_cluster), name, began, seconds
+            )
+
+    def __repr__(self) -> str:
+        return f"<Project {self.path.name!r}: {counted(len(self.recordings), 'recording')}, {self.labeling_names}>"
 
     @classmethod
     def open(cls, path: Path | str) -> Self:
@@ -51,34 +78,65 @@ class Project:
     @classmethod
     @contextmanager
     def creating(cls, path: Path | str, *, overwrite: bool = False) -> Iterator[Self]:
-        """An empty project to fill. It appears at `path`, whole, when the block ends."""
-        with cls._replacing(Path(path).absolute(), overwrite) as partial:
-            Database.create(partial)
-            with cls(partial) as project, project.transaction():
-                yield project
-
-    def save_copy(self, path: Path | str, *, overwrite: bool = False) -> None:
-        """Write the whole project to another file. Edits keep going to this one."""
+        """An empty project to fill. It appears at `path`, whole, when the block ends; then see its `set_aside`."""
         path = Path(path).absolute()
+        with _replacing(path, overwrite) as partial:
+            Database.create(partial)
+            with cls(partial) as project:
+                with project.transaction():
+                    yield project
+                project.set_aside = project._set_aside(path)
+
+    set_aside: Path | None = None
+    """Where the project that this one replaced is kept, if people had worked in it."""
+
+    def save_copy(self, path: Path | str, *, overwrite: bool = False) -> Path | None:
+        """Write the whole project to another file. Edits keep going to this one.
+
+        If that replaces a project with people's work that this one lacks, it is kept, and its new path is returned.
+        """
+        path = Path(path).absolute()
+        self.save_wanted.emit()
         with suppress(OSError):
             if path.samefile(self.path):
-                return  # every edit is there already
-        with self._replacing(path, overwrite) as partial:
+                return None  # every edit is there already
+        with _replacing(path, overwrite) as partial:
             self.database.backup(partial)
             with Project(partial) as copy:
-                copy.move_recordings(dict(enumerate(self.recordings)))
+                copy.move_recordings({id: recording.current() for id, recording in enumerate(self.recordings)})
+                return copy._set_aside(path)
 
-    @staticmethod
-    @contextmanager
-    def _replacing(path: Path, overwrite: bool) -> Iterator[Path]:
-        with ExitStack() as stack:
-            if overwrite and path.exists():
-                stack.callback(WriterLock(path).release)
-                if path.with_name(f"{path.name}-journal").exists():
-                    Database(path).close()  # a crash's journal must not be replayed into the new file
-            yield stack.enter_context(written_whole(path, overwrite=overwrite))
+    def _set_aside(self, path: Path) -> Path | None:
+        """Keep a copy of the project at `path`, unless this one holds all the work that people did in it."""
+        if not path.exists():
+            return None
+        # Opening it also plays back a crash's journal, which must not reach the new file.
+        with suppress(VocalclustError), Project(path) as old:  # what cannot be read may hold work too
+            if old._work() <= self._work():
+                return None
+        taken = {other.stem for other in path.parent.glob(f"*{path.suffix}")}
+        kept = path.with_name(first_free(f"{path.stem} before overwrite", taken) + path.suffix)
+        with written_whole(kept, overwrite=False) as partial:
+            shutil.copyfile(path, partial)
+        with suppress(OSError):
+            shutil.copystat(path, kept)
+        return kept
+
+    def _work(self) -> set[object]:
+        """What people have put in: the context, each step of each history, and labelings that they imported."""
+        work: set[object] = {json.dumps(note) for note in self._notes.items()}
+        for labeling in self._labelings:
+            work.update(labeling.history.steps())
+            if not (labeling.history.length or labeling.is_untouched):
+                ids = labeling.ids(with_rejected=True)
+                table = self.segments(ids).assign(
+                    label=labeling.names_of(ids), rest=labeling.state.members[ids].tolist()
+                )
+                work.add(table.to_csv())
+        return work
 
     def close(self) -> None:
+        self.save_wanted.emit()
         self.database.close()
 
     def __enter__(self) -> Self:
@@ -93,41 +151,61 @@ class Project:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Save all of the block's changes or none, and only then tell the views."""
-        outermost = not self.database.in_transaction
-        segments = self.all_segments
+        """Save all of the block's changes or none, and only then tell the views.
+
+        A change replaces attributes and does not alter them in place, so putting the old ones back takes it back.
+        """
+        if self.database.in_transaction:
+            yield
+            return
+        saved = [(owner, vars(owner).copy()) for owner in (self, self.results, *self._labelings)]
+        outdated, self._events = self.database.is_outdated, []
         try:
             with self.database.transaction():
+                if outdated:
+                    self.move_recordings({id: recording.current() for id, recording in enumerate(self.recordings)})
                 yield
         except BaseException:
-            if outermost:
-                self.all_segments, self._news = segments, []
-                self.results.forget()
-                for labeling in self._labelings.values():
-                    labeling.forget()
+            for owner, attributes in saved:
+                vars(owner).update(attributes)
             raise
-        if outermost:
-            news, self._news = self._news, []
-            if None in news:
-                self.restructured.emit()
-            for edited in filter(None, news):
-                self.edited.emit(edited)
+        events = self._events
+        if None in events:
+            self.restructured.emit()
+        for edited in filter(None, events):
+            self.edited.emit(edited)
 
-    def announce(self, edited: Edited | None = None) -> None:
-        """Queue `edited`, or else `restructured`, for the end of the transaction."""
-        self._news.append(edited)
+    def record(self, edited: Edited) -> None:
+        """Make its labeling the one edited last, and queue the event for the end of the transaction."""
+        labeling = edited.labeling
+        self._labelings = sorted(self._labelings, key=lambda other: other is labeling)
+        self.database.write(
+            "UPDATE labeling SET working_seconds = ?, next_cluster = ?, "
+            "recency = (SELECT max(recency) + 1 FROM labeling) WHERE id = ?",
+            [(labeling.working_seconds, labeling.state.next_cluster, labeling.history.labeling)],
+        )
+        self._events.append(edited)
 
-    # Notes: settings, versions and other small facts, as JSON
+    def set_run(self, run: Run) -> None:
+        """A run with a new id starts with no features and no embedding."""
+        with self.transaction():
+            write_run(self.database, run)
+            if run.id != self.run.id:
+                self.database.write("DELETE FROM feature")
+                self.database.write("DELETE FROM point")
+                self.results = Results(self.database, run.id, len(self.all_segments))
+            self.run = run
+            self._events.append(None)
 
     def note(self, key: str, default: Any = None) -> Any:
-        text = self.database.value("SELECT value FROM note WHERE key = ?", key)
-        with self.database.reading():
-            return default if text is None else json.loads(text)
+        return self._notes.get(key, default)
 
     def set_note(self, key: str, value: Any) -> None:
+        """Keep a small fact that JSON can hold."""
         with self.transaction():
             self.database.write("REPLACE INTO note VALUES (?, ?)", [(key, json.dumps(value))])
-            self.announce()
+            self._notes = self._notes | {key: value}
+            self._events.append(None)
 
     # Recordings and segments
 
@@ -143,57 +221,62 @@ class Project:
     def segments(self, ids: Array | None = None) -> pd.DataFrame:
         """file, onset_s and offset_s by segment id, for these ids or else for every labeling's segments."""
         if ids is None:
-            ids = np.array(self.database.rows("SELECT DISTINCT id FROM member ORDER BY id"), np.int64).ravel()
+            ids = np.flatnonzero(np.any([labeling.state.members["present"] for labeling in self._labelings], axis=0))
         segments = self.all_segments[ids]
         files = pd.array(self.file_names, "str")[segments.recording]
         columns = {"file": files, "onset_s": segments.onset_s, "offset_s": segments.offset_s}
         return pd.DataFrame(columns, pd.Index(ids, name="segment"))
 
-    def add_segments(self, segments: Segments) -> Array:
-        """The ids of these segments. New ones, and all of their new recordings, are stored."""
+    def add_segments(self, segments: Segments, origin: ArrayLike = FOUND) -> Array:
+        """The ids of these segments. New ones are stored with their `origin`, and so are all their new recordings."""
         with self.transaction():
-            recordings = len(self.recordings)
-            self.all_segments, ids = catalogue.add_segments(self.database, self.all_segments, segments)
-            if len(self.recordings) > recordings:
-                self.announce()
+            known, origins = self.all_segments, np.broadcast_to(origin, len(segments))
+            self.all_segments, ids = catalogue.add_segments(self.database, known, segments, origins)
+            self.origins = np.append(self.origins, origins[ids >= len(known)])
+            self.results.resize(len(self.all_segments))
+            if len(self.recordings) > len(known.recordings):
+                self._events.append(None)
         return ids
 
     def move_recordings(self, moved: Mapping[int, Recording]) -> None:
         """Say where recordings, by id, are now."""
         with self.transaction():
             catalogue.write_recordings(self.database, moved)
-            self.all_segments = catalogue.read_catalogue(self.database)
-            self.announce()
+            self.all_segments, _ = catalogue.read_catalogue(self.database)
+            self._events.append(None)
 
     # Labelings
 
     @property
+    def labelings(self) -> list[Labeling]:
+        """The one edited last comes first."""
+        return self._labelings[::-1]
+
+    @property
     def labeling_names(self) -> list[str]:
-        return [name for (name,) in self.database.rows("SELECT name FROM labeling ORDER BY id")]
+        """Oldest first."""
+        return [labeling.name for labeling in sorted(self._labelings, key=lambda labeling: labeling.history.labeling)]
 
     def labeling(self, name: str | None = None) -> Labeling:
         """The labeling of that name, or else the one edited last."""
-        id = self.database.value("SELECT id FROM labeling WHERE ?1 IS NULL OR name = ?1 ORDER BY recency DESC", name)
-        if id is None:
-            names = ", ".join(map(repr, self.labeling_names)) or "none"
-            raise VocalclustError(f"{self.path.name} has no labeling{f' {name!r}' if name else ''}. It has: {names}.")
-        return self._labelings.setdefault(id, Labeling(self, id))
+        for labeling in self.labelings:
+            if name in (None, labeling.name):
+                return labeling
+        names = ", ".join(map(repr, self.labeling_names)) or "none"
+        raise VocalclustError(f"{self.path.name} has no labeling{f' {name!r}' if name else ''}. It has: {names}.")
 
     def free_name(self, name: str) -> str:
-        """`name`, or else the first of "name 2", "name 3" and so on that no labeling has."""
-        taken = self.labeling_names
-        return next(n for n in (name, *(f"{name} {i}" for i in range(2, len(taken) + 2))) if n not in taken)
+        return first_free(name, self.labeling_names)
 
     def new_labeling(self, name: str, copy_of: str | None = None) -> Labeling:
-        """A copy of another labeling, or a blank one with the segments of the latest run."""
+        """A copy of another labeling, or a blank one with the segments of the latest run and of added recordings."""
         if copy_of is None:
-            run = self.results.fitted("run")
-            with self.building(name, "manual", np.concatenate([*run.values()] or [self.segments().index])) as blank:
+            with self.building(name, MANUAL, self.run.segments if self.run.id else self.segments().index) as blank:
                 return blank
+        self.save_wanted.emit()
         source = self.labeling(copy_of)
-        with self.building(name, source.kind, source.ids(with_rejected=True)) as copy:
-            copy.state.members[:] = source.state.members
-            copy.state.clusters, copy.state.marks = dict(source.clusters), set(source.state.marks)
+        with self.building(name, source.kind, ids := source.ids(with_rejected=True)) as copy:
+            copy.take_over(source, ids, ids)
         return copy
 
     @contextmanager
@@ -205,29 +288,33 @@ class Project:
                 "INSERT INTO labeling (name, kind, recency) SELECT ?, ?, coalesce(max(recency), 0) + 1 FROM labeling"
             )
             self.database.write(insert, [(name, kind)])
-            self.announce()
-            labeling = self.labeling(name)
+            history = History(self.database, self.database.value("SELECT last_insert_rowid()"))
+            others, labeling = self._labelings, Labeling(self, history, State(), name, kind)
+            self._labelings = [*others, labeling]
+            self._events.append(None)
             with labeling.edit("Start", undoable=False) as state:
                 state.members[ids] = BLANK
-                for id, extra in self.database.rows("SELECT id, extra FROM member WHERE extra != '' ORDER BY labeling"):
-                    if state.members["present"][id]:  # imported columns describe the segment, whoever labels it
-                        state.members["extra"][id] = extra
+                for other in others:  # imported columns describe the segment, whoever labels it
+                    extra = other.state.members["extra"]
+                    np.copyto(state.members["extra"], extra, where=state.members["present"] & (extra != ""))
                 yield labeling
 
     def rename_labeling(self, name: str, new_name: str) -> None:
         with self.transaction():
-            row = (self._usable_name(new_name), self.labeling(name).id)
-            self.database.write("UPDATE labeling SET name = ? WHERE id = ?", [row])
-            self.announce()
+            labeling = self.labeling(name)
+            labeling.name = self._usable_name(new_name)
+            self.database.write(
+                "UPDATE labeling SET name = ? WHERE id = ?", [(labeling.name, labeling.history.labeling)]
+            )
+            self._events.append(None)
 
     def drop_if_untouched(self, name: str) -> None:
         """Make room for a new result of the machine's, unless that would cost anyone's work."""
-        if name in self.labeling_names:
-            old = self.labeling(name)
-            if old.kind == "automated" and not (old.can_undo or old.can_redo):
-                with self.transaction():
-                    self.database.write("DELETE FROM labeling WHERE id = ?", [(old.id,)])
-                    self.announce()
+        if name in self.labeling_names and (old := self.labeling(name)).is_untouched:
+            with self.transaction():
+                self.database.write("DELETE FROM labeling WHERE id = ?", [(old.history.labeling,)])
+                self._labelings = [labeling for labeling in self._labelings if labeling is not old]
+                self._events.append(None)
 
     def _usable_name(self, name: str) -> str:
         if not (name := name.strip()):
@@ -235,3 +322,23 @@ class Project:
         if name in self.labeling_names:
             raise VocalclustError(f"{self.path.name} has a labeling {name!r} already. Choose another name.")
         return name
+
+
+def check_new_project(path: Path, overwrite: bool) -> None:
+    """Fail now, not after long work, if a new project could not be put at `path`."""
+    if path.exists() and not overwrite:
+        raise VocalclustError(
+            f"{path} already exists. Open it to go on working in it, or choose another name. "
+            "--overwrite replaces it, and keeps it under another name if anyone has worked in it."
+        )
+    if path.exists():
+        WriterLock(path).release()
+    check_writable(path, overwrite)
+
+
+@contextmanager
+def _replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+    with ExitStack() as stack:
+        if overwrite and path.exists():
+            stack.callback(WriterLock(path).release)
+        yield stack.enter_context(written_whole(path, overwrite=overwrite))

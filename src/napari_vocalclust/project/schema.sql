@@ -1,5 +1,14 @@
--- Format version 1. docs/project-format.md explains each table.
+-- Format version 2. docs/project-format.md explains each table.
 CREATE TABLE note (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE run (
+    id TEXT NOT NULL,
+    labeling TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    scale TEXT NOT NULL,
+    boundaries TEXT NOT NULL,
+    versions TEXT NOT NULL
+);
+
 CREATE TABLE fitted (step TEXT, name TEXT, npy BLOB NOT NULL, PRIMARY KEY (step, name));
 
 CREATE TABLE recording (
@@ -16,7 +25,8 @@ CREATE TABLE segment (
     id INTEGER PRIMARY KEY,
     recording INTEGER NOT NULL REFERENCES recording,
     start INTEGER NOT NULL,
-    stop INTEGER NOT NULL
+    stop INTEGER NOT NULL,
+    origin INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE feature (segment INTEGER PRIMARY KEY REFERENCES segment, vector BLOB NOT NULL);
 CREATE TABLE point (segment INTEGER PRIMARY KEY REFERENCES segment, x REAL NOT NULL, y REAL NOT NULL);
@@ -26,15 +36,18 @@ CREATE TABLE labeling (
     name TEXT NOT NULL UNIQUE,
     kind TEXT NOT NULL,
     working_seconds REAL NOT NULL DEFAULT 0,
-    recency INTEGER NOT NULL
+    recency INTEGER NOT NULL,
+    next_cluster INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE member (
     labeling INTEGER REFERENCES labeling ON DELETE CASCADE,
     id INTEGER REFERENCES segment,
     cluster INTEGER NOT NULL,
-    rejected INTEGER NOT NULL,
-    by_person INTEGER NOT NULL,
+    decided_by INTEGER NOT NULL,
+    locked INTEGER NOT NULL,
     confidence REAL NOT NULL,
+    rejected INTEGER NOT NULL,
+    vetted INTEGER NOT NULL,
     tags TEXT NOT NULL,
     extra TEXT NOT NULL,
     PRIMARY KEY (labeling, id)

@@ -1,6 +1,6 @@
 """What a labeling holds at one moment, and the rows by which two moments differ."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +10,28 @@ from napari_vocalclust.arrays import Array
 UNASSIGNED = -1
 NO_CONFIDENCE = -1.0
 
+MACHINE, ACCEPTED, JUDGED = range(3)
+"""Who decided a label: the machine, a person who accepted its whole cluster, or one who judged the segment itself."""
+LABELLED_BY = ("machine", "accepted", "person")
+"""How tables write those three."""
+
+FOUND, GIVEN, DRAWN = range(3)
+"""Where a segment's boundaries came from: a segmenter, an annotation file, or a person's mouse."""
+
 MEMBER = np.dtype(
     [
         ("present", bool),  # whether the segment belongs to this labeling at all
         ("cluster", np.int64),
-        ("rejected", bool),
-        ("by_person", bool),
+        ("decided_by", np.int8),
+        ("locked", bool),  # a person's decision rests on this label, so the machine may not change it
         ("confidence", np.float64),  # the machine's, from 0 to 1
+        ("rejected", bool),
+        ("vetted", bool),  # a person rejected or restored it
         ("tags", object),  # as `tags.join_tags` writes them
         ("extra", object),  # an imported table's other columns, as JSON or ""
     ]
 )
-ABSENT = (False, UNASSIGNED, False, False, NO_CONFIDENCE, "", "")
+ABSENT = (False, UNASSIGNED, MACHINE, False, NO_CONFIDENCE, False, False, "", "")
 BLANK = (True, *ABSENT[1:])
 
 
@@ -38,6 +48,8 @@ class Cluster(NamedTuple):
 Rows = dict[str, list[Any]]
 """For the tables member, cluster and mark: rows of (id, *values). A row that is absent is not listed."""
 
+NO_ROWS: Rows = {"member": [], "cluster": [], "mark": []}
+
 
 @dataclass
 class State:
@@ -45,21 +57,31 @@ class State:
     """A `MEMBER` for each of the project's segments, indexed by segment id."""
     clusters: dict[int, Cluster] = field(default_factory=dict)
     marks: set[str] = field(default_factory=set)
-    """Facts about other things than segments: checked recordings, and clusters kept apart."""
+    """Other facts, each a word and some numbers: `checked RECORDING`, `apart CLUSTER CLUSTER`, `removed SEGMENT`."""
+    next_cluster: int = 0
+    """It never falls, not even on undo, so an id that was given out never comes to mean another cluster."""
 
     def copy(self) -> "State":
-        return State(self.members.copy(), dict(self.clusters), set(self.marks))
+        return replace(self, members=self.members.copy(), clusters=dict(self.clusters), marks=set(self.marks))
 
-    def grow(self, segments: int) -> None:
-        if segments > len(self.members):
-            absent = np.array([ABSENT], MEMBER).repeat(segments - len(self.members))
-            self.members = np.concatenate([self.members, absent])
+    def resize(self, segments: int) -> None:
+        if segments != len(self.members):
+            absent = np.array([ABSENT], MEMBER).repeat(max(segments - len(self.members), 0))
+            self.members = np.concatenate([self.members[:segments], absent])
+
+    def marked(self, word: str) -> list[int]:
+        """The numbers in all the marks of one kind."""
+        marks = (mark.split() for mark in self.marks)
+        return sorted({int(number) for first, *numbers in marks if first == word for number in numbers})
+
+    def set_marked(self, word: str, numbers: Any) -> None:
+        """Replace all the marks of one kind by one for each number."""
+        self.marks = {mark for mark in self.marks if mark.split()[0] != word} | {f"{word} {n}" for n in numbers}
 
     def rows_not_in(self, other: "State") -> Rows:
-        other.grow(len(self.members))
-        mine, theirs = self.members, other.members[: len(self.members)]
-        ids = np.flatnonzero(mine["present"] & (mine != theirs))
-        columns = [mine[name][ids].tolist() for name in list(MEMBER.names or ())[1:]]
+        """Both must have the same size."""
+        ids = np.flatnonzero(self.members["present"] & (self.members != other.members))
+        columns = [self.members[name][ids].tolist() for name in list(MEMBER.names or ())[1:]]
         return {
             "member": list(zip(ids.tolist(), *columns, strict=True)),
             "cluster": [(id, *cluster) for id, cluster in self.clusters.items() if other.clusters.get(id) != cluster],
@@ -76,5 +98,12 @@ class State:
         self.clusters = dict(sorted(self.clusters.items()))
         self.marks = self.marks - {row[0] for row in old["mark"]} | {row[0] for row in new["mark"]}
 
-
-NO_ROWS: Rows = {"member": [], "cluster": [], "mark": []}
+    def tidy(self) -> None:
+        """Drop emptied clusters, and reopen for proofreading those that the machine has added to."""
+        members, clusters = self.members, self.members["cluster"]
+        unseen = np.unique(clusters[(members["decided_by"] == MACHINE) & ~members["rejected"]])
+        for id in self.clusters.keys() & unseen.tolist():
+            self.clusters[id] = self.clusters[id]._replace(proofread=False)
+        for id in self.clusters.keys() - set(np.unique(clusters).tolist()):
+            del self.clusters[id]
+            self.marks -= {mark for mark in self.marks if mark.startswith("apart ") and str(id) in mark.split()}

@@ -9,7 +9,7 @@ from napari_vocalclust import tags
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.evaluation.acoustics import MEASURES
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import NO_CONFIDENCE, UNASSIGNED
+from napari_vocalclust.project.state import ACCEPTED, LABELLED_BY, MACHINE, NO_CONFIDENCE, UNASSIGNED
 
 PLACE = ["file", "onset_s", "offset_s"]
 
@@ -22,7 +22,7 @@ def to_table(labeling: Labeling) -> pd.DataFrame:
     table = labeling.project.segments(ids)
     table["label"] = pd.array(labeling.names_of(ids), "str")
     table["tags"] = pd.array(members["tags"], "str")
-    source = np.select([members["cluster"] == UNASSIGNED, members["by_person"]], ["", "person"], "machine")
+    source = np.where(members["cluster"] == UNASSIGNED, "", np.array(LABELLED_BY)[members["decided_by"]])
     table["labelled_by"] = pd.array(source, "str")
     table["confidence"] = np.where(members["confidence"] == NO_CONFIDENCE, np.nan, members["confidence"])
     extra = pd.DataFrame([json.loads(text) if text else {} for text in members["extra"]], table.index)
@@ -39,9 +39,11 @@ def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame) -> None
             understood += ["labelled_by", "confidence"]
             if set(MEASURES) <= set(table):  # our own, which an export measures anew
                 understood += MEASURES
-            machine = (table["labelled_by"] == "machine").to_numpy()
-            state.members["by_person"][ids[machine]] = False
-            labeling.guess(ids[machine], names[machine], pd.to_numeric(table["confidence"], errors="coerce")[machine])
+            accepted = (table["labelled_by"] == LABELLED_BY[ACCEPTED]).to_numpy()
+            guessed = (table["labelled_by"] == LABELLED_BY[MACHINE]).to_numpy() | accepted
+            state.members["locked"][ids[guessed]] = False
+            labeling.guess(ids[guessed], names[guessed], pd.to_numeric(table["confidence"], errors="coerce")[guessed])
+            labeling.accept(ids[accepted])
         if "tags" in table:
             state.members["tags"][ids] = [text and tags.join_tags(tags.split_tags(text)) for text in table["tags"]]
         extra = table.drop(columns=understood, errors="ignore").astype("str").fillna("")

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.segmentation import echoes, syllables
@@ -20,19 +21,23 @@ SAMPLED_FRAMES = 4
 
 
 def fit(
-    recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+    recordings: Sequence[Recording],
+    settings: SegmentSettings,
+    scale: Scale,
+    examples: Segments | None,
+    progress: Progress,
 ) -> Fitted:
     """Measure the animal's typical level on blocks from all over the set."""
-    some = [recording for recording in _spread(recordings) if not settings.scale(recording.rate).echolocates]
-    blocks = _spread([block for recording in some for block in blocks_of(recording, settings.scale(recording.rate))])
+    some = [] if scale.echolocates else _spread([*recordings, *(() if examples is None else examples.recordings)])
+    blocks = _spread([block for recording in some for block in blocks_of(recording, scale)])
     heard = [rows[::SAMPLED_FRAMES] for rows in measured(block_envelopes, blocks, "Measuring loudness", progress)]
     return {"typical_db": typical_levels(np.concatenate([np.empty((0, 2)), *heard]))}
 
 
 def segment(
-    recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+    recordings: Sequence[Recording], settings: SegmentSettings, scale: Scale, fitted: Fitted, progress: Progress
 ) -> list[Array]:
-    return segment_blocks([blocks_of(r, settings.scale(r.rate)) for r in recordings], settings, fitted, progress)
+    return segment_blocks([blocks_of(r, scale) for r in recordings], settings, fitted, progress)
 
 
 def segment_blocks(
@@ -48,7 +53,7 @@ def curves(block: Block, settings: SegmentSettings, fitted: Fitted) -> Array:
 
 
 def _rules(block: Block) -> ModuleType:
-    return echoes if block.species.echolocates else syllables
+    return echoes if block.scale.echolocates else syllables
 
 
 def _spread(items: Sequence[T]) -> Sequence[T]:

@@ -12,10 +12,10 @@ from scipy.fft import next_fast_len
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.spectrogram import power_spectra
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.progress import Progress
-from napari_vocalclust.segmentation.species import Species
 from napari_vocalclust.threads import in_threads
 
 BLOCK_FRAMES = 2**14
@@ -31,13 +31,13 @@ class Block:
     """Frames `first` up to `last` of a recording. Frame i is centred on the samples from i * hop to (i + 1) * hop."""
 
     recording: Recording
-    species: Species
+    scale: Scale
     first: int = 0
     last: int = 0
 
     @property
     def hop(self) -> int:
-        return max(self._samples_in(self.species.step_ms), 1)
+        return max(self._samples_in(self.scale.step_ms), 1)
 
     @property
     def window(self) -> int:
@@ -45,7 +45,7 @@ class Block:
 
     @property
     def bins(self) -> slice:
-        low, high = (hz / self.recording.rate * self.window for hz in (self.species.low_hz, self.species.high_hz))
+        low, high = (hz / self.recording.rate * self.window for hz in (self.scale.low_hz, self.scale.high_hz))
         return slice(ceil(low), ceil(high) + 1 if low < high else 0)
 
     @property
@@ -54,11 +54,11 @@ class Block:
 
     @property
     def shortest_segment(self) -> int:
-        return round(self._samples_in(self.species.shortest_segment_ms) / self.hop)
+        return round(self._samples_in(self.scale.shortest_segment_ms) / self.hop)
 
     @property
     def shortest_gap(self) -> int:
-        return round(self._samples_in(self.species.shortest_gap_ms) / self.hop)
+        return round(self._samples_in(self.scale.shortest_gap_ms) / self.hop)
 
     def widened(self, frames: int) -> "Block":
         """With up to that many more frames on each side, as far as the recording goes."""
@@ -83,18 +83,18 @@ class Block:
         return round(milliseconds / 1000 * self.recording.rate)
 
 
-def blocks_of(recording: Recording, species: Species) -> list[Block]:
+def blocks_of(recording: Recording, scale: Scale) -> list[Block]:
     """Blocks of equal length, so that the last has as much to measure the noise on as the others."""
     recording.verify()
-    whole = Block(recording, species).widened(recording.frames)
+    whole = Block(recording, scale).widened(recording.frames)
     if not len(whole.frequencies):
         raise AudioError(
             recording.path,
-            f"at a sample rate of {recording.rate} Hz it holds nothing from {species.low_hz:g} to "
-            f"{species.high_hz:g} Hz; choose another species or band",
+            f"at a sample rate of {recording.rate} Hz it holds nothing from {scale.low_hz:g} to "
+            f"{scale.high_hz:g} Hz; choose another species or band",
         )
     seams = np.linspace(0, whole.last, ceil(whole.last / BLOCK_FRAMES) + 1).astype(int).tolist()
-    return [Block(recording, species, first, last) for first, last in pairwise(seams)]
+    return [Block(recording, scale, first, last) for first, last in pairwise(seams)]
 
 
 def measured(measure: Callable[[Block], T], blocks: Sequence[Block], step: str, progress: Progress) -> Iterator[T]:

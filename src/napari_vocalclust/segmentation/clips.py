@@ -6,18 +6,23 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.segmentation.settings import SegmentSettings
 
 
 def fit(
-    recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+    recordings: Sequence[Recording],
+    settings: SegmentSettings,
+    scale: Scale,
+    examples: Segments | None,
+    progress: Progress,
 ) -> Fitted:
     return {}
 
 
 def segment(
-    recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+    recordings: Sequence[Recording], settings: SegmentSettings, scale: Scale, fitted: Fitted, progress: Progress
 ) -> list[Array]:
     return [np.array([[0, recording.frames]]) for recording in recordings]

@@ -51,7 +51,7 @@ def _heard(block: Block) -> Array:
     power = wide.power()
     noise = noise_spectrum(power)
     voice, spectra = envelopes(power, noise)[:, 1], decibels(power / np.maximum(noise, np.median(noise)))
-    fade = np.arange(len(power), dtype=np.float32) * np.float32(FADE_DB_PER_MS * block.species.step_ms)
+    fade = np.arange(len(power), dtype=np.float32) * np.float32(FADE_DB_PER_MS * block.scale.step_ms)
     echo, echoes = _fading(voice, fade), np.pad(_fading(spectra, fade[:, None]), ((0, 0), (1, 1)))
     echoes = np.maximum(np.maximum(echoes[:, :-2], echoes[:, 2:]), echoes[:, 1:-1]).clip(min=NOISE_PEAK_DB)
     novelty = (spectra - _delayed(echoes, LAG_FRAMES, NOISE_PEAK_DB)).max(axis=1)

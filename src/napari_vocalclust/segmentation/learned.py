@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d,
 
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import decibels
 from napari_vocalclust.errors import VocalclustError
@@ -16,7 +17,6 @@ from napari_vocalclust.segmentation.blocks import Block, blocks_of, measured, st
 from napari_vocalclust.segmentation.envelope import envelopes, noise_spectrum
 from napari_vocalclust.segmentation.runs import covered, lengths, runs_of, tidied
 from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.segmentation.species import Species
 from napari_vocalclust.segmentation.trees import fit_trees, probability
 
 BANDS = 16
@@ -34,7 +34,11 @@ LONGEST_BRIDGE_FRAMES = 10
 
 
 def fit(
-    recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+    recordings: Sequence[Recording],
+    settings: SegmentSettings,
+    scale: Scale,
+    examples: Segments | None,
+    progress: Progress,
 ) -> Fitted:
     if examples is None or not len(examples):
         raise VocalclustError(
@@ -42,45 +46,45 @@ def fit(
             "checked, or give annotations with --learn-from."
         )
     lowest_rate = min(recording.rate for recording in examples.recordings)
-    species = _in_the_style_of(examples, settings, settings.scale(lowest_rate))
-    species = replace(species, high_hz=min(species.high_hz, lowest_rate / 2))
-    rows, answers = _lessons(examples, species, progress)
+    scale = _in_the_style_of(examples, settings, scale)
+    scale = replace(scale, high_hz=min(scale.high_hz, lowest_rate / 2))
+    rows, answers = _lessons(examples, scale, progress)
     if min(answers.sum(), (~answers).sum()) < 2:
         raise VocalclustError(
             "The checked recordings must hold both marked sound and unmarked background. Check more of them; "
             "for files that are each one vocalization, choose the clips segmenter."
         )
     progress("Learning from the checked recordings", 0, 0)
-    return fit_trees(rows, answers) | {"species": np.array(astuple(species), float)}
+    return fit_trees(rows, answers) | {"species": np.array(astuple(scale), float)}
 
 
 def segment(
-    recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+    recordings: Sequence[Recording], settings: SegmentSettings, scale: Scale, fitted: Fitted, progress: Progress
 ) -> list[Array]:
-    species = Species(*fitted["species"].tolist())
+    scale = Scale(*fitted["species"].tolist())  # the run's, in the style of the examples
     return stream_bounds(
-        [blocks_of(recording, species) for recording in recordings],
+        [blocks_of(recording, scale) for recording in recordings],
         lambda block: probability(fitted, _describe(block)),
         _find,
         progress,
     )
 
 
-def _in_the_style_of(examples: Segments, settings: SegmentSettings, species: Species) -> Species:
+def _in_the_style_of(examples: Segments, settings: SegmentSettings, scale: Scale) -> Scale:
     """Unless they are chosen, the shortest segment and gap lie well below the shortest that the expert marked."""
     ordered = examples[examples.time_order()]
     gaps_s = (ordered.onset_s[1:] - ordered.offset_s[:-1])[np.diff(ordered.recording) == 0]
     if settings.shortest_segment_ms is None:
-        species = replace(species, shortest_segment_ms=1000 * float(np.quantile(examples.duration_s, 0.02)) / 2)
+        scale = replace(scale, shortest_segment_ms=1000 * float(np.quantile(examples.duration_s, 0.02)) / 2)
     if settings.shortest_gap_ms is None and len(gaps_s):
         gap_ms = 1000 * float(np.quantile(gaps_s, 0.02)) / 2
-        species = replace(species, shortest_gap_ms=min(gap_ms, LONGEST_BRIDGE_FRAMES * species.step_ms))
-    return species
+        scale = replace(scale, shortest_gap_ms=min(gap_ms, LONGEST_BRIDGE_FRAMES * scale.step_ms))
+    return scale
 
 
-def _lessons(examples: Segments, species: Species, progress: Progress) -> tuple[Array, Array]:
+def _lessons(examples: Segments, scale: Scale, progress: Progress) -> tuple[Array, Array]:
     """A weighted sample of the checked recordings' frames, and whether each lies in a segment."""
-    owned = [(i, block) for i, r in enumerate(examples.recordings) for block in blocks_of(r, species)]
+    owned = [(i, block) for i, r in enumerate(examples.recordings) for block in blocks_of(r, scale)]
     described = measured(_describe, [block for _, block in owned], "Reading the checked recordings", progress)
     random = np.random.default_rng(0)
     kept: list[Array] = []
@@ -104,9 +108,7 @@ def _describe(block: Block) -> Array:
     noise = noise_spectrum(power)
     level, voice = envelopes(power, noise).T
     edges = np.geomspace(1, BANDS, BANDS + 1)[1:-1]
-    position = 1 + (BANDS - 1) * (wide.frequencies - block.species.low_hz) / (
-        block.species.high_hz - block.species.low_hz
-    )
+    position = 1 + (BANDS - 1) * (wide.frequencies - block.scale.low_hz) / (block.scale.high_hz - block.scale.low_hz)
     member = np.eye(BANDS, dtype=np.float32)[np.searchsorted(edges, position)]
     bands = decibels(0.5 + power @ member / np.maximum(noise @ member, noise.min()))
     shape = bands - bands.mean(axis=1, keepdims=True)

@@ -1,7 +1,7 @@
 """The one way in to every segmenter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -9,20 +9,33 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrum import peak_frequency
+from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.segmentation.blocks import blocks_of
-from napari_vocalclust.segmentation.hearing import only_audible
+from napari_vocalclust.segmentation.hearing import holds_ultrasound
 from napari_vocalclust.segmentation.settings import SEGMENTERS, SegmentSettings
 
 
 class Segmenter(Protocol):
     def fit(
-        self, recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+        self,
+        recordings: Sequence[Recording],
+        settings: SegmentSettings,
+        scale: Scale,
+        examples: Segments | None,
+        progress: Progress,
     ) -> Fitted: ...
 
     def segment(
-        self, recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+        self,
+        recordings: Sequence[Recording],
+        settings: SegmentSettings,
+        scale: Scale,
+        fitted: Fitted,
+        progress: Progress,
     ) -> list[Array]:
         """Each recording's (n, 2) bounds, which must not depend on the other recordings."""
 
@@ -43,22 +56,43 @@ class Preview:
     """(n, 2) start and stop samples of the segments that touch the stretch."""
 
 
+def choose_scale(recordings: Sequence[Recording], settings: SegmentSettings, given: Segments | None = None) -> Scale:
+    """The band and time scale for a whole run. `given` are the segments that a person marked, if any."""
+    auto = settings.species == "auto"
+    if settings.segmenter == "clips" and not given:
+        given = Segments.from_bounds(recordings, [np.array([[0, recording.frames]]) for recording in recordings])
+    peak_hz = peak_frequency(given) if auto and given else None
+    scale = settings.scale(
+        [recording.rate for recording in recordings], auto and holds_ultrasound(recordings, given), peak_hz
+    )
+    if scale.low_hz >= scale.high_hz:
+        raise VocalclustError(
+            f"The band holds nothing from {scale.low_hz:g} Hz up: it or the recordings end at {scale.high_hz:g} Hz. "
+            "Choose another species or band."
+        )
+    return scale
+
+
 def find_segments(
     recordings: Sequence[Recording],
     settings: SegmentSettings,
     examples: Segments | None = None,
     progress: Progress = silent,
+    scale: Scale | None = None,
 ) -> tuple[Segments, Fitted]:
     """Fit the segmenter and run it. `examples.recordings` are the checked recordings that `learned` fits on."""
-    heard = _listen([*recordings, *(examples.recordings if examples else ())], settings)
-    segmenter, settings = _segmenter(settings), _as_heard(settings, heard)
-    fitted = segmenter.fit(recordings, settings, examples, progress) | heard
-    return Segments.from_bounds(recordings, segmenter.segment(recordings, settings, fitted, progress)), fitted
+    segmenter, scale = _segmenter(settings), scale or choose_scale(recordings, settings, examples)
+    fitted = segmenter.fit(recordings, settings, scale, examples, progress)
+    return Segments.from_bounds(recordings, segmenter.segment(recordings, settings, scale, fitted, progress)), fitted
 
 
-def segment_recording(recording: Recording, settings: SegmentSettings, fitted: Fitted) -> Array:
+def fit_segmenter(recordings: Sequence[Recording], settings: SegmentSettings, scale: Scale) -> Fitted:
+    return _segmenter(settings).fit(recordings, settings, scale, None, silent)
+
+
+def segment_recording(recording: Recording, settings: SegmentSettings, scale: Scale, fitted: Fitted) -> Array:
     """The (n, 2) start and stop samples of one recording's segments, in time order."""
-    return _segmenter(settings).segment([recording], _as_heard(settings, fitted), fitted, silent)[0].astype(np.int64)
+    return _segmenter(settings).segment([recording], settings, scale, fitted, silent)[0].astype(np.int64)
 
 
 def preview(
@@ -67,9 +101,9 @@ def preview(
     """The amplitude segmenter's view of samples `start` up to `stop`, as a run on `recordings` would have it."""
     from napari_vocalclust.segmentation import amplitude
 
-    settings = _as_heard(settings, _listen(recordings, settings))
-    fitted = amplitude.fit(recordings, settings, None, silent)
-    blocks = blocks_of(recording, settings.scale(recording.rate))
+    scale = choose_scale(recordings, settings)
+    fitted = amplitude.fit(recordings, settings, scale, None, silent)
+    blocks = blocks_of(recording, scale)
     hop = blocks[0].hop
     first, last = np.searchsorted([block.last * hop for block in blocks[:-1]], [start, stop], "right")
     near = blocks[max(first - 1, 0) : last + 2]
@@ -80,14 +114,6 @@ def preview(
     peak = np.maximum(mark - np.average(voice - level, weights=(level > threshold) + 1e-9), threshold)
     touching = (bounds[:, 1] > start) & (bounds[:, 0] < stop)
     return Preview(samples[shown], level[shown], threshold[shown], peak[shown], bounds[touching])
-
-
-def _listen(recordings: Sequence[Recording], settings: SegmentSettings) -> Fitted:
-    return {"only_audible": np.array(True)} if settings.species == "auto" and only_audible(recordings) else {}
-
-
-def _as_heard(settings: SegmentSettings, fitted: Fitted) -> SegmentSettings:
-    return replace(settings, species="other_audible") if "only_audible" in fitted else settings
 
 
 def _segmenter(settings: SegmentSettings) -> Segmenter:

@@ -1,9 +1,18 @@
 """The segmenters, and their settings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from statistics import median_low
 
+from napari_vocalclust.audio.scale import BAND_RATIO, HEADROOM, Scale
 from napari_vocalclust.models import device_setting
-from napari_vocalclust.segmentation.species import SPECIES, Species, species_for
+from napari_vocalclust.segmentation.species import (
+    AUDIBLE,
+    HIGHEST_AUDIBLE_RATE,
+    HIGHEST_RODENT_RATE,
+    SPECIES,
+    ULTRASONIC,
+)
 from napari_vocalclust.settings import Settings, setting
 
 SEGMENTERS = {
@@ -29,8 +38,12 @@ class SegmentSettings(Settings):
         choices=["auto", *SPECIES],
         advanced=False,
     )
-    low_hz: float | None = setting(None, "Sound below this frequency is ignored", unit="Hz", limits=(0, 500_000))
-    high_hz: float | None = setting(None, "Sound above this frequency is ignored", unit="Hz", limits=(1, 500_000))
+    low_hz: float | None = setting(
+        None, "Sound below this frequency is ignored by every step", unit="Hz", limits=(0, 500_000)
+    )
+    high_hz: float | None = setting(
+        None, "Sound above this frequency is ignored by every step", unit="Hz", limits=(1, 500_000)
+    )
     threshold_offset_db: float = setting(
         0.0, "Added to the amplitude segmenter's thresholds; lower finds fainter sounds", unit="dB", limits=(-40, 40)
     )
@@ -50,7 +63,18 @@ class SegmentSettings(Settings):
     )
     device: str = device_setting()
 
-    def scale(self, rate: int) -> Species:
-        """The species' preset for a sample rate, with the values chosen here in place of its own."""
-        chosen = {field.name: getattr(self, field.name, None) for field in fields(Species)}
-        return replace(species_for(self.species, rate), **{k: v for k, v in chosen.items() if v is not None})
+    def scale(self, rates: Sequence[int], ultrasound: bool = True, peak_hz: float | None = None) -> Scale:
+        """The species' preset for recordings at these rates, with the values chosen here in place of its own.
+
+        For "auto" it follows from the usual rate and whether any `ultrasound` was heard. The audible band widens to
+        take in the `peak_hz` of segments that a person marked.
+        """
+        scale, rate = SPECIES.get(self.species, AUDIBLE), median_low(rates)
+        if self.species == "auto" and ultrasound and rate > HIGHEST_AUDIBLE_RATE:
+            scale = ULTRASONIC if rate <= HIGHEST_RODENT_RATE else SPECIES["bat"]
+        elif self.species == "auto" and peak_hz is not None:
+            low_hz = HEADROOM * peak_hz / BAND_RATIO if peak_hz < HEADROOM * scale.low_hz else scale.low_hz
+            scale = replace(scale, low_hz=low_hz, high_hz=max(scale.high_hz, HEADROOM * peak_hz))
+        chosen = {field.name: getattr(self, field.name, None) for field in fields(Scale)}
+        scale = replace(scale, **{name: value for name, value in chosen.items() if value is not None})
+        return replace(scale, high_hz=min(scale.high_hz, max(rates) / 2))

@@ -12,13 +12,14 @@ import soxr
 
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.whisper_mel import whisper_log_mel
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.models import load_pretrained, pick_device, require_torch
 from napari_vocalclust.progress import Progress
 from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.segmentation.species import HIGHEST_AUDIBLE_RATE
+from napari_vocalclust.segmentation.species import AUDIBLE
 from napari_vocalclust.segmentation.whisperseg_output import consolidate, parse, stitch
 
 PROMPT = ("<|startoftranscript|>", "<|en|>", "<|notimestamps|>")
@@ -84,7 +85,7 @@ class Checkpoint:
         self.ids = load_pretrained(Vocabulary, name, INSTEAD).ids
         self.tokens = {number: token for token, number in self.ids.items()}
 
-    def preset(self, settings: SegmentSettings, rate: int) -> Preset:
+    def preset(self, settings: SegmentSettings, scale: Scale, rate: int) -> Preset:
         """The species' preset; for "auto", the checkpoint's own where it has one."""
         own: dict[str, Any] = getattr(self.model.config, "default_segmentation_config", None) or {}
         if settings.species in PRESETS:
@@ -92,7 +93,7 @@ class Checkpoint:
         elif step_s := own.get("spec_time_step"):
             preset = Preset(own.get("sr", rate), own.get("min_frequency", 0), step_s, 2 * step_s, 8 * step_s)
         else:
-            preset = PRESETS["mouse"] if rate > HIGHEST_AUDIBLE_RATE and settings.species == "auto" else Preset()
+            preset = PRESETS["mouse"] if scale.low_hz > AUDIBLE.high_hz else Preset()
         if settings.low_hz is not None:
             preset = replace(preset, low_hz=settings.low_hz)
         if settings.shortest_segment_ms is not None:
@@ -129,17 +130,21 @@ _checkpoint = lru_cache(maxsize=1)(Checkpoint)
 
 
 def fit(
-    recordings: Sequence[Recording], settings: SegmentSettings, examples: Segments | None, progress: Progress
+    recordings: Sequence[Recording],
+    settings: SegmentSettings,
+    scale: Scale,
+    examples: Segments | None,
+    progress: Progress,
 ) -> Fitted:
     return {}
 
 
 def segment(
-    recordings: Sequence[Recording], settings: SegmentSettings, fitted: Fitted, progress: Progress
+    recordings: Sequence[Recording], settings: SegmentSettings, scale: Scale, fitted: Fitted, progress: Progress
 ) -> list[Array]:
     progress("Loading WhisperSeg", 0, 0)
     checkpoint = _checkpoint(settings.segmenter_model, settings.device)
-    presets = [checkpoint.preset(settings, recording.rate) for recording in recordings]
+    presets = [checkpoint.preset(settings, scale, recording.rate) for recording in recordings]
     trials = [_trials(r.duration / p.step_s, checkpoint.columns) for r, p in zip(recordings, presets, strict=True)]
     done, total, found = 0, sum(len(firsts) for each in trials for firsts in each), []
     for recording, preset, each in zip(recordings, presets, trials, strict=True):

@@ -59,7 +59,10 @@ class CompareGestures:
         session.set_coloring(f"context: {fact}", values)
 
     def join_context(self, path: Path) -> None:
-        notes = context.join_context(self._session.project, path)
+        self._session.messages.with_encoding(partial(self._join_context, path))
+
+    def _join_context(self, path: Path, encoding: str | None) -> None:
+        notes = context.join_context(self._session.project, path, encoding)
         self._post(f"Joined {', '.join(context.context_names(self._session.project))}.", *notes)
 
     def build_consensus(self, names: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from psygnal import Signal
 from napari_vocalclust.audio.finding import is_audio, open_recordings
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import AudioError, VocalclustError
-from napari_vocalclust.formats.reading import find_annotations
+from napari_vocalclust.formats.reading import Source, annotation_files, find_annotations, read_file
 from napari_vocalclust.plugin.state.messages import Notice
 from napari_vocalclust.plugin.state.page import Page
 from napari_vocalclust.plugin.state.session import Session
@@ -22,6 +22,7 @@ from napari_vocalclust.project.project import Project
 from napari_vocalclust.wording import counted, listed
 from napari_vocalclust.workflow.analysing.analysis import AUTO
 from napari_vocalclust.workflow.analysing.demo import demo_project
+from napari_vocalclust.workflow.analysing.omissions import reading_notes
 from napari_vocalclust.workflow.analysing.rerun import recluster, resegment
 from napari_vocalclust.workflow.analysing.run import IMPORTED, RunResult, run
 from napari_vocalclust.workflow.curating.extend import add_recordings
@@ -39,7 +40,11 @@ class FileGestures:
         self._page = page
         self.output = Path()
         """Where Run will put the new project."""
-        self.annotations: Path | None = None
+        self.channel: int | None = None
+        """The one that the open recordings were asked for."""
+        self.encoding: str | None = None
+        """Of those annotations, if they are not Unicode."""
+        self.annotations: list[Path] = []
         """Segments for Run to use, in place of a segmenter's."""
 
     # Opening
@@ -60,8 +65,9 @@ class FileGestures:
     def open_demo(self) -> None:
         self._session.jobs.run("Making a synthetic bird", demo_project, then=self.open)
 
-    def open_audio(self, audio: list[Path], annotations: Path | None = None) -> None:
-        channel, then = self._session.options["channel"], partial(self._take_audio, audio, annotations)
+    def open_audio(self, audio: list[Path], annotations: Sequence[Path] = ()) -> None:
+        self.channel = channel = self._session.options["channel"]
+        then = partial(self._take_audio, audio, annotations)
         if len(audio) == 1 and audio[0].is_file():
             then(open_recordings(audio, channel))
         else:
@@ -77,9 +83,9 @@ class FileGestures:
             action = partial(self.add_recordings, [path])
             self._messages.post("dropped", Notice(f"Add {path.name} to the open project?", "Add it", action))
         elif path.is_file():
-            channel = session.options["channel"]
+            self.channel = channel = session.options["channel"]
             recordings = list(dict.fromkeys([*session.recordings, Recording.open(path, channel)]))
-            self._take_audio(list(dict.fromkeys([*session.audio, path])), None, (recordings, []))
+            self._take_audio(list(dict.fromkeys([*session.audio, path])), (), (recordings, []))
         else:
             self.open_audio([path])
 
@@ -87,7 +93,7 @@ class FileGestures:
         if self._session.has_project or (self._session.audio and not audio):
             self.import_labels([path])
         elif audio:
-            self.open_audio(audio, path)
+            self.open_audio(audio, [path])
 
     def look_around(self) -> None:
         """Tell the user where a project's edits go, and whether its audio has moved."""
@@ -102,8 +108,10 @@ class FileGestures:
         self._messages.post("audio", notice)
 
     def find_audio(self, folder: Path) -> None:
-        recordings = list(self._session.project.recordings)
-        self._session.jobs.run("Looking for recordings", search_recordings, recordings, folder, then=self._relink)
+        project = self._session.project
+        self._session.jobs.run(
+            "Looking for recordings", search_recordings, project.path, project.recordings, folder, then=self._relink
+        )
 
     def _relink(self, found: dict[int, Recording]) -> None:
         if not found:
@@ -114,7 +122,7 @@ class FileGestures:
         self._messages.say(f"Found {counted(len(found), 'recording')}.")
 
     def _take_audio(
-        self, audio: list[Path], annotations: Path | None, opened: tuple[list[Recording], list[AudioError]]
+        self, audio: list[Path], annotations: Sequence[Path], opened: tuple[list[Recording], list[AudioError]]
     ) -> None:
         recordings, skipped = opened
         folder = Path(
@@ -123,16 +131,17 @@ class FileGestures:
         name = audio[0].stem if len(audio) == 1 and audio[0].is_file() else folder.name or "recordings"
         home = folder if os.access(folder, os.W_OK) else user_documents_path()
         numbered = (home / f"{name}{f' {number}' * (number > 1)}{SUFFIX}" for number in itertools.count(1))
-        self.output, self.annotations = next(path for path in numbered if not path.exists()), annotations
+        self.output, self.annotations = next(path for path in numbered if not path.exists()), list(annotations)
+        self.encoding = self.encoding if annotations else None
         self._session.open_recordings(audio, recordings)
         self._messages.say(f"{counted(len(recordings), 'recording')}. Press Run.")
-        self._report([f"Skipped {error}." for error in skipped])
+        self._report(reading_notes(recordings, skipped))
         if earlier := sorted(
             {*folder.glob(f"[!.]*{SUFFIX}"), *filter(Path.exists, [home / f"{name}{SUFFIX}"])}, key=os.path.getmtime
         ):
             text = f"There is a project already: {earlier[-1].name}."
             self._messages.post("project", Notice(text, "Open it", partial(self.open, earlier[-1])))
-        if annotations is None:
+        if not annotations:
             self._offer_annotations("Use their segments and labels")
 
     def _offer_annotations(self, button: str) -> None:
@@ -151,7 +160,7 @@ class FileGestures:
         if not session.audio:
             raise VocalclustError("There are no recordings yet. Open a folder first.")
         self._refuse_if_busy()
-        options = session.settings.as_options() | {"segments": self.annotations}
+        options = session.settings.as_options() | {"segments": _source(self.annotations), "encoding": self.encoding}
         session.jobs.run("Starting", run, session.audio, self.output, then=self._ran, **options)
 
     def cluster(self) -> None:
@@ -170,7 +179,7 @@ class FileGestures:
         self._rerun("Checking recordings", add_recordings, audio)
 
     def _ran(self, result: RunResult) -> None:
-        given = self.annotations is not None
+        given = bool(self.annotations)
         self.open(result.path)
         summary = str(result)
         if given and (imported := self._session.project.labeling(IMPORTED)).clusters:
@@ -185,6 +194,7 @@ class FileGestures:
         session = self._session
         session.project.database.claim()  # fails now, and not after the work, in a read-only window
         self._refuse_if_busy()
+        session.save_wanted.emit()
         session.jobs.run(title, job, session.project.path, session.labeling.name, what, then=self._stored)
 
     def _stored(self, result: Any) -> None:
@@ -205,16 +215,21 @@ class FileGestures:
     # Labels in and out
 
     def import_labels(self, files: list[Path]) -> None:
-        session, source = self._session, Path(os.path.commonpath(files))
+        self._messages.with_encoding(partial(self._import_labels, files))
+
+    def _import_labels(self, files: list[Path], encoding: str | None) -> None:
+        session, names = self._session, listed(path.name for path in files)
         if not session.has_project:
             if not session.audio:
-                raise VocalclustError(f"Open the recordings that {source.name} belongs to first.")
-            self.annotations = source
+                raise VocalclustError(f"Open the recordings that belong to {names} first.")
+            for file in annotation_files(_source(files) or files)[0]:
+                read_file(file, None, encoding)  # so that a problem shows now, and not after Run
+            self.annotations, self.encoding = files, encoding
             session.options_changed.emit()
-            self._messages.say(f"Run will use the segments in {source.name}.")
+            self._messages.say(f"Run will use the segments in {names}.")
             return
         with session.jobs.here() as progress:
-            imported = import_labeling(session.project, files if len(files) > 1 else source, progress=progress)
+            imported = import_labeling(session.project, _source(files) or files, progress=progress, encoding=encoding)
         if imported.names:
             session.use(session.project.labeling(imported.names[-1]))
         self._messages.say(str(imported))
@@ -229,3 +244,8 @@ class FileGestures:
     def _report(self, notes: list[str]) -> None:
         if notes:
             self._messages.post("notes", Notice("\n".join(notes)))
+
+
+def _source(files: list[Path]) -> Source | None:
+    """One path may be a folder or a project; several are annotation files."""
+    return files if len(files) > 1 else next(iter(files), None)

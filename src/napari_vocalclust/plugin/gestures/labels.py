@@ -11,7 +11,7 @@ from napari_vocalclust.plugin.gestures.tour_kinds import Guided, MergeReview
 from napari_vocalclust.plugin.gestures.tours import Tours
 from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
-from napari_vocalclust.project.history import Edited
+from napari_vocalclust.project.labeling import Edited
 from napari_vocalclust.wording import counted
 
 

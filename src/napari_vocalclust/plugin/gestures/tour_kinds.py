@@ -119,7 +119,13 @@ class Guided(Sorting):
 
     def finish(self) -> None:
         self.session.guesses = None
+        labeling = self.session.labeling
+        before = len(labeling.ids())
         self.guide.keep_guesses()
+        if rejected := before - len(labeling.ids()):
+            self.session.messages.say(
+                f"Guesses kept, and {counted(rejected)} rejected as like the sounds that you rejected."
+            )
         self.session.restyled.emit()
         if len(slips := self.guide.slips()):
             self.shelf.show(slips.index.to_numpy(), "Answers that the others contradict")

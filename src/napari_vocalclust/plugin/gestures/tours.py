@@ -18,6 +18,7 @@ class Tours:
         self.tour: Tour | None = None
         self._awaiting_outliers = False
         session.opened.connect(self._drop)
+        session.save_wanted.connect(self.keep_guesses)
         shelf.marked.connect(self._on_outliers)
 
     @property
@@ -66,6 +67,12 @@ class Tours:
         self.changed.emit()
         if tour is not None:
             tour.finish()
+
+    def keep_guesses(self) -> None:
+        """End the guide if it runs, since its guesses are only on the screen until then."""
+        if self.is_guiding:
+            with self._session.messages.reporting():
+                self.stop()
 
     def stop_unless_guiding(self) -> None:
         """The user has turned to something else. The guide goes on, since it takes any edit as an answer."""

@@ -125,9 +125,9 @@ class Blobs:
         names, counts = np.unique(labeling.names_of(ids), return_counts=True)
         name = names[counts.argmax()]
         old = labeling.ids_in(name)
-        if not name or counts.max() * 2 <= len(old) or labeling.state.members["by_person"][old].any():
+        if not name or counts.max() * 2 <= len(old) or labeling.state.members["locked"][old].any():
             [name], old = labeling.fresh_names(), NO_IDS
-        plane = "" if session.inner_points is None else f"inside {session.project.note('embedding')}"
+        plane = "" if session.inner_points is None else f"inside {session.project.run.id}"
         with labeling.edit(f"Accept blob as {name}"):
             labeling.assign(np.setdiff1d(old, ids), "")
             labeling.accept_blob(ids, name, self.radius, self.threshold, plane)

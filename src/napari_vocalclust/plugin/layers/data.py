@@ -11,7 +11,7 @@ from napari.utils.triangulation_backend import TriangulationBackend, get_backend
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.spectrogram import picture
+from napari_vocalclust.audio.spectrogram import display_band, picture
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.plugin.state.coloring import cluster_colors, value_colors
 from napari_vocalclust.plugin.state.page import USUAL
@@ -59,7 +59,9 @@ def project_layers(project: Project) -> list[LayerData]:
     page = np.full((ROWS, 1000), -np.float32(RANGE_DB))
     with suppress(AudioError):  # the labels are still worth showing
         for index, start in zip(first.recording, np.maximum(first.start - USUAL // 20, 0), strict=True):
-            page = picture(project.recordings[index], start, start + USUAL, page.shape[1], ROWS)[::-1]
+            page = picture(
+                project.recordings[index], start, start + USUAL, page.shape[1], ROWS, project.run.scale.band
+            )[::-1]
     layers: list[LayerData] = [
         (page, {"colormap": COLORMAP, "contrast_limits": contrast(page), "translate": (1040, 0)}, "image"),
         (
@@ -137,7 +139,7 @@ class LazySpectrogram:
 @lru_cache(maxsize=64)
 def _tile(recording: Recording, level: int, number: int) -> Array:
     samples = round(TILE / COLUMNS_PER_SAMPLE) << level
-    return picture(recording, number * samples, (number + 1) * samples, TILE, ROWS)[::-1]
+    return picture(recording, number * samples, (number + 1) * samples, TILE, ROWS, display_band(recording.rate))[::-1]
 
 
 def annotation_layer(table: pd.DataFrame, name: str, rate: int, **more_metadata: Any) -> LayerData:

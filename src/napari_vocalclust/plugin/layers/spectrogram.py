@@ -80,12 +80,13 @@ class Spectrogram:
     def _draw_picture(self) -> None:
         page, shape = self._page, (max(self.height - LABEL_STRIP_PX, 2), max(self.width, 2))
         recording = page.recording if self._session.recordings else None
-        if (wanted := (recording, page.start, page.length, shape)) != self._pictured or self.problem:
+        band = self._session.band(recording) if recording else None
+        if (wanted := (recording, band, page.start, page.length, shape)) != self._pictured or self.problem:
             self._pictured, self.problem = wanted, ""
             decibels = np.full(shape, -np.float32(data.RANGE_DB))
             try:
-                if recording is not None:
-                    decibels = picture(recording, page.start, page.stop, shape[1], shape[0])[::-1]
+                if recording and band:
+                    decibels = picture(recording, page.start, page.stop, shape[1], shape[0], band)[::-1]
             except AudioError as error:
                 self.problem = str(error)
             self.image.data = decibels

@@ -10,7 +10,7 @@ from napari_vocalclust import tags
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.project.colors import PALETTE_SIZE, UNASSIGNED_COLOR, palette
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import NO_CONFIDENCE
+from napari_vocalclust.project.state import JUDGED, NO_CONFIDENCE
 
 CLUSTER = "cluster"
 BUILT_IN = (CLUSTER, "tag", "duration", "recording", "subfolder", "confidence")
@@ -41,7 +41,7 @@ def built_in_values(labeling: Labeling, name: str, ids: Array) -> pd.Series:
     if name == "duration":
         return pd.Series(project.all_segments[ids].duration_s * 1000, name="ms")
     if name == "confidence":
-        confidence = np.where(members["by_person"][ids], 1, members["confidence"][ids])
+        confidence = np.where(members["decided_by"][ids] == JUDGED, 1, members["confidence"][ids])
         return pd.Series(confidence).where(confidence != NO_CONFIDENCE)
     if name == "tag":
         codes, texts = pd.factorize(members["tags"][ids])

@@ -26,6 +26,7 @@ class _Job(NamedTuple):
 
 class Jobs:
     changed = Signal()
+    cancelled = Signal()
     held_up = Signal(object)
     """With the `Working` of work done `here`, and with None when it ends."""
 
@@ -96,6 +97,7 @@ class Jobs:
             self._queue.clear()
             self.worker.stop()
             self.changed.emit()
+            self.cancelled.emit()
 
     def _start_next(self) -> None:
         if self._queue:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from psygnal import Signal
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.errors import EncodingError, VocalclustError
+
+ENCODINGS = ("cp1252", "cp1250", "cp1251", "mac_roman", "shift_jis", "gbk")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class Messages:
 
     def ask(self, prompt: str, then: Callable[[str], object], choices: Sequence[str] = (), text: str = "") -> None:
         self.asked.emit(Question(prompt, then, choices, text))
+
+    def with_encoding(self, read: Callable[[str | None], object], encoding: str | None = None) -> None:
+        """Call `read` with no text encoding, and if a file needs one, again with the user's."""
+        try:
+            read(encoding)
+        except EncodingError as error:
+            self.say(str(error), is_error=True)
+            self.ask("The text is not Unicode. Its encoding:", partial(self.with_encoding, read), ENCODINGS)
 
     @contextmanager
     def reporting(self) -> Iterator[None]:

@@ -12,22 +12,25 @@ from psygnal import Signal
 from napari_vocalclust import tags
 from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Band
+from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.errors import ReadOnlyError, VocalclustError
 from napari_vocalclust.plugin.state import coloring
 from napari_vocalclust.plugin.state.cluster_keys import assign_keys
 from napari_vocalclust.plugin.state.jobs import Jobs
 from napari_vocalclust.plugin.state.messages import Messages, Notice
-from napari_vocalclust.project.history import Edited
-from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.labeling import Edited, Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysing.analysis import Places, stored_settings
+from napari_vocalclust.project.settings import RunSettings
+from napari_vocalclust.workflow.analysing.analysis import Places
 from napari_vocalclust.workflow.curating.boundaries import find_places
-from napari_vocalclust.workflow.settings import RunSettings
 
 
 class Session:
     opened = Signal()
     """Other recordings, another project, another labeling or a new embedding: start afresh."""
+    save_wanted = Signal()
+    """The labeling is about to be saved elsewhere, left or closed."""
     changed = Signal()
     """The labeling was edited, or the list of labelings changed."""
     selected = Signal()
@@ -45,6 +48,7 @@ class Session:
         self.read_only = False
         self._recordings: Sequence[Recording] = []
         self._labeling: Labeling | None = None
+        self.jobs.cancelled.connect(self._place_again)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -82,6 +86,10 @@ class Session:
     def recordings(self) -> Sequence[Recording]:
         return self.project.recordings if self.has_project else self._recordings
 
+    def band(self, recording: Recording) -> Band:
+        """The frequencies that pictures show."""
+        return self.project.run.scale.band if self.has_project else display_band(recording.rate)
+
     @property
     def settings(self) -> RunSettings:
         return RunSettings.from_options(**self.options)
@@ -107,12 +115,14 @@ class Session:
             self.messages.post("read-only", Notice(str(error)))
         project.edited.connect(self._on_edited)
         project.restructured.connect(self._refresh)
+        project.save_wanted.connect(self._ask_to_save)
         self.use(labeling)
         with self.messages.reporting():
-            self.set_options(**stored_settings(project).as_options())
+            self.set_options(**project.run.settings_here().as_options())
 
     def use(self, labeling: Labeling) -> None:
         """Work in another of the project's labelings."""
+        self._ask_to_save()
         self._labeling = labeling
         self._start_afresh()
         self.keys = assign_keys(labeling.clusters, {})
@@ -121,6 +131,7 @@ class Session:
 
     def store(self, result: Any) -> None:
         """Store a job's result, and work in the labeling that it made."""
+        self._ask_to_save()
         with self.project.edited.blocked(), self.project.restructured.blocked():
             labeling = result.store(self.project)
         self.use(labeling)
@@ -130,15 +141,20 @@ class Session:
         self.opened.emit()
 
     def _let_go(self) -> None:
-        self.jobs.cancel()
+        self._ask_to_save()
         if self.has_project:
+            self.project.save_wanted.disconnect(self._ask_to_save)
             self.project.edited.disconnect(self._on_edited)
             self.project.restructured.disconnect(self._refresh)
             self.project.close()
         self._labeling, self._recordings, self.audio, self.read_only = None, [], [], False
+        self.jobs.cancel()
         self._start_afresh()
         self.messages.dismiss(*self.messages.notices)
         self.messages.say("")
+
+    def _ask_to_save(self) -> None:
+        self.save_wanted.emit()
 
     def _on_edited(self, edited: Edited) -> None:
         if edited.labeling is self._labeling:
@@ -190,6 +206,12 @@ class Session:
             self._sent_to_place = np.union1d(self._sent_to_place, ids)
             self.jobs.run("Placing new segments", find_places, self.project.path, ids, then=self._store_places)
 
+    def _place_again(self) -> None:
+        """Cancel stops all jobs, and a segment without a point could not be lassoed."""
+        self._sent_to_place = NO_IDS
+        if self.has_project:
+            self._place_new_segments()
+
     def _store_places(self, places: Places) -> None:
         places.store(self.project)
         self.restyled.emit()
@@ -219,7 +241,7 @@ class Session:
         members = self.labeling.state.members
         if self.guesses is None or len(self.guesses) != len(members):
             return members["cluster"][ids]
-        guessed = np.isin(self.guesses[ids], list(self.labeling.clusters)) & ~members["by_person"][ids]
+        guessed = np.isin(self.guesses[ids], list(self.labeling.clusters)) & ~members["locked"][ids]
         return np.where(guessed, self.guesses[ids], members["cluster"][ids])
 
     def tags_in_use(self) -> list[str]:

@@ -6,9 +6,9 @@ from napari_vocalclust.clustering.settings import ClusterSettings
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.form import Form
+from napari_vocalclust.project.settings import PRESETS, RunSettings
 from napari_vocalclust.wording import counted
-from napari_vocalclust.workflow.curating.regroup import cluster_count_range
-from napari_vocalclust.workflow.settings import PRESETS, RunSettings
+from napari_vocalclust.workflow.curating.regroup import cluster_count, cluster_count_range
 
 
 class ClusterStep(Step):
@@ -37,10 +37,10 @@ class ClusterStep(Step):
         self.advice.setText("")
         if limits is not None:
             count = counted(len(session.labeling.clusters), "cluster")
-            self.advice.setText(f"{count}. Too many, or too few? The slider changes only the machine's labels.")
+            self.advice.setText(f"{count}. Too many, or too few? The slider keeps your labels, merges and names.")
             with self.count.changed.blocked():
                 self.count.min, self.count.max = limits
-                self.count.value = min(max(len(session.labeling.clusters), limits[0]), limits[1])
+                self.count.value = min(max(cluster_count(session.labeling), limits[0]), limits[1])
 
     def _recut(self, count: int) -> None:
         self.bench.do("labelings.set_cluster_count", count)

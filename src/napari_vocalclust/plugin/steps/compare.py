@@ -109,7 +109,9 @@ class CompareStep(Step):
         self._choices |= {f"Clusters by {fact}": fact for fact in facts}
         names = list(self._choices)
         texts = [
-            f"ARI {choice.agreement.scores.ari:.2f}  {name}" if isinstance(choice, Pair) else name
+            f"ARI {ari:.2f}  {name}"
+            if isinstance(choice, Pair) and pd.notna(ari := choice.agreement.scores.ari)
+            else name
             for name, choice in self._choices.items()
         ]
         self.chooser.offer(texts, names.index(self._chosen) if self._chosen in names else 0)

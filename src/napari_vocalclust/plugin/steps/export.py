@@ -22,17 +22,12 @@ class ExportStep(Step):
         self.add_text("\nEvery edit is in the project already. A copy has all its labelings and their histories.")
         self.copy = self.add_button("Save a copy of the project…", lambda: self._to_file(None, f" copy{SUFFIX}"))
 
-    def on_shown(self) -> None:
-        self.bench.tours.stop()  # the guide writes its guesses when it stops
-        self.refresh()
-
     def refresh(self) -> None:
         if self.session.has_project:
             self.summary.setText(f"Write the labeling {self.session.labeling.name!r} as:")
 
     def _export(self) -> None:
         format = FORMATS[self.format.value]
-        self.bench.tours.stop()  # the guide writes its guesses when it stops
         if format.single and not format.ending:
             self._to_file(format.name, format.suffixes[0])
         elif folder := QFileDialog.getExistingDirectory(self.native, "The folder to write the files in"):

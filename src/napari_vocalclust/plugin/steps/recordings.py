@@ -10,8 +10,8 @@ from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.form import Form
 from napari_vocalclust.plugin.views.text import breakable
 from napari_vocalclust.project.database import SUFFIX
-from napari_vocalclust.wording import counted
-from napari_vocalclust.workflow.settings import AudioSettings
+from napari_vocalclust.project.settings import AudioSettings
+from napari_vocalclust.wording import counted, listed
 
 WELCOME = (
     "Open a folder of recordings, then press Run: the vocalizations are found and sorted into clusters, "
@@ -43,7 +43,11 @@ class RecordingsStep(Step):
         if session.has_project:
             lines.append(f"Every edit is saved at once, in {session.project.path}")
         else:
-            lines += [f"Run will use the segments in {files.annotations.name}."] if files.annotations else []
+            lines += (
+                [f"Run will use the segments in {listed(path.name for path in files.annotations)}."]
+                if files.annotations
+                else []
+            )
             lines.append(f"The project will be {files.output}")
         self.summary.setText(breakable("\n\n".join(lines)) if session.recordings else WELCOME)
         self.demo.visible, self.save_as.visible = not session.recordings, bool(session.audio)
@@ -52,7 +56,7 @@ class RecordingsStep(Step):
 
     def _follow_channel(self) -> None:
         session = self.session
-        if session.audio and session.recordings[0].channel != session.options["channel"]:
+        if session.audio and self.bench.files.channel != session.options["channel"]:
             self.bench.do("files.open_audio", session.audio, self.bench.files.annotations)
 
     def _choose_output(self) -> None:

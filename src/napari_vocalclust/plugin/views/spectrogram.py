@@ -10,7 +10,6 @@ from qtpy.QtWidgets import QApplication, QLabel, QScrollBar, QSlider, QVBoxLayou
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.finding import relative_names
-from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.layers.spectrogram import LABEL_STRIP_PX, MOST_BOXES
 from napari_vocalclust.plugin.views.actions import Actions
@@ -149,7 +148,7 @@ class _Rulers(QWidget):
             return
         page, flags = self._bench.page, Qt.AlignmentFlag
         area = QRect(self._canvas.mapTo(self, self._canvas.rect().topLeft()), self._canvas.size())
-        rate, (low, high) = page.recording.rate, np.divide(display_band(page.recording.rate), 1000)
+        rate, (low, high) = page.recording.rate, np.divide(self._bench.session.band(page.recording), 1000)
         with QPainter(self) as painter:
             painter.setPen(self.palette().windowText().color())
             for second in ticks(page.start / rate, page.stop / rate, area.width() // 90):

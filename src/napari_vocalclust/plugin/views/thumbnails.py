@@ -10,12 +10,14 @@ from qtpy.QtGui import QColor, QImage, QPainter
 from napari_vocalclust import tags
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.scale import Band
 from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.layers.data import COLORMAP, contrast
 from napari_vocalclust.plugin.state.messages import spoken_time
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
+from napari_vocalclust.project.state import ACCEPTED, JUDGED, MACHINE
 
 CAPTION_PX = 15
 MARGIN_PX = 5
@@ -41,6 +43,7 @@ def paint_picture(painter: QPainter, bench: Bench, id: int, area: QRect, scale: 
         recording.verify()  # so that a changed file is never shown from the cache
         image = _image(
             recording,
+            bench.session.band(recording),
             first,
             int(first + area.width() * per_pixel),
             area.width(),
@@ -81,10 +84,11 @@ def describe(bench: Bench, id: int) -> str:
     labeling = bench.session.labeling
     member, (file, onset, offset) = labeling.state.members[id], labeling.project.segments(np.array([id])).iloc[0]
     [name] = labeling.names_of([id])
-    source = "a person" if member["by_person"] else f"the machine, confidence {max(member['confidence'], 0):.2f}"
+    guessed = f"by the machine, confidence {max(member['confidence'], 0):.2f}"
+    source = {MACHINE: guessed, ACCEPTED: "accepted with its cluster", JUDGED: "by a person"}[member["decided_by"]]
     lines = [
         f"{file} at {onset:.3f} s, {spoken_time(offset - onset)}",
-        name and f"In {name}, by {source}",
+        name and f"In {name}, {source}",
         member["tags"],
     ]
     return "\n".join(filter(None, lines))
@@ -92,9 +96,17 @@ def describe(bench: Bench, id: int) -> str:
 
 @lru_cache(maxsize=2000)
 def _image(
-    recording: Recording, start: int, stop: int, width: int, height: int, before: int, length: int, range_db: int
+    recording: Recording,
+    band: Band,
+    start: int,
+    stop: int,
+    width: int,
+    height: int,
+    before: int,
+    length: int,
+    range_db: int,
 ) -> QImage:
-    decibels = picture(recording, start, stop, width, height)[::-1]
+    decibels = picture(recording, start, stop, width, height, band)[::-1]
     low, high = contrast(decibels, range_db)
     levels = np.clip((decibels - low) / (high - low) * 255, 0, 255).astype(np.uint8)
     pixels = _colors()[levels]

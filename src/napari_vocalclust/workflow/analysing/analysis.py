@@ -1,13 +1,12 @@
 """From segments to features, embedding and clusters, and how those are kept in a project."""
 
 import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
 
-from napari_vocalclust.arrays import NO_IDS, Array, Fitted
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.cluster import Clustering, cluster
 from napari_vocalclust.clustering.embedding import place
@@ -15,50 +14,33 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.features.extract import apply_features, fit_features
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.catalogue import MOST_SEGMENTS
-from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.settings import RunSettings
+from napari_vocalclust.project.run import Run
 
 AUTO = "auto"
-CITED = ("napari-vocalclust", "numpy", "scipy", "scikit-learn", "umap-learn", "hdbscan", "torch", "transformers")
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     """Computed with no project at hand, so that a worker process can do it."""
 
-    settings: RunSettings
+    run: Run
     segments: Segments
     features: Array
-    fitted: Fitted
     clustering: Clustering
 
-    def store(self, project: Project, checked: Sequence[int] = (), rejected: Array = NO_IDS) -> Labeling:
-        """Replace the embedding, and add the clusters as "auto", or as "auto 2" and so on if someone edited that."""
+    def store(self, project: Project, labeling: str, others: Array = NO_IDS) -> Array:
+        """Make this the project's run, and return the segments' ids. The caller adds the `labeling`."""
         with project.transaction():
             ids = project.add_segments(self.segments)
-            results = project.results
-            results.clear_features_and_points()
-            results.set_features(ids, self.features)
-            results.set_points(ids, self.clustering.embedding)
-            results.set_fitted("features", self.fitted)
-            results.set_fitted("tree", self.clustering.tree)
-            results.set_fitted("run", {"segments": ids, "rejected": rejected})
-            project.set_note("settings", self.settings.as_options())
-            project.set_note("versions", {name: version(name) for name in CITED})
-            project.set_note("embedding", uuid.uuid4().hex)
-            project.drop_if_untouched(project.note("result", AUTO))
-            with project.building(project.free_name(AUTO), "automated", np.union1d(ids, rejected)) as labeling:
-                names = np.array([*labeling.fresh_names(self.clustering.labels.max() + 1), ""], object)
-                labeling.guess(ids, names[self.clustering.labels], self.clustering.confidence)
-                labeling.guess(rejected, [""] * len(rejected), np.nan, rejected=True)
-                for recording in checked:
-                    labeling.mark_checked(recording)
-            project.set_note("result", labeling.name)
-        return labeling
+            project.set_run(replace(self.run, labeling=labeling, clustered=ids, others=np.setdiff1d(others, ids)))
+            project.results.set_features(ids, self.features)
+            project.results.set_points(ids, self.clustering.embedding)
+        return ids
 
 
-def analyse(segments: Segments, settings: RunSettings, progress: Progress = silent) -> Analysis:
+def analyse(segments: Segments, run: Run, progress: Progress = silent) -> Analysis:
+    """`run` has the settings, the scale and what the segmenter did; the result's has the rest too."""
     if not len(segments):
         raise VocalclustError("There are no segments to cluster. Segment the recordings first.")
     if len(segments) > MOST_SEGMENTS:
@@ -66,18 +48,17 @@ def analyse(segments: Segments, settings: RunSettings, progress: Progress = sile
             f"These are {len(segments):,} segments, and a project holds at most {MOST_SEGMENTS:,}. "
             "Run on some of the recordings, and use `vocalclust label` for the rest."
         )
-    features, fitted = fit_features(segments, settings.features, progress)
-    return Analysis(settings, segments, features, fitted, cluster(features, settings.clustering, progress))
-
-
-def stored_settings(project: Project) -> RunSettings:
-    """The settings of the project's last run, on whichever device this computer has."""
-    return RunSettings.from_options(**project.note("settings", {}) | {"device": "auto"})
+    features, fitted = fit_features(segments, run.settings.features, run.scale.band, progress)
+    clustering = cluster(features, run.settings.clustering, progress)
+    used = run.settings.libraries(segmented=run.boundaries.segmenter > 0)
+    versions = {name: version(name) for name in used}
+    run = replace(run, id=uuid.uuid4().hex, versions=versions, features=fitted, tree=clustering.tree)
+    return Analysis(run, segments, features, clustering)
 
 
 def features_like(project: Project, segments: Segments, progress: Progress = silent) -> Array:
     """Features of any segments, comparable with the project's."""
-    return apply_features(segments, stored_settings(project).features, project.results.fitted("features"), progress)
+    return apply_features(segments, project.run.settings_here().features, project.run.features, progress)
 
 
 def project_features(project: Project, ids: Array | None = None, progress: Progress = silent) -> Array:
@@ -92,13 +73,12 @@ def project_features(project: Project, ids: Array | None = None, progress: Progr
 
 def project_points(project: Project, ids: Array, progress: Progress = silent) -> Array:
     """Where these segments lie in the embedding. New ones are placed by their neighbours, and no other moves."""
-    points = project.results.points
-    missing = ids[np.isnan(points[ids, 0])]
-    if len(missing):
-        embedded = project.results.fitted("run")["segments"]
-        features = project_features(project, np.concatenate([embedded, missing]), progress)
-        points[missing] = place(features[embedded], points[embedded], features[missing])
-    return points[ids]
+    points, embedded = project.results.points, project.run.clustered
+    found = points[ids]
+    if (missing := np.isnan(found[:, 0])).any():
+        features = project_features(project, np.concatenate([embedded, ids[missing]]), progress)
+        found[missing] = place(features[embedded], points[embedded], features[ids[missing]])
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,16 +88,16 @@ class Places:
     ids: Array
     features: Array
     points: Array
-    embedding: str
+    run: str
 
     @classmethod
     def of(cls, project: Project, ids: Array, progress: Progress = silent) -> "Places":
         points = project_points(project, ids, progress)
-        return cls(ids, project_features(project, ids)[ids], points, project.note("embedding"))
+        return cls(ids, project_features(project, ids)[ids], points, project.run.id)
 
     def store(self, project: Project) -> None:
         """Unless another run has replaced the embedding meanwhile."""
-        if self.embedding == project.note("embedding"):
+        if self.run == project.run.id:
             with project.transaction():
                 project.results.set_features(self.ids, self.features)
                 project.results.set_points(self.ids, self.points)

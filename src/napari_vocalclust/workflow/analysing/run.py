@@ -1,24 +1,34 @@
 """The main job: from recordings to a new project."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from napari_vocalclust.audio.finding import Paths, open_recordings, relative_names
+from napari_vocalclust.audio.identity import copies
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import AudioError, VocalclustError
-from napari_vocalclust.files import check_writable
+from napari_vocalclust.formats.locating import Located
+from napari_vocalclust.formats.reading import Source
+from napari_vocalclust.models import require_torch
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.database import SUFFIX
-from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.labeling import AUTOMATED, MANUAL
+from napari_vocalclust.project.project import Project, check_new_project
+from napari_vocalclust.project.run import Boundaries, Run
+from napari_vocalclust.project.settings import RunSettings
+from napari_vocalclust.project.state import GIVEN
 from napari_vocalclust.project.table import fill_from_table
+from napari_vocalclust.segmentation.segment import choose_scale
 from napari_vocalclust.wording import counted
-from napari_vocalclust.workflow.analysing.analysis import Analysis, analyse
-from napari_vocalclust.workflow.analysing.finding import Found, from_annotations, segment_all, segment_unchecked
-from napari_vocalclust.workflow.settings import RunSettings
+from napari_vocalclust.workflow.analysing import omissions
+from napari_vocalclust.workflow.analysing.analysis import AUTO, Analysis, analyse
+from napari_vocalclust.workflow.analysing.finding import from_annotations, segment_unchecked
+from napari_vocalclust.workflow.curating.naming import name_groups
 
 IMPORTED = "imported"
 
@@ -30,7 +40,7 @@ class RunResult:
     segments: int
     clusters: int
     notes: list[str]
-    """What the user should know: skipped files, and rows that were passed over."""
+    """What was left out, repaired or set aside, and why."""
 
     def __str__(self) -> str:
         recordings, clusters = counted(self.recordings, "recording"), counted(self.clusters, "cluster")
@@ -41,9 +51,10 @@ def run(
     audio: Paths,
     output: Path | str,
     *,
-    segments: Path | str | None = None,
-    learn_from: Path | str | None = None,
+    segments: Source | None = None,
+    learn_from: Source | None = None,
     label_column: str | None = None,
+    encoding: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
     **options: Any,
@@ -52,51 +63,100 @@ def run(
     if segments is not None and learn_from is not None:
         raise VocalclustError("Give the segments or annotations to learn from, not both.")
     settings = RunSettings.from_options(**options | ({"segmenter": "learned"} if learn_from is not None else {}))
+    source = segments or learn_from
+    if source and settings.audio.folder_labels:
+        raise VocalclustError("Labels can come from annotations or from folder names, not both.")
     output = Path(output)
     output = output if output.suffix.lower() == SUFFIX else output.with_name(output.name + SUFFIX)
-    check_writable(output, overwrite)
+    check_new_project(output, overwrite)
+    require_torch(settings.features.features)
+
     recordings, skipped = open_recordings(audio, settings.audio.channel, progress)
     while True:
-        try:
-            if (source := segments or learn_from) is not None:
-                found = from_annotations(Path(source), recordings, skipped, label_column, progress)
-                if learn_from is not None:
-                    learned = segment_unchecked(found.segments, found.checked, settings.segmenting, progress)
-                    found = replace(found, segments=learned.segments, segmenter=learned.segmenter)
-            else:
-                found = segment_all(recordings, settings.segmenting, progress)
-            analysis = analyse(found.segments, settings, progress)
-            break
-        except AudioError as error:  # damage in the middle of a file shows only on decoding
-            usable = [recording for recording in recordings if recording.path != error.path]
-            if not 0 < len(usable) < len(recordings):
-                raise
-            recordings, skipped = usable, [*skipped, error]
+        located = from_annotations(source, recordings, skipped, label_column, encoding, progress) if source else None
+        if not (unusable := _needless_copies(recordings, located)):
+            try:
+                analysis = _analyse(recordings, located, settings, not segments, progress)
+                break
+            except AudioError as error:  # damage in the middle of a file shows only on decoding
+                if len(recordings) == 1 or error.path not in (recording.path for recording in recordings):
+                    raise
+                unusable = [error]
+        gone = {error.path for error in unusable}
+        recordings, skipped = [r for r in recordings if r.path not in gone], [*skipped, *unusable]
 
-    if settings.audio.folder_labels:
-        found = replace(found, imported=_folder_labels(recordings, found))
     progress("Saving", 0, 0)
     with Project.creating(output, overwrite=overwrite) as project:
-        project.set_note("segments_given", segments is not None)
-        clusters = _store(project, found, analysis)
-    notes = [*found.notes, *(f"Skipped {error}." for error in skipped)]
-    return RunResult(output, len(recordings), len(found.segments), clusters, notes)
+        clusters = _store(project, analysis, located)
+    covered = located.covered if located else []
+    empty = np.setdiff1d(np.arange(len(recordings)), [*np.unique(analysis.segments.recording), *covered])
+    notes = [
+        *omissions.set_aside(project.set_aside),
+        *(located.notes if located else []),
+        *(
+            omissions.not_annotated(recordings, covered)
+            if segments
+            else omissions.nothing_found([recordings[row] for row in empty], analysis.run.scale)
+        ),
+        *(
+            f"{recordings[a].path} is a copy of {recordings[b].path}; both are used, as their annotations differ."
+            for a, b in copies(recordings).items()
+        ),
+        *omissions.reading_notes(recordings, skipped),
+    ]
+    return RunResult(output, len(recordings), len(analysis.segments), clusters, notes)
 
 
-def _store(project: Project, found: Found, analysis: Analysis) -> int:
-    ids = project.add_segments(found.segments)
-    project.results.set_fitted("segmenter", found.segmenter)
-    if found.imported is not None:
-        given = ids[: len(found.imported)]
-        with project.building(IMPORTED, "manual", given) as imported:
-            fill_from_table(imported, given, found.imported)
-            for recording in found.checked:
-                imported.mark_checked(recording)
-    return len(analysis.store(project, found.checked).clusters)
+def _needless_copies(recordings: Sequence[Recording], located: Located | None) -> list[AudioError]:
+    """Of two recordings with the same sound one is left out, but never with annotations that the other lacks."""
+
+    def rows(place: int) -> list[Any]:
+        if located is None:
+            return []
+        return sorted(
+            located.table[located.segments.recording == place][["onset_s", "offset_s", "label"]].values.tolist()
+        )
+
+    pairs = []
+    for copy, first in copies(recordings).items():
+        if rows(copy) in ([], rows(first)):
+            pairs.append((copy, first))
+        elif not rows(first):
+            pairs.append((first, copy))
+    return [omissions.as_copy(recordings[gone].path, recordings[kept].path) for gone, kept in dict(pairs).items()]
 
 
-def _folder_labels(recordings: Sequence[Recording], found: Found) -> pd.DataFrame:
-    if found.imported is not None:
-        raise VocalclustError("Labels can come from annotations or from folder names, not both.")
-    folders = [name.rpartition("/")[0] for name in relative_names([recording.path for recording in recordings])]
-    return pd.DataFrame({"label": pd.array(folders, "str")[found.segments.recording]})
+def _analyse(
+    recordings: Sequence[Recording],
+    located: Located | None,
+    settings: RunSettings,
+    segmenting: bool,
+    progress: Progress,
+) -> Analysis:
+    """The annotations' segments come first."""
+    given = located.segments if located else Segments.from_bounds(recordings, [])
+    scale = choose_scale(recordings, settings.segmenting, given)
+    found, fitted = given[:0], dict[str, Any]()
+    if segmenting:
+        found, fitted = segment_unchecked(
+            given, located.covered if located else [], settings.segmenting, scale, progress
+        )
+    run = Run(settings=settings, scale=scale, boundaries=Boundaries(len(found), len(given)), segmenter=fitted)
+    return analyse(given.followed_by(found), run, progress)
+
+
+def _store(project: Project, analysis: Analysis, located: Located | None) -> int:
+    given = project.add_segments(located.segments, GIVEN) if located else None
+    ids, checked = analysis.store(project, AUTO), located.covered if located else []
+    if located and given is not None:
+        with project.building(IMPORTED, MANUAL, given) as imported:
+            fill_from_table(imported, given, located.table)
+            imported.mark_checked(checked)
+    elif analysis.run.settings.audio.folder_labels:
+        folders = [name.rpartition("/")[0] for name in relative_names([r.path for r in project.recordings])]
+        with project.building(IMPORTED, MANUAL, ids) as imported:
+            imported.assign(ids, np.array(folders, object)[analysis.segments.recording])
+    with project.building(AUTO, AUTOMATED, ids) as auto:
+        auto.guess(ids, name_groups(auto, ids, analysis.clustering.labels), analysis.clustering.confidence)
+        auto.mark_checked(checked)
+    return len(auto.clusters)

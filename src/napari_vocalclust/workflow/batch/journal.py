@@ -10,10 +10,16 @@ from napari_vocalclust.errors import VocalclustError
 
 
 class Part(NamedTuple):
+    """What one recording gave."""
+
     key: str
-    rows: bytes
-    segments: int
-    rejected: int
+    sound: str
+    """Its fingerprint and channel."""
+    rows: bytes = b""
+    segments: int = 0
+    noise_rows: bytes = b""
+    noises: int = 0
+    note: str = ""
 
 
 class Journal:
@@ -25,7 +31,7 @@ class Journal:
         try:
             self._connection.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
-                "CREATE TABLE IF NOT EXISTS part (key TEXT PRIMARY KEY, rows BLOB, segments INT, rejected INT); COMMIT"
+                f"CREATE TABLE IF NOT EXISTS finished ({', '.join(Part._fields)}, PRIMARY KEY (key)); COMMIT"
             )
         except sqlite3.Error as error:
             self._connection.close()
@@ -36,7 +42,7 @@ class Journal:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with suppress(sqlite3.Error):
-            if not self._connection.execute("SELECT 1 FROM part LIMIT 1").fetchall():
+            if not self._connection.execute("SELECT 1 FROM finished LIMIT 1").fetchall():
                 self.discard()
         self._connection.close()
         if isinstance(error, sqlite3.Error):
@@ -45,14 +51,14 @@ class Journal:
             ) from error
 
     def __contains__(self, key: str) -> bool:
-        return self._connection.execute("SELECT 1 FROM part WHERE key = ?", [key]).fetchone() is not None
+        return self._connection.execute("SELECT 1 FROM finished WHERE key = ?", [key]).fetchone() is not None
 
     def add(self, part: Part) -> None:
-        self._connection.execute("REPLACE INTO part VALUES (?, ?, ?, ?)", part)
+        self._connection.execute(f"REPLACE INTO finished VALUES ({', '.join('?' * len(part))})", part)
 
     def parts(self, keys: Iterable[str]) -> Iterator[Part]:
         for key in keys:
-            yield from map(Part._make, self._connection.execute("SELECT * FROM part WHERE key = ?", [key]))
+            yield from map(Part._make, self._connection.execute("SELECT * FROM finished WHERE key = ?", [key]))
 
     def discard(self) -> None:
         self._connection.close()

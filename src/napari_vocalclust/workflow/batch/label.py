@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,19 +12,25 @@ import numpy as np
 import pandas as pd
 from joblib import hash as content_hash
 
-from napari_vocalclust.arrays import Fitted
+from napari_vocalclust import tags
+from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.finding import Paths, find_audio, open_recordings, relative_names
-from napari_vocalclust.audio.recording import Recording, stamp_of
+from napari_vocalclust.audio.recording import Recording, other_channel_with_sound
+from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.survey import stamp_of
 from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.files import check_writable, written_whole
+from napari_vocalclust.formats.reading import Source
 from napari_vocalclust.formats.table import csv_bytes
 from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.project.labeling import AUTOMATED, Labeling
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.state import LABELLED_BY, MACHINE
 from napari_vocalclust.segmentation.segment import segment_recording
 from napari_vocalclust.segmentation.settings import SegmentSettings
 from napari_vocalclust.wording import counted
-from napari_vocalclust.workflow.analysing.analysis import stored_settings
+from napari_vocalclust.workflow.analysing import omissions
 from napari_vocalclust.workflow.analysing.finding import from_annotations
 from napari_vocalclust.workflow.batch.journal import Journal, Part
 from napari_vocalclust.workflow.batch.parallel import on_cluster, on_cores
@@ -38,8 +45,9 @@ WORTH_PROCESSES = 100 * 2**20
 @dataclass(frozen=True, eq=False)
 class Labeller:
     namer: Namer
-    channel: int
+    channel: int | None
     segmenting: SegmentSettings
+    scale: Scale
     segmenter: Fitted
 
 
@@ -57,10 +65,13 @@ class Labelled:
     path: Path
     recordings: int
     segments: int
+    labeling: str
+    """The one that it learned from."""
     notes: list[str]
 
     def __str__(self) -> str:
-        return f"Wrote {counted(self.segments, 'segment')} from {counted(self.recordings, 'recording')} to {self.path}."
+        counts = f"{counted(self.segments)} from {counted(self.recordings, 'recording')}"
+        return f"Wrote {counts} to {self.path}, named as in the labeling {self.labeling!r}."
 
 
 def label(
@@ -69,10 +80,12 @@ def label(
     output: Path | str,
     *,
     labeling: str | None = None,
-    segments: Path | str | None = None,
+    segments: Source | None = None,
     label_column: str | None = None,
+    encoding: str | None = None,
     classifier: str = "best",
     channel: int | None = None,
+    device: str | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -82,81 +95,121 @@ def label(
     if output.suffix.lower() != ".csv":
         raise VocalclustError(f"The labels are written as a CSV, so {output.name} must end in .csv.")
     check_writable(output, overwrite)
-    files, _ = find_audio(audio)
+    check_writable(_noise_table(output), overwrite)
+    files, skipped = find_audio(audio)
     with Project.open(project) as source:
-        settings = stored_settings(source)
+        run, teacher = source.run, _teacher(source) if labeling is None else source.labeling(labeling)
+        settings = run.settings_here(device)
         channel = settings.audio.channel if channel is None else channel
-        namer = Namer.learn(source.labeling(labeling), classifier, progress)
-        given, notes = _given_rows(audio, channel, Path(segments), label_column, progress) if segments else (None, [])
-        segmenter = {} if segments else project_segmenter(source, _some_recordings(audio, files, channel))
-    labeller = Labeller(namer, channel, settings.segmenting, segmenter)
+        namer = Namer.learn(teacher, classifier, progress, device)
+    given, segmenter, notes = None, dict[str, Array](), list[str]()
+    if segments:
+        recordings, skipped = open_recordings(audio, channel, progress)
+        located = from_annotations(segments, recordings, skipped, label_column, encoding, progress)
+        table = located.table.assign(start=located.segments.start, stop=located.segments.stop)
+        given = {recordings[row].path: rows for row, rows in table.groupby(located.segments.recording)}
+        notes = located.notes + omissions.not_annotated(recordings, located.covered)
+    else:
+        segmenter = run.segmenter or project_segmenter(run, _some_recordings(audio, files, channel))
+    labeller = Labeller(namer, channel, settings.segmenting, run.scale, segmenter)
     tasks = list(_tasks(labeller, files, given))
+
     with Journal(output) as journal:
         waiting = [task for task in tasks if task.key not in journal]
         if len(waiting) < len(tasks):
             notes.append(f"Kept {counted(len(tasks) - len(waiting), 'recording')} from an interrupted run.")
-        skipped = []
         with closing(_work(labeller, waiting, scheduler, uses_segmenter=not segments)) as results:
             progress("Labelling recordings", len(tasks) - len(waiting), len(tasks))
             for done, result in enumerate(results, len(tasks) - len(waiting) + 1):
                 if isinstance(result, AudioError):
-                    skipped.append(f"Skipped {result}.")
+                    skipped.append(result)
                 else:
                     journal.add(result)
                 progress("Labelling recordings", done, len(tasks))
-        if len(skipped) == len(tasks):
-            raise VocalclustError("\n".join(["No recording could be labelled.", *sorted(skipped), *notes]))
-        header = _table(pd.DataFrame() if given is None else next(iter(given.values()))[:0])
-        written, rejected = _write(output, overwrite, header, journal.parts(task.key for task in tasks))
+        parts = _finished(journal, tasks, skipped)
+        if not parts:
+            raise VocalclustError(
+                "\n".join(["No recording could be labelled.", *omissions.reading_notes([], skipped), *notes])
+            )
+        header = csv_bytes(_table(pd.DataFrame() if given is None else next(iter(given.values()))[:0]))
+        _write(output, overwrite, header, journal, list(parts.values()))
         journal.discard()
-    if rejected:
-        notes.append(f"Left out {counted(rejected, 'sound')} like those that the labeling rejects.")
-    return Labelled(output, len(tasks) - len(skipped), written, notes + sorted(skipped))
+
+    if noises := sum(part.noises for part in parts.values()):
+        fate = f"they have no label, and the tag {tags.NOISE}" if segments else f"they are in {_noise_table(output)}"
+        notes.append(f"{counted(noises, 'sound')} resembled those that the labeling rejects; {fate}.")
+    notes += omissions.grouped((path, part.note) for path, part in parts.items())
+    notes += omissions.reading_notes([], sorted(skipped, key=str))
+    return Labelled(output, len(parts), sum(part.segments for part in parts.values()), teacher.name, notes)
 
 
 def label_recording(labeller: Labeller, task: Task) -> Part | AudioError:
     """One recording's rows. This is what runs on each core, or on each worker of a cluster."""
     try:
         recording = Recording.open(task.path, labeller.channel)
+        part = Part(task.key, f"{recording.fingerprint} {recording.channel}", note=recording.note)
         if task.given is None:
-            bounds = segment_recording(recording, labeller.segmenting, labeller.segmenter)
+            bounds = segment_recording(recording, labeller.segmenting, labeller.scale, labeller.segmenter)
         else:
             bounds = task.given[["start", "stop"]].to_numpy()
         if not len(bounds):
-            return Part(task.key, b"", 0, 0)
+            other = other_channel_with_sound(recording)
+            nothing = (
+                f"no vocalization was found at {labeller.scale}",
+                f"there is sound on channel {other}" * bool(other),
+            )
+            return part._replace(note="; ".join(filter(None, [part.note, *nothing])))
         segments = Segments.from_bounds([recording], [bounds])
         batches = range(0, len(segments), SEGMENTS_AT_ONCE)
         named = pd.concat([labeller.namer.name(segments[at : at + SEGMENTS_AT_ONCE]) for at in batches])
     except AudioError as error:
         return error
-    table = (pd.DataFrame() if task.given is None else task.given).assign(
+    noise = (named["label"] == REJECTED).to_numpy()
+    table = (pd.DataFrame({"tags": [""] * len(named)}) if task.given is None else task.given).assign(
         onset_s=segments.onset_s,
         offset_s=segments.offset_s,
         file=task.name,
         label=named["label"].to_numpy(),
-        labelled_by="machine",
+        labelled_by=np.where(noise, "", LABELLED_BY[MACHINE]),
         confidence=named["confidence"].to_numpy(float).round(3),
         unfamiliar=named["unfamiliar"].to_numpy(),
     )
-    kept = table[table["label"] != REJECTED]
-    return Part(task.key, csv_bytes(_table(kept), header=False), len(kept), len(table) - len(kept))
+    table.loc[noise, "tags"] = [tags.join_tags([*tags.split_tags(text), tags.NOISE]) for text in table["tags"][noise]]
+    apart = noise & (task.given is None)
+    rows, noise_rows = (csv_bytes(_table(table[which]), header=False) for which in (~apart, apart))
+    return part._replace(rows=rows, segments=int(np.sum(~apart)), noise_rows=noise_rows, noises=int(noise.sum()))
+
+
+def _teacher(project: Project) -> Labeling:
+    """The labeling edited last; but a person's labels come before a result of the machine's that nobody has touched."""
+    last = project.labeling()
+    theirs = (other for other in project.labelings if other.clusters and not other.is_untouched)
+    return next(theirs, last) if last.is_untouched and last.kind == AUTOMATED else last
+
+
+def _noise_table(output: Path) -> Path:
+    return output.with_suffix(f".{tags.NOISE}.csv")
+
+
+def _finished(journal: Journal, tasks: list[Task], skipped: list[AudioError]) -> dict[Path, Part]:
+    """Each recording's part, without its rows. A copy of an earlier one joins `skipped`, unless it was annotated."""
+    parts, firsts = {}, dict[str, Path]()
+    for task in tasks:
+        for part in journal.parts([task.key]):
+            if (first := firsts.setdefault(part.sound, task.path)) == task.path:
+                parts[task.path] = part._replace(rows=b"", noise_rows=part.noise_rows[:1])
+            elif task.given is not None:
+                parts[task.path] = part._replace(rows=b"", note=f"it is a copy of {first}, so its sounds count twice")
+            else:
+                skipped.append(omissions.as_copy(task.path, first))
+    return parts
 
 
 def _table(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.reindex(columns=[*COLUMNS, *rows.columns.drop([*COLUMNS, "start", "stop"], errors="ignore")])
 
 
-def _given_rows(
-    audio: Paths, channel: int, source: Path, label_column: str | None, progress: Progress
-) -> tuple[dict[Path, pd.DataFrame], list[str]]:
-    recordings, skipped = open_recordings(audio, channel, progress)
-    found = from_annotations(source, recordings, skipped, label_column, progress)
-    table = pd.DataFrame(found.imported).assign(start=found.segments.start, stop=found.segments.stop)
-    rows = {recordings[id].path: rows for id, rows in table.groupby(found.segments.recording)}
-    return rows, [*found.notes, *(f"Skipped {error}." for error in skipped)]
-
-
-def _some_recordings(audio: Paths, files: list[Path], channel: int) -> list[Recording]:
+def _some_recordings(audio: Paths, files: list[Path], channel: int | None) -> list[Recording]:
     try:
         return open_recordings(files[:: len(files) // RECORDINGS_TO_FIT + 1], channel)[0]
     except VocalclustError:
@@ -184,11 +237,13 @@ def _work(
     return on_cores(label_recording, labeller, tasks, parallel=large and not network)
 
 
-def _write(output: Path, overwrite: bool, header: pd.DataFrame, parts: Iterator[Part]) -> tuple[int, int]:
-    written = rejected = 0
-    with written_whole(output, overwrite=overwrite) as partial, partial.open("wb") as file:
-        file.write(csv_bytes(header))
-        for part in parts:
-            file.write(part.rows)
-            written, rejected = written + part.segments, rejected + part.rejected
-    return written, rejected
+def _write(output: Path, overwrite: bool, header: bytes, journal: Journal, parts: list[Part]) -> None:
+    """The table, and beside it the sounds that were left out as noise."""
+    with written_whole(output, overwrite=overwrite) as partial:
+        with partial.open("wb") as file:
+            file.writelines(chain([header], (part.rows for part in journal.parts(part.key for part in parts))))
+        if noisy := [part.key for part in parts if part.noise_rows]:
+            with written_whole(_noise_table(output), overwrite=overwrite) as other, other.open("wb") as file:
+                file.writelines(chain([header], (part.noise_rows for part in journal.parts(noisy))))
+    if not noisy:
+        _noise_table(output).unlink(missing_ok=True)  # an earlier run's

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.identity import match_recordings
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.evaluation.agreement import SAME_EDGE_S, Agreement, Scores, agreement
@@ -18,7 +19,6 @@ from napari_vocalclust.evaluation.timeline import pair_segments
 from napari_vocalclust.formats.annotations import OURS, NoSuchLabelsError
 from napari_vocalclust.formats.names import match_names
 from napari_vocalclust.formats.reading import read_annotations
-from napari_vocalclust.project.catalogue import match_recordings
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project

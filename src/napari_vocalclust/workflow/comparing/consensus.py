@@ -10,7 +10,7 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.evaluation.timeline import SILENT, counterparts
 from napari_vocalclust.evaluation.voting import Vote, vote
-from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.labeling import MANUAL, SEMI_AUTOMATED, Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.comparing.compare import timed
 
@@ -33,12 +33,14 @@ def consensus(project: Project, names: Sequence[str], name: str = "consensus") -
     result, rejected = _poll(voters, ids)
     settled = result.support > MAJORITY
     kinds = {voter.kind for voter in voters}
-    with project.building(name, kinds.pop() if len(kinds) == 1 else "semi-automated", ids) as labeling:
+    with project.building(name, kinds.pop() if len(kinds) == 1 else SEMI_AUTOMATED, ids) as labeling:
         labeling.state.marks.add(CONSENSUS_MARK)
-        if labeling.kind == "automated":
-            labeling.guess(ids[settled], result.label[settled], result.support[settled])
-        else:
+        if labeling.began == MANUAL:
             labeling.assign(ids[settled], result.label[settled])
+        else:
+            labeling.guess(ids[settled], result.label[settled], result.support[settled])
+        if labeling.began == SEMI_AUTOMATED:
+            labeling.lock(ids[settled])
         labeling.tag(ids[~settled], tags.DISPUTED)
         labeling.reject(ids[rejected > MAJORITY])
     return labeling
@@ -47,8 +49,7 @@ def consensus(project: Project, names: Sequence[str], name: str = "consensus") -
 def disputed(labeling: Labeling) -> Array:
     """Ids of the segments that still await review; assigning one clears its tag."""
     ids = labeling.ids()
-    codes, texts = pd.factorize(labeling.state.members["tags"][ids])
-    return ids[np.array([tags.DISPUTED in tags.split_tags(text) for text in texts], bool)[codes]]
+    return ids[labeling.have_tag(ids, tags.DISPUTED)]
 
 
 def labels_on(labeling: Labeling, ids: Array) -> Array:

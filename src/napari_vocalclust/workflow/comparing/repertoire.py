@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.scale import Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.clustering.proofreading import exemplars, outlier_scores
@@ -57,10 +58,10 @@ class Repertoire:
         counts[row, column] = cells.data
         return pd.DataFrame(counts[:-1, :-1], names, names)
 
-    def typical_spectrogram(self, name: str, span_s: float) -> Array:
+    def typical_spectrogram(self, name: str, span_s: float, band: Band) -> Array:
         """The mean of `spectrograms` over a sample of the cluster."""
         members = self.members[name]
-        return spectrograms(members[sample_rows(len(members), MOST_AVERAGED)], span_s).mean(axis=0)
+        return spectrograms(members[sample_rows(len(members), MOST_AVERAGED)], span_s, band).mean(axis=0)
 
 
 def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent) -> Repertoire:
@@ -101,7 +102,7 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
     return Repertoire(table, following, members, typical, outliers)
 
 
-def spectrograms(segments: Segments, span_s: float) -> Array:
+def spectrograms(segments: Segments, span_s: float, band: Band) -> Array:
     """(segments, rows, columns) on one time scale from each onset, from 0 at the floor to 1 at each one's peak."""
     tiles = np.zeros((len(segments), TILE_ROWS, TILE_COLUMNS), np.float32)
     for tile, number, start, stop in zip(tiles, segments.recording, segments.start, segments.stop, strict=True):
@@ -109,7 +110,7 @@ def spectrograms(segments: Segments, span_s: float) -> Array:
         span = max(span_s * recording.rate, 1)
         length = min(stop - start, span)
         columns = max(round(TILE_COLUMNS * length / span), 1)
-        level = picture(recording, start, start + int(length), columns, TILE_ROWS)
+        level = picture(recording, start, start + int(length), columns, TILE_ROWS, band)
         tile[:, :columns] = np.maximum(1 + (level - level.max()) / FLOOR_DB, 0)
     return tiles
 

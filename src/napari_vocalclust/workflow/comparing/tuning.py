@@ -20,7 +20,7 @@ from napari_vocalclust.evaluation.contingency import Contingency
 from napari_vocalclust.files import written_whole
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.workflow.analysing.analysis import project_features, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import project_features
 from napari_vocalclust.workflow.comparing.validation import labelled_sample
 
 NEIGHBOURS = (8, 15, 40)
@@ -61,7 +61,7 @@ def search_settings(expert: Labeling, progress: Progress = silent) -> Search:
     """Cluster the expert's segments in many ways. 70% of the labels choose among those, and the rest score them."""
     if expert.kind == "automated":
         raise VocalclustError(f"{expert.name!r} is the machine's own labeling. Choose one that a person made.")
-    stored = stored_settings(expert.project)
+    stored = expert.project.run.settings
     seed, everything = stored.clustering.seed, expert.ids()
     labelled = labelled_sample(expert, FEWEST, MOST, seed)
     ids = np.union1d(everything[sample_rows(len(everything), MOST, seed)], labelled)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.scale import EVERY_FREQUENCY, Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.classify import classify, fit_classifier
 from napari_vocalclust.components import sample_rows
@@ -44,11 +45,15 @@ class Validation:
 def split_validation(labeling: Labeling, seed: int = 0, progress: Progress = silent) -> Validation:
     """Label a fifth of the segments by their 5 nearest neighbours among the rest, on 100 principal components."""
     ids = labelled_sample(labeling, FEWEST, MOST, seed)
-    return validate(labeling.project.all_segments[ids], labeling.names_of(ids), seed, progress)
+    return validate(
+        labeling.project.all_segments[ids], labeling.names_of(ids), seed, progress, labeling.project.run.scale.band
+    )
 
 
-def validate(segments: Segments, labels: Array, seed: int = 0, progress: Progress = silent) -> Validation:
-    spectrograms, _ = fit_features(segments, FeatureSettings(features="raw"), progress)
+def validate(
+    segments: Segments, labels: Array, seed: int = 0, progress: Progress = silent, band: Band = EVERY_FREQUENCY
+) -> Validation:
+    spectrograms, _ = fit_features(segments, FeatureSettings(features="raw"), band, progress)
     truth = np.unique(labels, return_inverse=True)[1]
     random, accuracies = np.random.default_rng(seed), np.empty(SPLITS)
     for split in range(SPLITS):

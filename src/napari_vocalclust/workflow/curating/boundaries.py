@@ -31,7 +31,14 @@ def split_segment(labeling: Labeling, id: int, at: int | None = None) -> Array:
     recording, start, stop = segments.recording[id], segments.start[id], segments.stop[id]
     if at is None or not start < at < stop:
         first, last = start + (stop - start) // 5, stop - (stop - start) // 5
-        loudness = picture(segments.recordings[recording], first, last, SPLIT_CANDIDATES).max(axis=0)
+        loudness = picture(
+            segments.recordings[recording],
+            first,
+            last,
+            SPLIT_CANDIDATES,
+            SPLIT_CANDIDATES * 2,
+            labeling.project.run.scale.band,
+        ).max(axis=0)
         at = int(first + (loudness.argmin() + 0.5) * (last - first) / SPLIT_CANDIDATES)
     return labeling.replace_segments([id], _stretches(labeling, recording, [start, at, stop]), "Split segment")
 

@@ -10,19 +10,22 @@ import pandas as pd
 from napari_vocalclust import tags
 from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.audio.finding import open_recordings
+from napari_vocalclust.audio.identity import copies
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.clustering.classify import classify, fit_classifier
+from napari_vocalclust.clustering.classify import classify, fit_classifier, without_class
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.features.extract import apply_features, fit_features
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.project.catalogue import match_recordings
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.run import Run
 from napari_vocalclust.project.state import UNASSIGNED
-from napari_vocalclust.segmentation.segment import find_segments, segment_recording
-from napari_vocalclust.workflow.analysing.analysis import Places, features_like, project_features, stored_settings
+from napari_vocalclust.segmentation.segment import fit_segmenter, segment_recording
+from napari_vocalclust.wording import counted
+from napari_vocalclust.workflow.analysing import omissions
+from napari_vocalclust.workflow.analysing.analysis import Places, features_like, project_features
 
 REJECTED = ""
 """The name of the class that rejected sounds form."""
@@ -39,29 +42,37 @@ class Namer:
     names: Array
 
     @classmethod
-    def learn(cls, labeling: Labeling, method: str = "best", progress: Progress = silent) -> "Namer":
+    def learn(
+        cls, labeling: Labeling, method: str = "best", progress: Progress = silent, device: str | None = None
+    ) -> "Namer":
         """From every labelled or rejected segment, less the guesses that were flagged as unfamiliar."""
-        project, members = labeling.project, labeling.state.members
-        flagged = labeling.have_tag(np.arange(len(members)), tags.UNFAMILIAR) & ~members["by_person"]
+        project, members, run = labeling.project, labeling.state.members, labeling.project.run
+        flagged = labeling.have_tag(np.arange(len(members)), tags.UNFAMILIAR) & ~members["locked"] & ~members["vetted"]
         ids = np.flatnonzero(((members["cluster"] != UNASSIGNED) | members["rejected"]) & ~flagged)
         if members["rejected"][ids].all():
             raise VocalclustError(
                 f"The labeling {labeling.name!r} has no labels to learn from. Label some segments first."
             )
-        settings = stored_settings(project).features
+        settings = run.settings_here(device).features
         if method == "paper":
             settings = replace(settings, features="raw")
-            features, fitted = fit_features(project.all_segments[ids], settings, progress)
+            features, fitted = fit_features(project.all_segments[ids], settings, run.scale.band, progress)
         else:
-            features, fitted = project_features(project, ids, progress)[ids], project.results.fitted("features")
+            features, fitted = project_features(project, ids, progress)[ids], run.features
         classes, names = pd.factorize(np.where(members["rejected"][ids], REJECTED, labeling.names_of(ids)))
         return cls(settings, fitted, fit_classifier(features, classes, method), names)
 
     def name(self, segments: Segments, features: Array | None = None) -> pd.DataFrame:
-        """label, confidence and unfamiliar for each segment; the label is `REJECTED` for sounds like the rejected."""
+        """label, confidence and unfamiliar for each segment; the label is `REJECTED` for sounds like the rejected.
+
+        A sound that is unlike everything is unlike the rejected too, so it gets the nearest type's name.
+        """
         if features is None:
             features = apply_features(segments, self.settings, self.fitted)
         classes, confidence, unfamiliar = classify(self.classifier, features)
+        if (again := unfamiliar & (self.names[classes] == REJECTED)).any():
+            types = without_class(self.classifier, classes[again][0])
+            classes[again], confidence[again], _ = classify(types, features[again])
         return pd.DataFrame({"label": self.names[classes], "confidence": confidence, "unfamiliar": unfamiliar})
 
 
@@ -85,10 +96,12 @@ class Addition:
     notes: list[str]
 
     def store(self, project: Project) -> Labeling:
-        """Add the segments to the labeling, as one undo step. No point of the embedding moves."""
+        """Add the segments to the run, and to the labeling as one undo step. No point of the embedding moves."""
         labeling = project.labeling(self.labeling)
         with labeling.edit("Add recordings"):
-            ids = labeling.replace_segments([], self.segments)
+            ids = project.add_segments(self.segments)
+            labeling.include(ids)
+            project.set_run(project.run.with_others(ids))
             project.results.set_features(ids, self.features)
             Places.of(project, ids).store(project)
             if self.named is not None:
@@ -99,31 +112,41 @@ class Addition:
 def add_recordings(path: Path, labeling: str, audio: Sequence[Path | str], progress: Progress = silent) -> Addition:
     """Segment and name more recordings. Like the jobs in `rerun`, it only reads; `store` the result."""
     with Project.open(path) as project:
-        settings, source = stored_settings(project), project.labeling(labeling)
-        recordings, skipped = open_recordings(audio, settings.audio.channel, progress)
-        used = project.all_segments.recording[source.ids(with_rejected=True)]
-        known = np.isin(match_recordings(project.recordings, recordings), [*used, *source.checked_recordings()])
-        recordings = [recording for recording, is_known in zip(recordings, known, strict=True) if not is_known]
-        if not recordings:
+        settings, scale, source = project.run.settings_here(), project.run.scale, project.labeling(labeling)
+        opened, skipped = open_recordings(audio, settings.audio.channel, progress)
+        used = np.union1d(project.all_segments.recording[source.ids(with_rejected=True)], source.checked_recordings())
+        held = [project.recordings[int(id)].current() for id in used]
+        twins = {row - len(held): [*held, *opened][first] for row, first in copies([*held, *opened]).items()}
+        skipped += [
+            omissions.as_copy(r.path, twins[row].path)
+            for row, r in enumerate(opened)
+            if row in twins and r.path.resolve() != twins[row].path.resolve()
+        ]
+        if not (recordings := [recording for row, recording in enumerate(opened) if row not in twins]):
             raise VocalclustError(f"These recordings are in the labeling {labeling!r} already.")
-        fitted, bounds = project_segmenter(project, recordings), []
+        fitted, bounds = project_segmenter(project.run, recordings), []
         for done, recording in enumerate(recordings):
             progress("Finding segments", done, len(recordings))
-            bounds.append(segment_recording(recording, settings.segmenting, fitted))
+            bounds.append(segment_recording(recording, settings.segmenting, scale, fitted))
         segments = Segments.from_bounds(recordings, bounds)
+        notes = omissions.nothing_found(
+            [r for r, found in zip(recordings, bounds, strict=True) if not len(found)], scale
+        )
         if not len(segments):
-            raise VocalclustError("No vocalizations were found in these recordings.")
+            raise VocalclustError(*notes)
         features = features_like(project, segments, progress)
         named = Namer.learn(source).name(segments, features) if (source.labels() != "").any() else None
-    return Addition(labeling, segments, features, named, [f"Skipped {error}." for error in skipped])
+    if named is not None and (rejected := (named["label"] == REJECTED).sum()):
+        notes.append(f"Rejected {counted(rejected, 'sound')} like those that the labeling rejects.")
+    return Addition(labeling, segments, features, named, notes + omissions.reading_notes(recordings, skipped))
 
 
-def project_segmenter(project: Project, recordings: Sequence[Recording]) -> Fitted:
-    """The project's fitted segmenter. If its segments were given it has none, so one is fitted to these recordings."""
-    if fitted := project.results.fitted("segmenter"):
-        return fitted
+def project_segmenter(run: Run, recordings: Sequence[Recording]) -> Fitted:
+    """The run's fitted segmenter. If its segments were given it has none, so one is fitted to these recordings."""
+    if run.segmenter:
+        return run.segmenter
     some = recordings[:: len(recordings) // RECORDINGS_TO_FIT + 1]
-    return find_segments(some, stored_settings(project).segmenting)[1]
+    return fit_segmenter(some, run.settings.segmenting, run.scale)
 
 
 def _write(labeling: Labeling, ids: Array, named: pd.DataFrame) -> None:

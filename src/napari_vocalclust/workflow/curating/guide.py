@@ -5,21 +5,23 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.guiding import Belief, Guesser
+from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import UNASSIGNED
+from napari_vocalclust.project.state import JUDGED, UNASSIGNED
 from napari_vocalclust.workflow.analysing.analysis import project_features
 
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""
-"""A cluster of the machine's stands while the answers reach less than this much of it."""
+EXEMPLARS = 3
+"""A cluster that a person accepted as a whole may hold mistakes, so only its most typical members are answers."""
 REJECTED = np.iinfo(np.int32).max
 """The answer "not a vocalization", among the cluster ids."""
 
 
 class Guide:
-    """Every label that a person gave in the labeling is an answer, however and whenever it was given.
+    """Every segment that a person judged in the labeling is an answer, however and whenever that was.
 
     The guide stores nothing but those labels, so undo, lasso edits and reopening need no help from it.
     """
@@ -33,10 +35,12 @@ class Guide:
         self._fit(labeling.ids(with_rejected=True))
 
     def next_segment(self) -> int | None:
-        """The segment to ask about; None once all are answered. Skipped segments come last."""
+        """The segment to ask about; None once all are answered. Locked, then skipped ones come last."""
         belief = self._believe()
         waiting = self._waiting()
         fresh = waiting & ~np.isin(self._ids, list(self._skipped))
+        if (free := fresh & ~self._column("locked")).any():
+            fresh = free
         if fresh.any():
             return int(self._ids[fresh][belief.worth[fresh].argmax()])
         left = set(self._ids[waiting].tolist())
@@ -70,13 +74,15 @@ class Guide:
 
     def in_doubt(self) -> int:
         """How many guesses are still unsure."""
-        return int((self._believe().confidence[self._waiting()] < SURE).sum())
+        return int((self._believe().confidence[self._waiting() & ~self._column("locked")] < SURE).sum())
 
     def slips(self) -> pd.Series:
         """The answers that look wrong beside the others, worst first, each with the likelier name or ""."""
         belief = self._believe()
-        segments = pd.Index(self._ids[belief.slips], name="segment")
-        return pd.Series(self._names(belief.guess[belief.slips]), segments, dtype="str", name="label")
+        rows = belief.slips[self._answers[belief.slips] != UNASSIGNED]
+        return pd.Series(
+            self._names(belief.guess[rows]), pd.Index(self._ids[rows], name="segment"), dtype="str", name="label"
+        )
 
     def keep_guesses(self) -> None:
         """Write the guesses into the labeling as the machine's labels, in one undo step."""
@@ -89,7 +95,7 @@ class Guide:
     def _fit(self, ids: Array) -> None:
         self._ids = ids
         self._guesser = Guesser(project_features(self.labeling.project, ids, self._progress)[ids])
-        self._answers = self._current_answers(ids)
+        self._answers = self._implied = self._current_answers(ids)
         self._belief = None
 
     def _believe(self) -> Belief:
@@ -97,20 +103,32 @@ class Guide:
         if not np.array_equal(ids := self.labeling.ids(with_rejected=True), self._ids):
             self._fit(ids)
         answers = self._current_answers(ids)
-        if self._belief is None or not np.array_equal(answers, self._answers):
+        implied = np.where(
+            self._column("locked") & ~self._column("rejected") & (answers == UNASSIGNED),
+            self._column("cluster"),
+            UNASSIGNED,
+        )
+        if self._belief is None or not (
+            np.array_equal(answers, self._answers) and np.array_equal(implied, self._implied)
+        ):
             repeated = pd.Series(self._repeated, dtype=float).reindex(ids).to_numpy() == answers
-            self._answers, self._belief = answers, self._guesser.believe(answers, repeated)
+            taught, features = answers.copy(), self.labeling.project.results.features
+            for cluster, rows in exemplars(features[ids], implied, EXEMPLARS).items() if (implied >= 0).any() else ():
+                taught[rows] = cluster
+            self._answers, self._implied, self._belief = answers, implied, self._guesser.believe(taught, repeated)
         return self._belief
 
     def _current_answers(self, ids: Array | list[int]) -> Array:
         members = self.labeling.state.members
-        answers = np.where(members["rejected"][ids], REJECTED, members["cluster"][ids])
-        return np.where(members["by_person"][ids], answers, UNASSIGNED)
+        rejected = members["rejected"][ids]
+        answered = np.where(rejected, members["vetted"][ids], members["decided_by"][ids] == JUDGED)
+        return np.where(answered, np.where(rejected, REJECTED, members["cluster"][ids]), UNASSIGNED)
 
     def _guesses(self) -> tuple[Array, Array]:
         """A cluster id and a confidence for each row. The machine's own clusters stand until one is asked about."""
         belief, cluster, waiting = self._believe(), self._column("cluster"), self._waiting()
         stands = (cluster != UNASSIGNED) & ~np.isin(cluster, cluster[belief.beside])
+        stands |= self._column("locked") | (self._column("vetted") & (belief.guess == REJECTED))
         confidence = np.where(stands, np.maximum(self._column("confidence"), 0), belief.confidence)
         return np.where(waiting & ~stands, belief.guess, cluster), np.where(waiting, confidence, 1.0)
 

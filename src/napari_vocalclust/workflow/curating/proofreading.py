@@ -14,8 +14,8 @@ from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.project.state import UNASSIGNED
-from napari_vocalclust.workflow.analysing.analysis import project_features, stored_settings
+from napari_vocalclust.project.state import JUDGED, UNASSIGNED
+from napari_vocalclust.workflow.analysing.analysis import project_features
 
 ORDERS = ("time", "outlier rank", "duration", "similarity", "confidence", "random")
 MOST_PER_CLUSTER = 300
@@ -61,7 +61,9 @@ def find_outliers(path: Path, labeling: str, progress: Progress = silent) -> Out
         source = project.labeling(labeling)
         ids = source.ids()
         clusters = source.state.members["cluster"][ids]
-        spectrograms, _ = fit_features(project.all_segments[ids], FeatureSettings(features="pca"), progress)
+        spectrograms, _ = fit_features(
+            project.all_segments[ids], FeatureSettings(features="pca"), project.run.scale.band, progress
+        )
         features = project_features(project, ids, progress)[ids]
     progress("Ranking outliers", 0, 0)
     scores = proofreading.outlier_scores(spectrograms, clusters)
@@ -74,7 +76,7 @@ def find_outliers(path: Path, labeling: str, progress: Progress = silent) -> Out
 def embed_alone(path: Path, ids: Array, progress: Progress = silent) -> Array:
     """An embedding of these segments and no others. A job that only reads."""
     with Project.open(path) as project:
-        return embed(project_features(project, ids, progress)[ids], stored_settings(project).clustering, progress)
+        return embed(project_features(project, ids, progress)[ids], project.run.settings.clustering, progress)
 
 
 def sort_segments(labeling: Labeling, ids: Array, order: str, like: int | None, outliers: Outliers | None) -> Array:
@@ -87,7 +89,7 @@ def sort_segments(labeling: Labeling, ids: Array, order: str, like: int | None, 
         keys = np.linalg.norm(features[ids] - features[like], axis=1)
     elif order == "confidence":
         members = labeling.state.members
-        keys = np.where(members["by_person"][ids], np.inf, members["confidence"][ids])
+        keys = np.where(members["decided_by"][ids] == JUDGED, np.inf, members["confidence"][ids])
     elif order == "duration":
         keys = segments.duration_s
     elif order == "random":

@@ -5,47 +5,63 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.cluster import count_range, find_clusters, recut
+from napari_vocalclust.clustering.neighbours import nearest
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.workflow.analysing.analysis import project_features, stored_settings
+from napari_vocalclust.workflow.analysing.analysis import project_features
+from napari_vocalclust.workflow.curating.naming import name_groups
 
 
 def cluster_count_range(project: Project) -> tuple[int, int] | None:
     """The ends of the fewer-more slider; None after the paper's methods, which have no such choice."""
-    tree = project.results.fitted("tree")
-    return count_range(tree) if tree else None
+    return count_range(project.run.tree) if project.run.tree else None
+
+
+def cluster_count(labeling: Labeling) -> int:
+    """Where the slider stands. A person's own clusters and merges make the true number differ."""
+    return next(iter(labeling.state.marked("cut")), len(labeling.clusters))
 
 
 def set_cluster_count(labeling: Labeling, count: int) -> None:
-    """Cut the last run's clusters at another count. A person's labels stay, and clusters keep their names."""
-    results = labeling.project.results
-    if not (tree := results.fitted("tree")):
+    """Cut the last run's clusters at another count.
+
+    Locked labels stay, and so does every cluster that a person has named or kept apart from another.
+    """
+    run = labeling.project.run
+    if not run.tree:
         raise VocalclustError("Only the method auto can give fewer or more clusters. Cluster again with it.")
-    groups, confidence = recut(tree, count)
-    ids = results.fitted("run")["segments"]
-    here = np.isin(ids, labeling.ids())
-    with labeling.edit(f"Cut into {count} clusters"):
-        labeling.guess(ids[here], _inherited_names(labeling, ids[here], groups[here]), confidence[here])
+    ids, rows = _rows_in_tree(labeling)
+    groups, confidence = (column[rows] for column in recut(run.tree, count))
+    apart, names = labeling.state.marked("apart"), labeling.names_of(ids)
+    wanted = {cluster.name for id, cluster in labeling.clusters.items() if id in apart or not cluster.name.isdigit()}
+    shares = pd.Series(names).groupby(groups).value_counts(normalize=True)
+    moving = ~pd.Series(names).isin(wanted - set(shares[shares > 0.5].index.get_level_values(1))).to_numpy()
+    ids, groups, confidence = ids[moving], np.unique(groups[moving], return_inverse=True)[1], confidence[moving]
+    with labeling.edit(f"Cut into {count} clusters") as state:
+        labeling.guess(ids, name_groups(labeling, ids, groups), confidence)
+        state.set_marked("cut", [count])
 
 
 def split_cluster(labeling: Labeling, name: str) -> None:
     """Cluster one cluster again, into at least two parts. The largest keeps the name."""
     ids = labeling.ids_in(name)
     features = project_features(labeling.project, ids)[ids]
-    groups, _, tree = find_clusters(features, stored_settings(labeling.project).clustering.seed)
+    groups, confidence, tree = find_clusters(features, labeling.project.run.settings.clustering.seed)
     if groups.max() == 0:
         if count_range(tree)[1] < 2:
             raise VocalclustError(
                 f"Cluster {name} is too small or too uniform to split by itself. Lasso a part instead."
             )
-        groups, _ = recut(tree, 2)
-    labeling.split(ids, np.array([name, *labeling.fresh_names(groups.max())], object)[groups])
+        groups, confidence = recut(tree, 2)
+    labeling.split_by_machine(ids, np.array([name, *labeling.fresh_names(groups.max())], object)[groups], confidence)
 
 
-def _inherited_names(labeling: Labeling, ids: Array, groups: Array) -> Array:
-    """A group takes the name that most of its segments have now, unless another group has more of that name."""
-    overlap = pd.DataFrame({"group": groups, "name": labeling.names_of(ids)}).value_counts().reset_index()
-    names = dict(overlap.drop_duplicates("group").drop_duplicates("name")[["group", "name"]].to_numpy())
-    fresh = iter(labeling.fresh_names(groups.max(initial=0) + 1))
-    return np.array([names.get(group) or next(fresh) for group in range(groups.max(initial=0) + 1)], object)[groups]
+def _rows_in_tree(labeling: Labeling) -> tuple[Array, Array]:
+    """The labeling's segments, and the row of the tree that each follows: its own, or for a later one its nearest's."""
+    ids, clustered = labeling.ids(), labeling.project.run.clustered
+    rows = pd.Index(clustered).get_indexer(ids)
+    if (later := rows < 0).any():
+        features = project_features(labeling.project, np.union1d(ids[later], clustered))
+        rows[later] = nearest(features[clustered], features[ids[later]], 1)[0][:, 0]
+    return ids, rows

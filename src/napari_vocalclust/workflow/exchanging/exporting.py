@@ -10,7 +10,7 @@ import pandas as pd
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.errors import AudioError, VocalclustError
-from napari_vocalclust.files import written_whole
+from napari_vocalclust.files import check_writable, written_whole
 from napari_vocalclust.formats import registry
 from napari_vocalclust.formats.annotations import FREQUENCIES, OURS
 from napari_vocalclust.formats.saving import write_folder
@@ -20,6 +20,7 @@ from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.table import to_table
 from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.workflow.analysing import omissions
 from napari_vocalclust.workflow.comparing.context import context_columns
 from napari_vocalclust.workflow.comparing.measure import measurements
 
@@ -49,8 +50,9 @@ def export(
     """Write everything or nothing. With `measure`, our CSV gets acoustic measurements, which read the audio."""
     project, output = labeling.project, Path(os.path.abspath(output))
     if format is None and output.suffix.lower() == SUFFIX:
-        project.save_copy(output, overwrite=overwrite)
-        return Exported(output, [output], len(labeling.ids()), [])
+        kept = project.save_copy(output, overwrite=overwrite)
+        return Exported(output, [output], len(labeling.ids()), omissions.set_aside(kept))
+    project.save_wanted.emit()
     chosen = registry.format_for(output, format)
     if output.resolve() in {path.resolve() for path in (project.path, *(r.path for r in project.recordings))}:
         raise VocalclustError(f"{output} is the project or one of its recordings. Choose another name.")
@@ -59,6 +61,7 @@ def export(
     if registry.COLUMNS in chosen.holds:
         table = _with_columns(table, context_columns(project, ids))
     if measure and chosen.name == "csv":
+        check_writable(output, overwrite)
         try:
             table = _with_columns(table, measurements(project, ids, progress))
         except AudioError as error:
@@ -110,7 +113,7 @@ def _annotated(labeling: Labeling) -> list[int]:
     """An empty file says "nothing here", which must not be said of a recording that nobody looked at."""
     project = labeling.project
     known = np.zeros(len(project.recordings), bool)
-    if not project.note("segments_given"):
+    if project.run.boundaries.segmenter:
         known[:] = True
         known[project.all_segments.recording] = False  # leaves those in which the segmenter found nothing
     known[project.all_segments.recording[labeling.ids(with_rejected=True)]] = True

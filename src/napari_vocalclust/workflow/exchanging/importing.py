@@ -4,25 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.identity import match_recordings
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.reading import Source
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.project.catalogue import find_known, match_recordings
 from napari_vocalclust.project.database import SUFFIX
-from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.labeling import MANUAL, Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.project.state import State
+from napari_vocalclust.project.state import GIVEN, State
 from napari_vocalclust.project.table import fill_from_table
 from napari_vocalclust.wording import counted, listed
 from napari_vocalclust.workflow.analysing.analysis import Places
-
-LEAST_OVERLAP = 0.5
-"""Two segments are one sound if they share more than this much of the longer, so that each has one partner."""
 
 
 @dataclass(frozen=True)
@@ -42,91 +38,36 @@ def import_labeling(
     label_column: str | None = None,
     labeling: str | None = None,
     progress: Progress = silent,
+    encoding: str | None = None,
 ) -> Imported:
-    """Add a labeling, and change no other. `labeling` picks one of another project's."""
+    """Add a labeling that is the file, with its own boundaries, and change no other.
+
+    `labeling` picks one of another project's.
+    """
     if isinstance(source, Path | str) and Path(source).suffix.lower() == SUFFIX:
         with Project.open(source) as other, project.transaction():
             return _import_project(project, other, name, labeling, progress)
     if labeling is not None:
         raise VocalclustError("Only a project has labelings to choose from. --label-column picks a column or a tier.")
     progress("Reading annotations", 0, 0)
-    located = locate(source, project.recordings, label_column=label_column)
+    located = locate(source, project.recordings, (), label_column, encoding)
     if not len(located.segments):
         located.notes.append("The annotations hold no segments for these recordings.")
     with project.transaction():
-        ids, unlabelled, notes = _match(project, located.segments)
-        with project.building(
-            project.free_name("imported") if name is None else name, "manual", np.union1d(ids, unlabelled)
-        ) as new:
+        ids = project.add_segments(located.segments, GIVEN)
+        with project.building(project.free_name("imported") if name is None else name, MANUAL, ids) as new:
             fill_from_table(new, ids, located.table)
-        _place_new(project, ids, progress)
-    return Imported([new.name], located.notes + notes)
+        return Imported([new.name], located.notes + _place_new(project, ids, progress))
 
 
-def _match(project: Project, rows: Segments) -> tuple[Array, Array, list[str]]:
-    """A segment id for each row, and the project's segments that no row speaks of.
-
-    A row that matches nothing becomes a segment of the new labeling: dropping it would lose someone's work,
-    just where the segmenter was wrong.
-    """
-    known = project.all_segments
-    ids = find_known(known, rows.recording, rows)
-    run = project.results.fitted("run")
-    usual = run["segments"] if run else project.segments().index.to_numpy()
-    loose, free = np.flatnonzero(ids < 0), np.setdiff1d(usual, ids)
-    mine, theirs, share = _overlaps(rows[loose], known[free])
-    pairs = pd.DataFrame({"row": loose[mine], "id": free[theirs], "share": share})[share > LEAST_OVERLAP]
-    pairs = pairs.sort_values("share", ascending=False, kind="stable").drop_duplicates("row").drop_duplicates("id")
-    ids[pairs["row"].to_numpy()] = pairs["id"].to_numpy()
-    exact, new = len(rows) - len(loose), ids < 0
-    if new.any():  # with the rows that matched exactly, so that a repeated stretch gets a segment of its own
-        kept = np.setdiff1d(np.arange(len(rows)), pairs["row"])
-        ids[kept] = project.add_segments(rows[kept])
-    spare = np.setdiff1d(usual, ids)
-    replaced = spare[_overlaps(project.all_segments[np.setdiff1d(ids, usual)], known[spare])[1]]
-    spare = np.setdiff1d(spare, replaced)
-
-    notes = []
-    if len(loose):
-        notes.append(
-            f"Of {counted(len(rows), 'row')}, {exact:,} matched a segment exactly and {len(pairs):,} by overlap, "
-            "taking the project's boundaries."
-        )
-    if new.any():
-        instead = f", in place of {counted(len(set(replaced)), 'overlapping segment')}" if len(replaced) else ""
-        notes.append(
-            f"{counted(new.sum(), 'row')} did not match, and came in with their own boundaries{instead}: "
-            f"{_where(project, ids[new])}."
-        )
-    if len(spare):
-        notes.append(f"No row matched {counted(len(spare), 'segment')}, left unassigned: {_where(project, spare)}.")
-    return ids, spare, notes
-
-
-def _overlaps(a: Segments, b: Segments) -> tuple[Array, Array, Array]:
-    """Each overlapping pair's rows, and the share of the longer that they have in common."""
-    origin = np.cumsum([0, *(recording.frames for recording in a.recordings)])
-    order = b.time_order()
-    a_start, a_stop = a.start + origin[a.recording], a.stop + origin[a.recording]
-    b_start, b_stop = (b.start + origin[b.recording])[order], (b.stop + origin[b.recording])[order]
-    first = np.searchsorted(np.maximum.accumulate(b_stop), a_start, "right")
-    counts = np.maximum(np.searchsorted(b_start, a_stop) - first, 0)
-    i = np.repeat(np.arange(len(a)), counts)
-    j = first[i] + np.arange(len(i)) - (counts.cumsum() - counts)[i]
-    common = np.minimum(a_stop[i], b_stop[j]) - np.maximum(a_start[i], b_start[j])
-    share = common / np.maximum(a_stop[i] - a_start[i], b_stop[j] - b_start[j])
-    return i[common > 0], order[j][common > 0], share[common > 0]
-
-
-def _where(project: Project, ids: Array, most: int = 3) -> str:
-    places = [f"{file} at {onset:.3f} s" for file, onset, _ in project.segments(ids[:most]).to_numpy()]
-    return ", ".join(places) + " and more" * (len(ids) > most)
-
-
-def _place_new(project: Project, ids: Array, progress: Progress) -> None:
+def _place_new(project: Project, ids: Array, progress: Progress) -> list[str]:
     new = ids[np.isnan(project.results.points[ids, 0])]
-    if len(new) and project.note("embedding"):
-        Places.of(project, new, progress).store(project)
+    try:
+        if len(new) and project.run.id:
+            Places.of(project, new, progress).store(project)
+    except AudioError as error:
+        return [f"New segments get their points in the embedding when their recordings can be read. {error}."]
+    return []
 
 
 def _import_project(
@@ -150,8 +91,8 @@ def _import_project(
         free = source.name if source.name not in project.labeling_names else f"{source.name} ({other.path.stem})"
         with project.building(project.free_name(free) if name is None else name, source.kind, ids) as new:
             new.state.members[:], new.state.clusters, new.state.marks = state.members, state.clusters, state.marks
-            new.add_working_time(source.working_seconds)
-        _place_new(project, ids, progress)
+            new.state.next_cluster, new.working_seconds = source.state.next_cluster, source.working_seconds
+        notes += _place_new(project, ids, progress)
         names.append(new.name)
         if foreign:
             absent = listed(file for file, place in zip(other.file_names, places, strict=True) if place < 0)
@@ -163,15 +104,20 @@ def _import_project(
 
 def _translated(project: Project, source: Labeling, places: Array) -> tuple[State, Array, int]:
     """A labeling's state in this project's ids, those ids, and how many segments lie in other recordings."""
-    every = source.ids(with_rejected=True)
-    theirs = every[places[source.project.all_segments.recording[every]] >= 0]
-    segments = source.project.all_segments[theirs]
-    ids = project.add_segments(Segments(project.recordings, places[segments.recording], segments.start, segments.stop))
-    state = State(clusters=dict(source.clusters))
-    state.grow(len(project.all_segments))
+    other, every = source.project, source.ids(with_rejected=True)
+
+    def bring(ids: Array) -> tuple[Array, Array]:
+        ids = ids[places[other.all_segments.recording[ids]] >= 0]
+        segments = other.all_segments[ids]
+        here = Segments(project.recordings, places[segments.recording], segments.start, segments.stop)
+        return ids, project.add_segments(here, other.origins[ids])
+
+    (theirs, ids), (_, removed) = bring(every), bring(np.array(source.state.marked("removed"), np.int64))
+    state = State(clusters=dict(source.clusters), marks=set(source.state.marks))
+    state.resize(len(project.all_segments))
     state.members[ids] = source.state.members[theirs]
-    state.marks = {mark for mark in source.state.marks if not mark.startswith("checked ")}
-    state.marks |= {f"checked {places[id]}" for id in source.checked_recordings() if places[id] >= 0}
+    state.set_marked("removed", removed)
+    state.set_marked("checked", (places[id] for id in source.checked_recordings() if places[id] >= 0))
     return state, ids, len(every) - len(theirs)
 
 

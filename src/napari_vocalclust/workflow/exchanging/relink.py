@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from napari_vocalclust.audio.finding import find_audio
 from napari_vocalclust.audio.fingerprint import file_fingerprint, fingerprint
 from napari_vocalclust.audio.identity import match_recordings
@@ -13,6 +15,10 @@ from napari_vocalclust.audio.survey import survey
 from napari_vocalclust.errors import AudioError
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.workflow.analysing.analysis import features_like
+
+SAME_FEATURES = 1e-3
+"""The share of their size by which rounding can change features."""
 
 
 def lost_recordings(recordings: Sequence[Recording]) -> dict[int, AudioError]:
@@ -27,16 +33,44 @@ def lost_recordings(recordings: Sequence[Recording]) -> dict[int, AudioError]:
 
 
 def search_recordings(
-    recordings: Sequence[Recording], folder: Path, progress: Progress = silent
+    path: Path, recordings: Sequence[Recording], folder: Path, progress: Progress = silent
 ) -> dict[int, Recording]:
-    """The lost recordings that are under a folder, known by their samples whatever they are called now."""
-    lost = {id: recordings[id] for id in lost_recordings(recordings)}
+    """A project's lost recordings that are under a folder, known by their samples whatever they are called now."""
+    with Project.open(path) as project:
+        lost = {id: recordings[id] for id in lost_recordings(recordings)}
+        files, _ = find_audio([folder])
+        found = _by_fingerprint(lost, files, progress)
+        old = {id: recording for id, recording in lost.items() if id not in found and recording.known_by_file}
+        return {id: recording.current() for id, recording in found.items()} | _by_features(project, old, files)
+
+
+def _by_features(project: Project, lost: dict[int, Recording], files: list[Path]) -> dict[int, Recording]:
+    """Format version 1 hashed whole files. One with new metadata is known by its name, length and features."""
+    found, named = {}, dict[str, list[Path]]()
+    for file in files:
+        named.setdefault(file.name, []).append(file)
+    for id, recording in lost.items():
+        stored = project.results.features
+        ids = np.flatnonzero((project.all_segments.recording == id) & np.isfinite(stored[:, 0]))
+        for file in named.get(recording.path.name, []):
+            with suppress(AudioError):
+                new = Recording.open(file, recording.channel)
+                if (new.rate, new.frames) == (recording.rate, recording.frames):
+                    segments = replace(project.all_segments[ids], recordings=[new], recording=0 * ids)
+                    tolerance = SAME_FEATURES * np.abs(stored[ids]).max(initial=0)
+                    if not len(ids) or np.allclose(
+                        features_like(project, segments), stored[ids], rtol=0, atol=tolerance
+                    ):
+                        found[id] = new
+    return found
+
+
+def _by_fingerprint(lost: dict[int, Recording], files: list[Path], progress: Progress) -> dict[int, Recording]:
     wanted: dict[str, dict[int, Recording]] = {}
     for recording in lost.values():
         wanted.setdefault(recording.fingerprint, {})[recording.channel] = recording
     shapes = {(r.rate, r.frames) for r in lost.values() if not r.known_by_file}
     sizes = {r.stamp.partition(":")[0] for r in lost.values() if r.known_by_file}
-    files, _ = find_audio([folder])
     candidates: list[Recording] = []
     for done, file in enumerate(files):
         progress("Looking for recordings", done, len(files))
@@ -60,5 +94,5 @@ def search_recordings(
 
 def relink(project: Project, folder: Path | str, progress: Progress = silent) -> list[AudioError]:
     """Point the project at its recordings under a folder, and return those that are still lost."""
-    project.move_recordings(search_recordings(project.recordings, Path(folder), progress))
+    project.move_recordings(search_recordings(project.path, project.recordings, Path(folder), progress))
     return list(lost_recordings(project.recordings).values())

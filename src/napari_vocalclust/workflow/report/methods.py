@@ -7,8 +7,8 @@ from napari_vocalclust.clustering.settings import ClusterSettings
 from napari_vocalclust.evaluation.settings import CompareSettings
 from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.run import Run
 from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.workflow.analysing.analysis import stored_settings
 
 FEATURES = {
     "shape": "principal components of the shape of its mel spectrogram and of that spectrogram's modulations",
@@ -20,20 +20,17 @@ FEATURES = {
 
 
 def analysis_methods(project: Project) -> str:
-    if project.note("settings") is None:
+    if not (run := project.run).id:
         return "This project records no automatic analysis."
-    settings = stored_settings(project)
+    channels = ", ".join(map(str, sorted({recording.channel for recording in project.recordings})))
     rates = ", ".join(f"{rate / 1000:g}" for rate in sorted({recording.rate for recording in project.recordings}))
-    versions = ", ".join(f"{name} {number}" for name, number in project.note("versions", {}).items())
     sentences = [
-        f"Channel {settings.audio.channel} of the recordings (sampled at {rates} kHz) was analysed.",
-        "Segment boundaries came from annotations."
-        if project.note("segments_given")
-        else _segmenting(settings.segmenting),
-        _describing(settings.features),
-        _clustering(settings.clustering),
-        f"The result was stored as the labeling “{project.note('result')}”.",
-        f"Versions installed for that analysis: {versions}.",
+        f"Channel {channels} of the recordings (sampled at {rates} kHz) was analysed in the band {run.scale}.",
+        _boundaries(run),
+        _describing(run.settings.features),
+        _clustering(run.settings.clustering),
+        f"The result was stored as the labeling “{run.labeling}”.",
+        f"That analysis used {', '.join(f'{name} {number}' for name, number in run.versions.items())}.",
     ]
     return " ".join(sentences)
 
@@ -55,15 +52,26 @@ def agreement_methods(settings: CompareSettings) -> str:
     )
 
 
+def _boundaries(run: Run) -> str:
+    counts = {
+        _segmenting(run.settings.segmenting): run.boundaries.segmenter,
+        "came from annotations": run.boundaries.annotations,
+        "were drawn, corrected or checked by a person": run.boundaries.person,
+        "were kept from an earlier automatic segmentation": run.boundaries.earlier,
+    }
+    parts = [f"{count:,} {text}" for text, count in counts.items() if count]
+    if len(parts) == 1:
+        return f"Segment boundaries {next(text for text in counts if counts[text])}."
+    return f"Of the segments' boundaries, {'; '.join(parts)}."
+
+
 def _segmenting(settings: SegmentSettings) -> str:
     defaults = asdict(SegmentSettings(segmenter=settings.segmenter))
     chosen = [f"{name} {value}" for name, value in asdict(settings).items() if value != defaults[name]]
     model = f" {settings.segmenter_model}" * (settings.segmenter == "whisperseg")
     if settings.segmenter == "clips":
-        return "Each file was taken as one segment."
-    return (
-        f"Segments were found by the {settings.segmenter} segmenter{model} ({', '.join(chosen) or 'default settings'})."
-    )
+        return "were the ends of their files"
+    return f"were found by the {settings.segmenter} segmenter{model} ({', '.join(chosen) or 'default settings'})"
 
 
 def _describing(settings: FeatureSettings) -> str:
@@ -74,7 +82,10 @@ def _describing(settings: FeatureSettings) -> str:
 def _clustering(settings: ClusterSettings) -> str:
     umap = f"{settings.neighbours} neighbours, minimum distance {settings.min_dist:g}, seed {settings.seed}"
     if settings.method == "auto":
-        return f"These features were clustered hierarchically by the method “auto”, and embedded by UMAP ({umap})."
+        return (
+            f"These features were clustered hierarchically by the method “auto”. The embedding is a UMAP ({umap}) that "
+            "was given those clusters, as weak ties between their members, so it is no independent evidence for them."
+        )
     hdbscan = f"HDBSCAN (minimum cluster size {settings.min_cluster_size})"
     method = hdbscan if settings.method == "hdbscan" else f"K-Means, with as many clusters as {hdbscan} found"
     plane = f"embedded in two dimensions by UMAP (cosine metric, {umap})"

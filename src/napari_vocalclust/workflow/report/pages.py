@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.evaluation.settings import BOUT_GAP_S, CompareSettings
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.state import ACCEPTED, JUDGED
 from napari_vocalclust.workflow.comparing.compare import Labelled, compare_pairs
 from napari_vocalclust.workflow.comparing.context import context_counts, context_names
 from napari_vocalclust.workflow.comparing.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
@@ -114,6 +114,7 @@ def study_page(study: Study) -> Page:
 
 def _overview(labeling: Labeling) -> dict[str, Any]:
     labels = labeling.labels()
+    decided_by = labeling.state.members["decided_by"][labels.index]
     return {
         "Labeling": labeling.name,
         "Kind": labeling.kind,
@@ -121,7 +122,8 @@ def _overview(labeling: Labeling) -> dict[str, Any]:
         "Clusters": labels[labels != ""].nunique(),
         "Unassigned": int((labels == "").sum()),
         "Rejected": len(labeling.ids(with_rejected=True)) - len(labels),
-        "Labelled by a person": int(labeling.state.members["by_person"][labels.index].sum()),
+        "Judged by a person": int((decided_by == JUDGED).sum()),
+        "Accepted with their cluster": int((decided_by == ACCEPTED).sum()),
         "Working time (min)": round(labeling.working_seconds / 60, 1),
     }
 
@@ -176,9 +178,12 @@ def _add_repertoire(page: Page, labeling: Labeling, panel: Panel, found: Reperto
 
 def _gallery_row(project: Project, found: Repertoire, name: str, color: str) -> GalleryRow:
     exemplars, outliers = (project.all_segments[ids[name]] for ids in (found.exemplars, found.outliers))
-    span_s = SPAN_MARGIN * exemplars.duration_s.max()
-    strips = found.typical_spectrogram(name, span_s)[None], *(spectrograms(s, span_s) for s in (exemplars, outliers))
-    scale = f"{span_s * 1000:,.0f} ms × {display_band(int(exemplars.rate[0]))[1] / 1000:g} kHz"
+    span_s, band = SPAN_MARGIN * exemplars.duration_s.max(), project.run.scale.band
+    strips = (
+        found.typical_spectrogram(name, span_s, band)[None],
+        *(spectrograms(s, span_s, band) for s in (exemplars, outliers)),
+    )
+    scale = f"{span_s * 1000:,.0f} ms × {project.run.scale}"
     return GalleryRow(name, color, scale, strips, ["", _places(exemplars), _places(outliers)])
 
 

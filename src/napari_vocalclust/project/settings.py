@@ -18,7 +18,11 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class AudioSettings(Settings):
-    channel: int = setting(1, "Which channel of each file to use, counted from 1", limits=(1, 1024))
+    channel: int | None = setting(
+        None,
+        "Which channel of each file to use, counted from 1; automatic is the first that is not dead",
+        limits=(1, 1024),
+    )
     folder_labels: bool = setting(False, 'Label each segment with its file\'s subfolder, as the labeling "imported"')
 
 
@@ -55,6 +59,18 @@ class RunSettings:
             for name, step in STEPS.items()
         }
         return cls(**steps)
+
+    def libraries(self, segmented: bool) -> list[str]:
+        """Those that a run uses, for its methods paragraph. `segmented` says whether the segmenter had a part."""
+        segmenter, paper = self.segmenting.segmenter * segmented, self.clustering.method != "auto"
+        network = segmenter == "whisperseg" or "whisper" in self.features.features
+        used = {
+            "scikit-learn": paper or segmenter in ("learned", "whisperseg"),
+            "hdbscan": paper,
+            "torch": network,
+            "transformers": network,
+        }
+        return ["napari-vocalclust", "numpy", "scipy", "umap-learn", *(name for name in used if used[name])]
 
     def as_options(self) -> dict[str, Any]:
         """The inverse of `from_options`."""

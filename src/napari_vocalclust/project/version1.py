@@ -1,0 +1,147 @@
+"""Upgrading a project from format version 1 to 2. It reads no audio, so it gives the same result anywhere."""
+
+import io
+import json
+import re
+import sqlite3
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from napari_vocalclust.arrays import NO_IDS, Array
+from napari_vocalclust.project.settings import RunSettings
+from napari_vocalclust.project.state import ACCEPTED, DRAWN, GIVEN, JUDGED, MACHINE, UNASSIGNED
+from napari_vocalclust.segmentation.species import AUDIBLE
+
+_NEW_COLUMNS = """
+UPDATE recording SET fingerprint = 'file:' || fingerprint;
+ALTER TABLE segment ADD origin INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE labeling ADD next_cluster INTEGER NOT NULL DEFAULT 0;
+DROP TABLE member;
+CREATE TABLE member (
+    labeling INTEGER REFERENCES labeling ON DELETE CASCADE, id INTEGER REFERENCES segment, cluster INTEGER NOT NULL,
+    decided_by INTEGER NOT NULL, locked INTEGER NOT NULL, confidence REAL NOT NULL, rejected INTEGER NOT NULL,
+    vetted INTEGER NOT NULL, tags TEXT NOT NULL, extra TEXT NOT NULL, PRIMARY KEY (labeling, id)
+) WITHOUT ROWID;
+CREATE TABLE run (
+    id TEXT NOT NULL, labeling TEXT NOT NULL, settings TEXT NOT NULL, scale TEXT NOT NULL, boundaries TEXT NOT NULL,
+    versions TEXT NOT NULL
+);
+PRAGMA user_version = 2
+"""
+_REDRAWING = re.compile(r"(Draw|Resize|Split|Join|Delete|Change) segments?")
+_LABELLING = re.compile(r"Assign|Split$")
+_ACCEPTING = re.compile(r"Mark .* as proofread$|Accept ", re.DOTALL)
+_NOT_LABELLING = re.compile(r"Merge |Reject$|Restore$")
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    members = connection.execute("SELECT * FROM member").fetchall()
+    for statement in _NEW_COLUMNS.split(";"):  # one by one, as a script would commit
+        connection.execute(statement)
+    added: list[int] = []
+    for (labeling,) in connection.execute("SELECT id FROM labeling").fetchall():
+        added += _upgrade_labeling(connection, labeling, [row[1:] for row in members if row[0] == labeling])
+    _upgrade_run(connection, np.array(added, np.int64))
+
+
+def _upgrade_labeling(connection: sqlite3.Connection, labeling: int, members: list[Any]) -> list[int]:
+    """Returns the segments of added recordings.
+
+    Version 1 had one flag for "a person had a hand in this". What they did is read from the steps of the history.
+    """
+    where = f"WHERE labeling = {labeling}"
+    who: dict[int, int] = {}
+    who_now: dict[int, int] | None = None
+    added, cluster_ids = list[int](), [id for (id,) in connection.execute(f"SELECT id FROM cluster {where}")]
+    steps = connection.execute(f"SELECT number, undone, description, before, after FROM edit {where} ORDER BY number")
+    for number, undone, description, *texts in steps.fetchall():
+        before, after = map(json.loads, texts)
+        if undone and who_now is None:
+            who_now = dict(who)
+        before["member"] = [_member(row, who) for row in before["member"]]
+        earlier = {row[0]: row for row in before["member"]}
+        redrawn = next(iter(earlier.values()), None) if _REDRAWING.fullmatch(description) else None
+        who |= {row[0]: _decider(description, earlier.get(row[0], redrawn), row) for row in after["member"]}
+        after["member"] = [_member(row, who) for row in after["member"]]
+        cluster_ids += [row[0] for row in (*before["cluster"], *after["cluster"])]
+        ids = {row[0] for row in after["member"]}
+        if description == "Add recordings":
+            added += ids
+        elif _REDRAWING.fullmatch(description):
+            connection.executemany(f"UPDATE segment SET origin = {DRAWN} WHERE id = ?", zip(ids - earlier.keys()))
+            after["mark"] += (removed := [(f"removed {id}",) for id in earlier.keys() - ids])
+            connection.executemany(f"REPLACE INTO mark VALUES ({labeling}, ?)", [] if undone else removed)
+        row = json.dumps(before), json.dumps(after), number
+        connection.execute(f"UPDATE edit SET before = ?, after = ? {where} AND number = ?", row)
+    rows = (_member(row, who if who_now is None else who_now) for row in members)
+    connection.executemany(f"INSERT INTO member VALUES ({labeling}{', ?' * 9})", rows)
+    connection.execute(
+        "UPDATE labeling SET next_cluster = ? WHERE id = ?", (max(cluster_ids, default=-1) + 1, labeling)
+    )
+    return added
+
+
+def _decider(description: str, earlier: Any, row: Any) -> int:
+    """`earlier` is upgraded already, and `row` is not."""
+    if not row[3]:
+        return MACHINE
+    if earlier is None or _LABELLING.match(description):
+        return JUDGED
+    if _ACCEPTING.match(description):
+        return max(earlier[2], ACCEPTED) if earlier[1] == row[1] else ACCEPTED
+    unchanged = earlier[1] == row[1] and (earlier[3] or earlier[6])
+    return earlier[2] if unchanged or _NOT_LABELLING.match(description) else JUDGED
+
+
+def _member(row: Any, who: dict[int, int]) -> tuple[Any, ...]:
+    id, cluster, rejected, by_person, confidence, tags, extra = row
+    locked = bool(by_person) and cluster != UNASSIGNED
+    decided_by = who.get(id, JUDGED) if locked else MACHINE
+    return id, cluster, decided_by, locked, confidence, bool(rejected), bool(rejected and by_person), tags, extra
+
+
+def _upgrade_run(connection: sqlite3.Connection, added: Array) -> None:
+    notes = {key: json.loads(value) for key, value in connection.execute("SELECT * FROM note")}
+    connection.execute("DELETE FROM note WHERE key != 'context'")
+    if "settings" not in notes:
+        return
+    settings, given = RunSettings.from_options(**notes["settings"]), bool(notes.get("segments_given"))
+    clustered, rejected = (_array(connection, "run", name) for name in ("segments", "rejected"))
+    recording, origin = np.array(connection.execute("SELECT recording, origin FROM segment ORDER BY id").fetchall()).T
+    added = added[~np.isin(recording[added], recording[clustered])]
+    npy = io.BytesIO()
+    np.save(npy, np.union1d(rejected, added))
+    connection.execute("UPDATE fitted SET name = 'clustered' WHERE step = 'run' AND name = 'segments'")
+    connection.execute("DELETE FROM fitted WHERE step = 'run' AND name = 'rejected'")
+    connection.execute("INSERT INTO fitted VALUES ('run', 'others', ?)", [npy.getvalue()])
+
+    # The segments that a run took from annotations came first, and its first labeling is made of them.
+    imported = (
+        "SELECT member.id FROM member JOIN labeling ON labeling = labeling.id WHERE labeling = 1 AND kind = 'manual'"
+    )
+    if not notes["settings"].get("folder_labels"):
+        origin[[id for (id,) in connection.execute(imported) if origin[id] != DRAWN and id not in added]] = GIVEN
+    connection.executemany(
+        f"UPDATE segment SET origin = {GIVEN} WHERE id = ?", zip(np.flatnonzero(origin == GIVEN).tolist())
+    )
+    found, annotations, person = np.bincount(origin[clustered], minlength=3).tolist()
+    boundaries = {"segmenter": found * (not given), "annotations": annotations + found * given, "person": person}
+
+    rates = [rate for (rate,) in connection.execute("SELECT rate FROM recording")]
+    band = _array(connection, "features", "band")
+    audible = len(_array(connection, "segmenter", "only_audible")) or (
+        given and len(band) and band[1] < 2 * AUDIBLE.high_hz
+    )
+    scale = settings.segmenting.scale(rates, not audible, band[1] / 2 if given and len(band) else None)
+    connection.execute("DELETE FROM fitted WHERE name = 'only_audible'")
+    used = settings.libraries(segmented=boundaries["segmenter"] > 0)
+    versions = {name: number for name, number in notes["versions"].items() if name in used}
+    facts = map(json.dumps, (notes["settings"], asdict(scale), boundaries, versions))
+    connection.execute("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?)", (notes["embedding"], notes["result"], *facts))
+
+
+def _array(connection: sqlite3.Connection, step: str, name: str) -> Array:
+    row = connection.execute("SELECT npy FROM fitted WHERE step = ? AND name = ?", (step, name)).fetchone()
+    return np.atleast_1d(np.lib.format.read_array(io.BytesIO(row[0]), allow_pickle=False)) if row else NO_IDS
