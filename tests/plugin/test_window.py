@@ -355,7 +355,8 @@ def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path,
     window.bench.do("labelings.blank")
     user.type_in("me")
     user.press("G", "Shift+A", "Shift+B")
-    monkeypatch.setattr(type(window.main), "closeEvent", lambda self, event: event.ignore())  # the fixture closes it
-    QApplication.sendEvent(window.main, QCloseEvent())
+    with monkeypatch.context() as patch:  # closing for good is left to the fixture
+        patch.setattr(type(window.main), "closeEvent", lambda self, event: event.ignore())
+        QApplication.sendEvent(window.main, QCloseEvent())
     with vc.Project.open(project_path) as project:
         assert set(project.labeling("me").labels()) == {"a", "b"}
