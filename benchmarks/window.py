@@ -42,7 +42,7 @@ def large_project(folder: Path, count: int) -> Path:
         features = results.features[row]
         features = (features + random.normal(0, features.std() / 4, features.shape)).astype(np.float32)
         points = (results.points[row] + random.normal(0, 25, (count, 2))).astype(np.float32)
-        clustering = Clustering(points, source.labeling().state.members["cluster"][row], np.ones(count), {})
+        clustering = Clustering(points, source.labeling().clusters_of(row), np.ones(count), {})
         ids = Analysis(replace(source.run, tree={}), segments, features, clustering).store(project, "auto")
         with project.building("auto", "automated", ids) as auto:
             auto.guess(ids, clustering.labels + 1, clustering.confidence)

@@ -71,7 +71,7 @@ def test_a_colleagues_labeling_arrives_whole(project, tmp_path):
     new = project.labeling("me (ana)")
     pd.testing.assert_frame_equal(to_table(new).reset_index(drop=True), expected.reset_index(drop=True))
     assert (new.clusters, new.checked_recordings(), new.working_seconds) == (clusters, [2], seconds)
-    assert new.state.members["rejected"][5]
+    assert new.are_rejected(5)
     assert import_labeling(project, tmp_path / "ana.vocalclust").names == []
     assert import_labeling(project, tmp_path / "ana.vocalclust", "start", labeling="auto").names == ["start"]
 

@@ -28,7 +28,7 @@ def labeling(session):
 
 
 def tags_of(labeling, ids):
-    return set(labeling.state.members["tags"][ids])
+    return set(labeling.tags_of(ids))
 
 
 def test_labelling_is_saved_at_once_and_each_gesture_is_one_step(bench, session, labeling, answer):

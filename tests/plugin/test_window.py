@@ -165,7 +165,7 @@ def test_the_mouse_on_the_spectrogram(window, user):
     assert list(session.selection) == [b]
     drag(segments.start[a] + 5 * pixel, segments.stop[a], segments.start[b] + 5 * pixel)
     user.press("E")
-    assert list(session.labeling.state.members["tags"][[a, b]]) == ["truncated_end"] * 2
+    assert list(session.labeling.tags_of([a, b])) == ["truncated_end"] * 2
 
     user.press("V")
     label, stop = session.labeling.labels()[a], segments.stop[a] + 20 * pixel
@@ -203,7 +203,7 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
     for _ in range(16):
         user.press(f"Shift+{truth[session.current].upper()}" if truth[session.current] else "X")
     assert "in doubt" in window.gallery.status.text()
-    assert (session.labeling.state.members["locked"] | session.labeling.state.members["vetted"]).sum() == 16
+    assert (session.labeling._state.members["locked"] | session.labeling._state.members["vetted"]).sum() == 16
     user.press("G")
     assert (session.labeling.labels().reindex(truth.index, fill_value="") == truth).mean() > 0.85
 

@@ -9,7 +9,7 @@ from napari_vocalclust.workflow.curating.regroup import split_cluster
 
 def snapshot(labeling):
     ids = labeling.ids(with_rejected=True)
-    return ids.tolist(), labeling.state.members[ids].tolist(), dict(labeling.clusters), set(labeling.state.marks)
+    return ids.tolist(), labeling._state.members[ids].tolist(), dict(labeling.clusters), set(labeling._state.marks)
 
 
 def random_gesture(labeling, random):

@@ -62,7 +62,7 @@ def test_kept_guesses_are_one_step_by_the_machine_and_spare_a_persons_labels(gui
     guide.keep_guesses()
     pd.testing.assert_series_equal(guide.labeling.labels(), guessed)
     assert guessed[odd] == "mine"
-    assert guide.labeling.state.members["locked"].sum() == 16
+    assert guide.labeling._state.members["locked"].sum() == 16
     guide.labeling.undo()
     pd.testing.assert_series_equal(guide.labeling.labels(), before)
 

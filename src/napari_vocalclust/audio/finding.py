@@ -9,6 +9,7 @@ import soundfile
 from napari_vocalclust.audio.recording import Recording, check_name, printable
 from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.threads import in_threads
 
 _NOT_SUFFIXES = {"RAW", "MAT4", "MAT5", "HTK"}  # headerless, or rarely sound
 SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats().keys() - _NOT_SUFFIXES}
@@ -80,13 +81,20 @@ def open_recordings(
 ) -> tuple[list[Recording], list[AudioError]]:
     """The usable recordings, and why each other file or folder was skipped."""
     files, skipped = find_audio(paths)
-    recordings = []
-    for done, file in enumerate(files):
-        progress("Checking recordings", done, len(files))
+
+    def attempt(file: Path) -> Recording | AudioError:
         try:
-            recordings.append(Recording.open(file, channel))
+            return Recording.open(file, channel)
         except AudioError as error:
-            skipped.append(error)
+            return error
+
+    recordings = []
+    for done, opened in enumerate(in_threads(attempt, files)):
+        progress("Checking recordings", done, len(files))
+        if isinstance(opened, AudioError):
+            skipped.append(opened)
+        else:
+            recordings.append(opened)
     if not recordings:
         reasons = "".join(f"\n{error}" for error in skipped) or " WAV, FLAC, AIFF, MP3, Ogg and .cbin files are read."
         places = ", ".join(str(printable(path)) for path in _listed(paths))

@@ -53,7 +53,7 @@ class Guesser:
 
     def believe(self, answers: Array, repeated: Array | None = None) -> Belief:
         """`answers` has each segment's class, or -1; `repeated` is true for those that were given twice."""
-        landmarks, rows = self._landmarks, np.flatnonzero(answers >= 0)
+        landmarks, rows = self._landmarks, np.flatnonzero(answers != -1)
         classes, given = np.unique(answers[rows], return_inverse=True)
         nodes, node_of, counts = np.unique(landmarks.closest[rows], return_inverse=True, return_counts=True)
         # ends[i, j] is the chance that a walk from landmark j ends at one of the answers on nodes[i].

@@ -3,8 +3,21 @@
 import json
 from dataclasses import dataclass, replace
 
+from napari_vocalclust.arrays import Array
 from napari_vocalclust.project.database import Database
 from napari_vocalclust.project.state import NO_ROWS, Rows, State
+
+
+@dataclass(frozen=True)
+class Edited:
+    """Sent by `Project.edited` after an edit, an undo or a redo has been saved."""
+
+    labeling: str
+    description: str
+    segments: Array
+    """Ids of the segments whose rows changed."""
+    clusters: frozenset[int]
+    """Ids of the clusters that were made, removed, renamed or restyled."""
 
 
 @dataclass(frozen=True)

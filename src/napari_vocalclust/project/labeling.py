@@ -1,12 +1,10 @@
 """One person's or one method's segments, clusters and tags. Each method that changes them is one undo step."""
 
-import itertools
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,9 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.project.colors import next_color
-from napari_vocalclust.project.history import History
+from napari_vocalclust.project.dataset import Dataset
+from napari_vocalclust.project.history import Edited, History
+from napari_vocalclust.project.labels import Labels
 from napari_vocalclust.project.state import (
     ABSENT,
     ACCEPTED,
@@ -33,9 +33,6 @@ from napari_vocalclust.project.state import (
 )
 from napari_vocalclust.wording import counted
 
-if TYPE_CHECKING:
-    from napari_vocalclust.project.project import Project
-
 MANUAL, SEMI_AUTOMATED, AUTOMATED = KINDS = ("manual", "semi-automated", "automated")
 MOST_CLUSTERS = 10_000
 LONGEST_THOUGHT_S = 60
@@ -45,44 +42,33 @@ Names = str | Sequence[str] | Array
 """One cluster name for all the segments, or one for each."""
 
 
-@dataclass(frozen=True)
-class Edited:
-    """Sent by `Project.edited` after an edit, an undo or a redo has been saved."""
-
-    labeling: "Labeling"
-    description: str
-    segments: Array
-    """Ids of the segments whose rows changed."""
-
-
-class Labeling:
+class Labeling(Labels):
     """A set of a project's segments with their clusters and tags. Each change is saved at once, as one undo step."""
 
     def __init__(
-        self, project: "Project", history: History, state: State, name: str, began: str, working_seconds: float = 0
+        self,
+        project: Dataset,
+        history: History,
+        state: State,
+        name: str,
+        began: str,
+        seconds: float = 0,
+        recency: int = 0,
     ) -> None:
-        self.project, self.history, self.name, self.working_seconds = project, history, name, working_seconds
+        super().__init__(project, state, name)
+        self.history, self.id, self.working_seconds, self.recency = history, history.labeling, seconds, recency
         self.began = began
         """Its kind when it was made."""
-        self._state = state
         self._editing = False
         self._last_action: float | None = None
 
     def __repr__(self) -> str:
         return f"<Labeling {self.name!r}: {counted(len(self.ids()))} in {counted(len(self.clusters), 'cluster')}>"
 
-    # Looking
-
-    @property
-    def state(self) -> State:
-        """Read it freely; change it only inside `edit`, which works on a copy."""
-        self._state.resize(len(self.project.all_segments))
-        return self._state
-
     @property
     def kind(self) -> str:
         """One of `KINDS`, by whether the machine, a person or both had a hand in the labels."""
-        members = self.state.members
+        members = self._state.members
         unjudged = (members["cluster"] != UNASSIGNED) & (members["decided_by"] != JUDGED)
         if self.began == MANUAL and not unjudged.any():
             return MANUAL
@@ -94,92 +80,48 @@ class Labeling:
         """Whether it is the machine's result as that was made, so that nobody's work is in it alone."""
         return self.began == AUTOMATED and not self.history.length
 
-    @property
-    def clusters(self) -> dict[int, Cluster]:
-        """By cluster id, oldest first. A cluster lasts while it has a segment."""
-        return self.state.clusters
-
-    def ids(self, *, with_rejected: bool = False) -> Array:
-        members = self.state.members
-        return np.flatnonzero(members["present"] & (with_rejected | ~members["rejected"]))
-
-    def ids_in(self, name: str) -> Array:
-        members = self.state.members
-        return np.flatnonzero((members["cluster"] == self.cluster_id(name)) & members["present"] & ~members["rejected"])
-
-    def cluster_id(self, name: str) -> int:
-        ids = {cluster.name: id for id, cluster in self.clusters.items()} | {"": UNASSIGNED}
-        if name not in ids:
-            raise VocalclustError(f"The labeling {self.name!r} has no cluster {name!r}.")
-        return ids[name]
-
-    def names_of(self, ids: ArrayLike) -> Array:
-        names = np.full(max(self.clusters, default=0) + 2, "", object)  # the spare last one is UNASSIGNED's
-        names[list(self.clusters)] = [cluster.name for cluster in self.clusters.values()]
-        return names[self.state.members["cluster"][np.asarray(ids, np.int64)]]
-
-    def have_tag(self, ids: Array, tag: str) -> Array:
-        codes, texts = pd.factorize(self.state.members["tags"][ids])
-        return np.array([tag in tags.split_tags(text) for text in texts], bool)[codes]
-
-    def labels(self) -> pd.Series:
-        """The cluster name of each segment that is not rejected; "" is unassigned."""
-        ids = self.ids()
-        return pd.Series(self.names_of(ids), pd.Index(ids, name="segment"), dtype="str", name="label")
-
-    def fresh_names(self, count: int = 1) -> list[str]:
-        """The lowest numbers that no cluster is called."""
-        taken = {cluster.name for cluster in self.clusters.values()}
-        return list(itertools.islice((name for name in map(str, itertools.count(1)) if name not in taken), count))
-
-    def checked_recordings(self) -> list[int]:
-        return self.state.marked("checked")
-
-    def are_kept_apart(self, a: str, b: str) -> bool:
-        return self._apart_mark(a, b) in self.state.marks
-
     # Labelling segments
 
     def assign(self, ids: ArrayLike, name: Names) -> None:
         """A person's label, or one label for each segment. A new name starts a cluster; "" or NaN unassigns."""
-        with self.edit(f"Assign to {name or 'no cluster'}" if isinstance(name, str) else "Assign") as state:
+        with self.edit(f"Assign to {name or 'no cluster'}" if isinstance(name, str) else "Assign"):
             ids = self._own(ids)
             self._put(ids, name, JUDGED, NO_CONFIDENCE)
-            state.members["vetted"][ids] |= state.members["rejected"][ids]
-            state.members["rejected"][ids] = False
+            self._state.members["vetted"][ids] |= self._state.members["rejected"][ids]
+            self._state.members["rejected"][ids] = False
             self._settle(ids)
 
     def guess(self, ids: ArrayLike, names: Names, confidence: ArrayLike, rejected: ArrayLike = False) -> None:
         """The machine's labels. They change no label that is locked, and no person's word on what is a vocalization."""
-        with self.edit("Machine labels") as state:
+        with self.edit("Machine labels"):
             ids = self._own(ids)
-            members, rejected = state.members[ids], np.broadcast_to(rejected, ids.shape)
+            members, rejected = self._state.members[ids], np.broadcast_to(rejected, ids.shape)
             free = ~members["locked"] & ~(members["vetted"] & (members["rejected"] | rejected))
             confidence = np.broadcast_to(confidence, ids.shape)
             self._put(ids[free], _one_each(names, ids)[free], MACHINE, confidence[free])
-            state.members["rejected"][ids[free]] = rejected[free]
+            self._state.members["rejected"][ids[free]] = rejected[free]
 
     def lock(self, ids: ArrayLike) -> None:
         """Keep these labels from the machine's later guesses, whoever decided them."""
-        with self.edit("Lock") as state:
+        with self.edit("Lock"):
             ids = self._own(ids)
-            state.members["locked"][ids] = state.members["cluster"][ids] != UNASSIGNED
+            self._state.members["locked"][ids] = self._state.members["cluster"][ids] != UNASSIGNED
 
     def accept(self, ids: ArrayLike) -> None:
         """A person accepts these labels together, without having judged each."""
-        with self.edit("Accept") as state:
+        with self.edit("Accept"):
             ids = self._own(ids)
             self.lock(ids)
-            ids = ids[state.members["locked"][ids]]
-            state.members["decided_by"][ids] = np.maximum(state.members["decided_by"][ids], ACCEPTED)
+            ids = ids[self._state.members["locked"][ids]]
+            self._state.members["decided_by"][ids] = np.maximum(self._state.members["decided_by"][ids], ACCEPTED)
             self._settle(ids)
 
     def reject(self, ids: ArrayLike, rejected: bool = True) -> None:
         """Mark segments as not vocalizations, or restore them with the labels that they had."""
-        with self.edit("Reject" if rejected else "Restore") as state:
+        with self.edit("Reject" if rejected else "Restore"):
             ids = self._own(ids)
-            ids = ids if rejected else ids[state.members["rejected"][ids]]
-            state.members["rejected"][ids], state.members["vetted"][ids] = rejected, True
+            ids = ids if rejected else ids[self._state.members["rejected"][ids]]
+            self._state.members["rejected"][ids], self._state.members["vetted"][ids] = rejected, True
 
     def tag(self, ids: ArrayLike, tag: str) -> None:
         if not (tag := " ".join(tag.split())):
@@ -217,19 +159,19 @@ class Labeling:
 
     def mark_proofread(self, name: str, proofread: bool = True) -> None:
         """Proofreading accepts the cluster's labels, and taking the mark off takes that back."""
-        with self.edit(f"Mark {name} as {'' if proofread else 'not '}proofread") as state:
+        with self.edit(f"Mark {name} as {'' if proofread else 'not '}proofread"):
             self._update(name, proofread=proofread)
             ids = self.ids_in(name)
             if proofread:
                 self.accept(ids)
             elif self.clusters[self.cluster_id(name)].blob_radius is None:
-                state.members["decided_by"][ids[state.members["decided_by"][ids] == ACCEPTED]] = MACHINE
+                self._state.members["decided_by"][ids[self._state.members["decided_by"][ids] == ACCEPTED]] = MACHINE
 
     def merge(self, names: Iterable[str], into: str) -> None:
         """Every segment involved is locked, and keeps its former cluster as a tag."""
         others = [name for name in dict.fromkeys(names) if name != into]
-        with self.edit(f"Merge {', '.join(others)} into {into}") as state:
-            [target], members = self._ensure_clusters([into]), state.members
+        with self.edit(f"Merge {', '.join(others)} into {into}"):
+            [target], members = self._ensure_clusters([into]), self._state.members
             if others:
                 ids = np.flatnonzero(
                     members["present"] & np.isin(members["cluster"], list(map(self.cluster_id, others)))
@@ -257,18 +199,20 @@ class Labeling:
             self.lock(ids)
 
     def dissolve(self, name: str) -> None:
-        with self.edit(f"Dissolve {name}") as state:
-            self._put(np.flatnonzero(state.members["cluster"] == self.cluster_id(name)), "", MACHINE, NO_CONFIDENCE)
+        with self.edit(f"Dissolve {name}"):
+            self._put(
+                np.flatnonzero(self._state.members["cluster"] == self.cluster_id(name)), "", MACHINE, NO_CONFIDENCE
+            )
 
     def forget_labels(self) -> None:
         """Unassign every segment. Within the same edit, a cluster that is filled again keeps its name and colour."""
-        with self.edit("Forget labels") as state:
+        with self.edit("Forget labels"):
             self._put(self.ids(with_rejected=True), "", MACHINE, NO_CONFIDENCE)
-            state.clusters = {id: Cluster(cluster.name, cluster.color) for id, cluster in self.clusters.items()}
+            self._state.clusters = {id: Cluster(cluster.name, cluster.color) for id, cluster in self.clusters.items()}
 
     def keep_apart(self, a: str, b: str) -> None:
-        with self.edit(f"Keep {a} and {b} apart") as state:
-            state.marks.add(self._apart_mark(a, b))
+        with self.edit(f"Keep {a} and {b} apart"):
+            self._state.marks.add(self._apart_mark(a, b))
 
     def accept_blob(self, ids: ArrayLike, name: str, radius: float, threshold: float, embedding: str = "") -> None:
         """`embedding` names the plane that the blob was drawn on, if it was not the project's."""
@@ -283,52 +227,62 @@ class Labeling:
 
     def replace_segments(self, old: ArrayLike, new: Segments, description: str = "Change segments") -> Array:
         """A person draws, deletes, resizes, splits or joins. The new ids take over from the longest old one."""
-        with self.edit(description) as state:
+        with self.edit(description):
             old = self._own(old)
             lengths = self.project.all_segments[old].duration_s
-            inherited = state.members[old[lengths.argmax()]].item() if len(old) else BLANK
+            inherited = self._state.members[old[lengths.argmax()]].item() if len(old) else BLANK
             ids = self.project.add_segments(new, DRAWN)
-            members = self.state.members  # grown by now
+            members = self._state.members  # grown by now
             members[old] = ABSENT
             members[ids[~members["present"][ids]]] = inherited
-            state.set_marked("removed", {*state.marked("removed"), *old.tolist()} - set(ids.tolist()))
+            self._state.set_marked("removed", {*self._state.marked("removed"), *old.tolist()} - set(ids.tolist()))
         return ids
 
     def include(self, ids: Array) -> None:
         """Take in more of the project's segments, unassigned."""
-        with self.edit("Add segments") as state:
-            state.members[ids[~state.members["present"][ids]]] = BLANK
+        with self.edit("Add segments"):
+            self._state.members[ids[~self._state.members["present"][ids]]] = BLANK
 
     def take_over(self, source: "Labeling", ids: Array, theirs: Array) -> None:
         """Begin with another labeling's clusters and marks, and for `ids` with what it says of `theirs`."""
-        with self.edit("Take over") as state:
-            state.members[ids] = source.state.members[theirs]
-            state.clusters, state.marks = dict(source.clusters), set(source.state.marks)
-            state.next_cluster = max(state.next_cluster, source.state.next_cluster)
+        with self.edit("Take over"):
+            self._state.members[ids] = source._state.members[theirs]
+            self._state.clusters, self._state.marks = dict(source.clusters), set(source._state.marks)
+            self._state.next_cluster = max(self._state.next_cluster, source._state.next_cluster)
 
     def mark_checked(self, recording: int | Sequence[int], checked: bool = True) -> None:
         """Say that a recording's boundaries are right, so that a segmenter learns from it and never changes it."""
-        with self.edit("Mark recording as checked" if checked else "Mark recording as unchecked") as state:
+        with self.edit("Mark recording as checked" if checked else "Mark recording as unchecked"):
             marks = {f"checked {id}" for id in np.atleast_1d(recording)}
-            state.marks = state.marks | marks if checked else state.marks - marks
+            self._state.marks = self._state.marks | marks if checked else self._state.marks - marks
+
+    def set_cut(self, count: int) -> None:
+        """Remember where the fewer-more slider stands."""
+        with self.edit(f"Cut into {count} clusters"):
+            self._state.set_marked("cut", [count])
+
+    def mark_consensus(self) -> None:
+        """Say that it was made by the majority of other labelings."""
+        with self.edit("Mark as a consensus"):
+            self._state.marks.add("consensus")
 
     # Saving, undo and redo
 
     @contextmanager
-    def edit(self, description: str, *, undoable: bool = True) -> Iterator[State]:
+    def edit(self, description: str, *, undoable: bool = True) -> Iterator[None]:
         """Save what the block changes as one step. Inner edits join the outermost; an error changes nothing."""
         if self._editing:
-            yield self.state
+            yield
             return
         with self.project.transaction():
-            before, self._state, self._editing = self.state, self.state.copy(), True
+            before, self._current, self._editing = self._state, self._state.copy(), True
             try:
-                yield self.state
+                yield
             finally:
                 self._editing = False
-            self.state.tidy()
-            before.resize(len(self.state.members))
-            old, new = before.rows_not_in(self.state), self.state.rows_not_in(before)
+            self._state.tidy()
+            before.resize(len(self._state.members))
+            old, new = before.rows_not_in(self._state), self._state.rows_not_in(before)
             if any(old.values()) or any(new.values()):
                 self._save(description, old, new)
                 if undoable:
@@ -360,9 +314,9 @@ class Labeling:
     def _travel(self, undoing: bool) -> str:
         with self.project.transaction():
             self.history, description, old, new = self.history.travel(undoing)
-            self._state = self.state.copy()
+            self._current = self._state.copy()
             with self.project.database.parsing():
-                self._state.replace_rows(old, new)
+                self._current.replace_rows(old, new)
             self._save(description, old, new)
         return description
 
@@ -370,7 +324,11 @@ class Labeling:
         self.history.write_rows(old, new)
         self.note_activity()
         ids = np.unique(np.array([row[0] for row in (*old["member"], *new["member"])], np.int64))
-        self.project.record(Edited(self, description, ids))
+        database, clusters = self.project.database, frozenset(row[0] for row in (*old["cluster"], *new["cluster"]))
+        self.recency = database.value("SELECT max(recency) + 1 FROM labeling")
+        row = (self.working_seconds, self._state.next_cluster, self.recency, self.id)
+        database.write("UPDATE labeling SET working_seconds = ?, next_cluster = ?, recency = ? WHERE id = ?", [row])
+        self.project.announce(Edited(self.name, description, ids, clusters))
 
     # Shared parts
 
@@ -395,10 +353,10 @@ class Labeling:
                 f"A labeling holds at most {MOST_CLUSTERS:,} clusters. Is this column really the labels?"
             )
         used = {cluster.color for cluster in self.clusters.values()}
-        for id, name in enumerate(new, self.state.next_cluster):
+        for id, name in enumerate(new, self._state.next_cluster):
             ids[name], self.clusters[id] = id, Cluster(name, next_color(used))
             used.add(self.clusters[id].color)
-        self.state.next_cluster += len(new)
+        self._state.next_cluster += len(new)
         return np.array([ids[name] for name in unique], np.int64)[codes]
 
     def _settle(self, ids: Array) -> None:
@@ -406,7 +364,7 @@ class Labeling:
         self._retag("", ids, lambda held: [tag for tag in held if tag not in (tags.UNFAMILIAR, tags.DISPUTED)])
 
     def _put(self, ids: Array, names: Names, decided_by: int, confidence: ArrayLike) -> None:
-        members, clusters = self.state.members, self._ensure_clusters(_one_each(names, ids))
+        members, clusters = self._state.members, self._ensure_clusters(_one_each(names, ids))
         members["cluster"][ids] = clusters
         members["decided_by"][ids] = np.where(clusters == UNASSIGNED, MACHINE, decided_by)
         members["locked"][ids] = members["decided_by"][ids] != MACHINE
@@ -418,11 +376,11 @@ class Labeling:
         self.clusters[id] = self.clusters[id]._replace(**fields)
 
     def _retag(self, description: str, ids: ArrayLike, change: Callable[[list[str]], list[str]]) -> None:
-        with self.edit(description) as state:
+        with self.edit(description):
             ids = self._own(ids)
-            codes, texts = pd.factorize(state.members["tags"][ids])
+            codes, texts = pd.factorize(self._state.members["tags"][ids])
             changed = np.array([tags.join_tags(change(tags.split_tags(text))) for text in texts], object)
-            state.members["tags"][ids] = changed[codes]
+            self._state.members["tags"][ids] = changed[codes]
 
     def _tag_former(self, ids: Array) -> None:
         names = self.names_of(ids)
@@ -432,9 +390,6 @@ class Labeling:
     def _rename_candidate(self, name: str, new_name: str) -> None:
         old, new = tags.CANDIDATE + name, tags.CANDIDATE + new_name
         self._retag("", self.ids(with_rejected=True), lambda held: [new if tag == old else tag for tag in held])
-
-    def _apart_mark(self, a: str, b: str) -> str:
-        return "apart {} {}".format(*sorted([self.cluster_id(a), self.cluster_id(b)]))
 
 
 def _one_each(names: Names, ids: Array) -> Array:

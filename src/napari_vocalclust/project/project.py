@@ -2,71 +2,51 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from psygnal import Signal
+from numpy.typing import NO_IDS
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.audio.finding import relative_names
-from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.files import check_writable, written_whole
-from napari_vocalclust.project import catalogue
 from napari_vocalclust.project.database import Database
+from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.history import History
-from napari_vocalclust.project.labeling import MANUAL, Edited, Labeling
+from napari_vocalclust.project.labeling import MANUAL, Labeling
 from napari_vocalclust.project.lock import WriterLock
-from napari_vocalclust.project.results import Results
-from napari_vocalclust.project.run import Run, read_run, write_run
-from napari_vocalclust.project.state import BLANK, FOUND, State
+from napari_vocalclust.project.state import BLANK, State
 from napari_vocalclust.wording import counted, first_free
 
 
-class Project:
+class Project(Dataset):
     """Recordings, their segments and embedding, and any number of labelings, as the file held them when it was opened.
 
     Changes are written through at once. Another program's changes show when the project is opened again.
     """
 
-    edited = Signal(Edited)
-    """A labeling's segments, clusters or tags changed."""
-    restructured = Signal()
-    """The recordings, the run, the context or the list of labelings changed."""
-    save_wanted = Signal()
-    """The labels are about to be copied, exported or closed: a view that shows unsaved guesses saves them now."""
-
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.database = database = Database(path)
-        self._events: list[Edited | None] = []
+        database = Database(path)
         try:
             with database.opening():
-                self.all_segments, self.origins = catalogue.read_catalogue(database)
-                """Both by segment id. They include segments that only a history still needs."""
-                self.run = read_run(database)
-                self.results = Results(database, self.run.id, len(self.all_segments))
-                self._notes = {key: json.loads(value) for key, value in database.rows("SELECT * FROM note")}
+                super().__init__(database)
                 self._labelings = list(self._read_labelings())
-                """The one edited last comes last."""
         except BaseException:
             database.close()
             raise
 
     def _read_labelings(self) -> Iterator[Labeling]:
         steps = "SELECT count(*) - total(undone), count(*) FROM edit WHERE labeling = ?"
-        for id, name, began, seconds, _, next_cluster in self.database.rows("SELECT * FROM labeling ORDER BY recency"):
+        for id, name, began, seconds, recency, next_cluster in self.database.rows("SELECT * FROM labeling ORDER BY id"):
             [(done, length)] = self.database.rows(steps, id)
             history = History(self.database, id, int(done), length)
-            yield Labeling(
-                self, history, history.read_state(len(self.all_segments), next_cluster), name, began, seconds
-            )
+            state = history.read_state(len(self.all_segments), next_cluster)
+            yield Labeling(self, history, state, name, began, seconds, recency)
 
     def __repr__(self) -> str:
         return f"<Project {self.path.name!r}: {counted(len(self.recordings), 'recording')}, {self.labeling_names}>"
@@ -130,7 +110,7 @@ class Project:
             if not (labeling.history.length or labeling.is_untouched):
                 ids = labeling.ids(with_rejected=True)
                 table = self.segments(ids).assign(
-                    label=labeling.names_of(ids), rest=labeling.state.members[ids].tolist()
+                    label=labeling.names_of(ids), rest=labeling._state.members[ids].tolist()
                 )
                 work.add(table.to_csv())
         return work
@@ -145,117 +125,29 @@ class Project:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __deepcopy__(self, memo: object) -> Self:
-        """napari copies layers' metadata; a copied layer still shows the same project."""
-        return self
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Save all of the block's changes or none, and only then tell the views.
-
-        A change replaces attributes and does not alter them in place, so putting the old ones back takes it back.
-        """
-        if self.database.in_transaction:
-            yield
-            return
-        saved = [(owner, vars(owner).copy()) for owner in (self, self.results, *self._labelings)]
-        outdated, self._events = self.database.is_outdated, []
-        try:
-            with self.database.transaction():
-                if outdated:
-                    self.move_recordings({id: recording.current() for id, recording in enumerate(self.recordings)})
-                yield
-        except BaseException:
-            for owner, attributes in saved:
-                vars(owner).update(attributes)
-            raise
-        events = self._events
-        if None in events:
-            self.restructured.emit()
-        for edited in filter(None, events):
-            self.edited.emit(edited)
-
-    def record(self, edited: Edited) -> None:
-        """Make its labeling the one edited last, and queue the event for the end of the transaction."""
-        labeling = edited.labeling
-        self._labelings = sorted(self._labelings, key=lambda other: other is labeling)
-        self.database.write(
-            "UPDATE labeling SET working_seconds = ?, next_cluster = ?, "
-            "recency = (SELECT max(recency) + 1 FROM labeling) WHERE id = ?",
-            [(labeling.working_seconds, labeling.state.next_cluster, labeling.history.labeling)],
-        )
-        self._events.append(edited)
-
-    def set_run(self, run: Run) -> None:
-        """A run with a new id starts with no features and no embedding."""
-        with self.transaction():
-            write_run(self.database, run)
-            if run.id != self.run.id:
-                self.database.write("DELETE FROM feature")
-                self.database.write("DELETE FROM point")
-                self.results = Results(self.database, run.id, len(self.all_segments))
-            self.run = run
-            self._events.append(None)
-
-    def note(self, key: str, default: Any = None) -> Any:
-        return self._notes.get(key, default)
-
-    def set_note(self, key: str, value: Any) -> None:
-        """Keep a small fact that JSON can hold."""
-        with self.transaction():
-            self.database.write("REPLACE INTO note VALUES (?, ?)", [(key, json.dumps(value))])
-            self._notes = self._notes | {key: value}
-            self._events.append(None)
-
-    # Recordings and segments
-
-    @property
-    def recordings(self) -> Sequence[Recording]:
-        return self.all_segments.recordings
-
-    @property
-    def file_names(self) -> list[str]:
-        """Each recording's path below the deepest folder that holds them all."""
-        return relative_names([recording.path for recording in self.recordings])
+    def _owners(self) -> list[object]:
+        return [*super()._owners(), *self._labelings]
 
     def segments(self, ids: Array | None = None) -> pd.DataFrame:
-        """file, onset_s and offset_s by segment id, for these ids or else for every labeling's segments."""
-        if ids is None:
-            ids = np.flatnonzero(np.any([labeling.state.members["present"] for labeling in self._labelings], axis=0))
-        segments = self.all_segments[ids]
-        files = pd.array(self.file_names, "str")[segments.recording]
-        columns = {"file": files, "onset_s": segments.onset_s, "offset_s": segments.offset_s}
-        return pd.DataFrame(columns, pd.Index(ids, name="segment"))
+        """A table of `file`, `onset_s` and `offset_s` by segment id.
 
-    def add_segments(self, segments: Segments, origin: ArrayLike = FOUND) -> Array:
-        """The ids of these segments. New ones are stored with their `origin`, and so are all their new recordings."""
-        with self.transaction():
-            known, origins = self.all_segments, np.broadcast_to(origin, len(segments))
-            self.all_segments, ids = catalogue.add_segments(self.database, known, segments, origins)
-            self.origins = np.append(self.origins, origins[ids >= len(known)])
-            self.results.resize(len(self.all_segments))
-            if len(self.recordings) > len(known.recordings):
-                self._events.append(None)
-        return ids
-
-    def move_recordings(self, moved: Mapping[int, Recording]) -> None:
-        """Say where recordings, by id, are now."""
-        with self.transaction():
-            catalogue.write_recordings(self.database, moved)
-            self.all_segments, _ = catalogue.read_catalogue(self.database)
-            self._events.append(None)
+        Args:
+            ids: Which segments; by default those of all the labelings.
+        """
+        held = (labeling.ids(with_rejected=True) for labeling in self._labelings)
+        return self.times(np.unique(np.concatenate([NO_IDS, *held])) if ids is None else ids)
 
     # Labelings
 
     @property
     def labelings(self) -> list[Labeling]:
         """The one edited last comes first."""
-        return self._labelings[::-1]
+        return sorted(self._labelings, key=lambda labeling: (-labeling.recency, -labeling.id))
 
     @property
     def labeling_names(self) -> list[str]:
         """Oldest first."""
-        return [labeling.name for labeling in sorted(self._labelings, key=lambda labeling: labeling.history.labeling)]
+        return [labeling.name for labeling in self._labelings]
 
     def labeling(self, name: str | None = None) -> Labeling:
         """The labeling of that name, or else the one edited last."""
@@ -290,31 +182,58 @@ class Project:
             self.database.write(insert, [(name, kind)])
             history = History(self.database, self.database.value("SELECT last_insert_rowid()"))
             others, labeling = self._labelings, Labeling(self, history, State(), name, kind)
+            labeling.recency = self.database.value("SELECT max(recency) FROM labeling")
             self._labelings = [*others, labeling]
-            self._events.append(None)
-            with labeling.edit("Start", undoable=False) as state:
+            self.announce()
+            with labeling.edit("Start", undoable=False):
+                state = labeling._state
                 state.members[ids] = BLANK
                 for other in others:  # imported columns describe the segment, whoever labels it
-                    extra = other.state.members["extra"]
+                    extra = other._state.members["extra"]
                     np.copyto(state.members["extra"], extra, where=state.members["present"] & (extra != ""))
                 yield labeling
+
+    def bring(self, source: Labeling, places: Array, name: str, unless_here: bool) -> tuple[Labeling, bool]:
+        """Add another project's labeling, or find its twin here; and say whether it is new.
+
+        `places` has the id here of each of that project's recordings, or -1.
+        """
+        other = source.project
+
+        def translated(ids: Array) -> tuple[Array, Array]:
+            ids = ids[places[other.all_segments.recording[ids]] >= 0]
+            segments = other.all_segments[ids]
+            here = replace(segments, recordings=self.recordings, recording=places[segments.recording])
+            return ids, self.add_segments(here, other.origins[ids])
+
+        (theirs, ids), (_, removed) = translated(source.ids(with_rejected=True)), translated(source.removed_ids())
+        state = replace(source._state.copy(), members=State().members)
+        state.resize(len(self.all_segments))
+        state.members[ids] = source._state.members[theirs]
+        state.set_marked("removed", removed)
+        state.set_marked("checked", (places[id] for id in source.checked_recordings() if places[id] >= 0))
+        for twin in self._labelings if unless_here else ():
+            held = twin._state
+            if (held.clusters, held.marks) == (state.clusters, state.marks) and (held.members == state.members).all():
+                return twin, False
+        with self.building(name, source.kind, ids) as new:
+            new._current, new.working_seconds = state, source.working_seconds
+        return new, True
 
     def rename_labeling(self, name: str, new_name: str) -> None:
         with self.transaction():
             labeling = self.labeling(name)
             labeling.name = self._usable_name(new_name)
-            self.database.write(
-                "UPDATE labeling SET name = ? WHERE id = ?", [(labeling.name, labeling.history.labeling)]
-            )
-            self._events.append(None)
+            self.database.write("UPDATE labeling SET name = ? WHERE id = ?", [(labeling.name, labeling.id)])
+            self.announce()
 
     def drop_if_untouched(self, name: str) -> None:
         """Make room for a new result of the machine's, unless that would cost anyone's work."""
         if name in self.labeling_names and (old := self.labeling(name)).is_untouched:
             with self.transaction():
-                self.database.write("DELETE FROM labeling WHERE id = ?", [(old.history.labeling,)])
+                self.database.write("DELETE FROM labeling WHERE id = ?", [(old.id,)])
                 self._labelings = [labeling for labeling in self._labelings if labeling is not old]
-                self._events.append(None)
+                self.announce()
 
     def _usable_name(self, name: str) -> str:
         if not (name := name.strip()):

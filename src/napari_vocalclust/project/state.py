@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array
 
-UNASSIGNED = -1
+UNASSIGNED, REJECTED = -1, -2
+"""Stand in for a cluster id."""
 NO_CONFIDENCE = -1.0
 
 MACHINE, ACCEPTED, JUDGED = range(3)

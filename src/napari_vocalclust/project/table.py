@@ -9,7 +9,7 @@ from napari_vocalclust import tags
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.evaluation.acoustics import MEASURES
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import ACCEPTED, LABELLED_BY, MACHINE, NO_CONFIDENCE, UNASSIGNED
+from napari_vocalclust.project.state import ACCEPTED, LABELLED_BY, MACHINE, UNASSIGNED
 
 PLACE = ["file", "onset_s", "offset_s"]
 
@@ -18,20 +18,21 @@ def to_table(labeling: Labeling) -> pd.DataFrame:
     """By segment id, in time order, without rejected segments: our CSV's columns, then any imported ones."""
     ids = labeling.ids()
     ids = ids[labeling.project.all_segments[ids].time_order()]
-    members = labeling.state.members[ids]
-    table = labeling.project.segments(ids)
+    members = labeling._state.members[ids]
+    table = labeling.project.times(ids)
     table["label"] = pd.array(labeling.names_of(ids), "str")
     table["tags"] = pd.array(members["tags"], "str")
     source = np.where(members["cluster"] == UNASSIGNED, "", np.array(LABELLED_BY)[members["decided_by"]])
     table["labelled_by"] = pd.array(source, "str")
-    table["confidence"] = np.where(members["confidence"] == NO_CONFIDENCE, np.nan, members["confidence"])
+    table["confidence"] = labeling.confidence_of(ids)
     extra = pd.DataFrame([json.loads(text) if text else {} for text in members["extra"]], table.index)
     return table.join(extra.fillna("").astype("str").rename(columns={name: f"{name}_imported" for name in table}))
 
 
 def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame) -> None:
     """Give segments the labels, tags and other columns of a table's rows. Labels are a person's unless it says not."""
-    with labeling.edit("Import") as state:
+    with labeling.edit("Import"):
+        state = labeling._state
         names = table["label"].to_numpy(object)
         labeling.assign(ids, names)
         understood = [*PLACE, "label", "tags"]

@@ -30,7 +30,10 @@ class ClusterGestures:
     def show(self, names: list[str], with_rejected: bool = False) -> None:
         """Select clusters, and put them in the gallery; "" is the unassigned segments."""
         self._tours.stop()
-        groups = [*map(self._session.labeling.ids_in, names), self._shelf.rejected() if with_rejected else NO_IDS]
+        groups = [
+            *map(self._session.labeling.ids_in, names),
+            self._session.labeling.rejected_ids() if with_rejected else NO_IDS,
+        ]
         titles = [*map(cluster_title, names), *["Rejected"] * with_rejected]
         title = titles[0] if len(titles) == 1 else f"{len(titles)} clusters"
         self._shelf.pick(self._session.filtered(np.concatenate(groups)), title)
@@ -53,7 +56,7 @@ class ClusterGestures:
         if waiting or len(labeling.ids_in("")):
             self.show(waiting[:1] or [""])
             self._shelf.sort("outlier rank" if self._shelf.order == "time" else self._shelf.order)
-        elif len(rejected := self._shelf.rejected()):
+        elif len(rejected := self._session.labeling.rejected_ids()):
             self._tours.stop()
             self._shelf.show(rejected, "Rejected")
             self._session.select(NO_IDS)
@@ -87,7 +90,7 @@ class ClusterGestures:
         name = labeling.names_of(ids[:1])[0]
         if name and np.array_equal(ids, labeling.ids_in(name)):
             split_cluster(labeling, name)
-            self._shelf.show(ids[np.argsort(labeling.state.members["cluster"][ids])], f"Parts of {name}", sort=False)
+            self._shelf.show(ids[np.argsort(labeling.clusters_of(ids))], f"Parts of {name}", sort=False)
         else:
             labeling.split(ids, *labeling.fresh_names())
         self._tours.answered(ids)

@@ -11,7 +11,7 @@ from napari_vocalclust.plugin.gestures.tour_kinds import Guided, MergeReview
 from napari_vocalclust.plugin.gestures.tours import Tours
 from napari_vocalclust.plugin.state.session import Session
 from napari_vocalclust.plugin.state.shelf import Shelf
-from napari_vocalclust.project.labeling import Edited
+from napari_vocalclust.project.history import Edited
 from napari_vocalclust.wording import counted
 
 
@@ -48,7 +48,7 @@ class LabelGestures:
     def reject(self) -> None:
         """Or restore, if all are rejected already."""
         ids, labeling = self._session.needed_selection(), self._session.labeling
-        rejecting = not labeling.state.members["rejected"][ids].all()
+        rejecting = not labeling.are_rejected(ids).all()
         labeling.reject(ids, rejecting)
         self._session.messages.say(f"{counted(len(ids))} {'rejected' if rejecting else 'restored'}.")
         self._tours.answered(ids)
@@ -78,14 +78,14 @@ class LabelGestures:
 
     def tag_freely(self) -> None:
         prompt = f"Tag for {counted(len(self._session.needed_selection()))} (one that all have is removed):"
-        self._session.messages.ask(prompt, self.toggle_tag, self._session.tags_in_use())
+        self._session.messages.ask(prompt, self.toggle_tag, self._session.labeling.tags_in_use())
 
     def tag_uncertain(self) -> None:
         session = self._session
         ids, labeling = session.needed_selection(), session.labeling
         if session.labeling.have_tag(ids, tags.UNCERTAIN).all():
             with labeling.edit("Remove tag uncertain"):
-                for tag in session.tags_in_use():
+                for tag in session.labeling.tags_in_use():
                     if tag == tags.UNCERTAIN or tag.startswith(tags.CANDIDATE):
                         labeling.untag(ids, tag)
         else:
@@ -124,7 +124,7 @@ class LabelGestures:
             raise VocalclustError(f"There is nothing to {'undo' if undoing else 'redo'}.")
         self._session.messages.say(f"{'Undone' if undoing else 'Redone'}: {description}.")
         ids = edits[0].segments
-        self._tours.revisit(ids[labeling.state.members["present"][ids]] if undoing else NO_IDS)
+        self._tours.revisit(ids[labeling.has(ids)] if undoing else NO_IDS)
 
     def _tag_candidates(self, ids: np.ndarray, text: str) -> None:
         labeling = self._session.labeling

@@ -57,7 +57,7 @@ class OutlierTour(Tour):
         if (suggested := self.shelf.suggestions.get(self.segment)) is None:  # type: ignore[arg-type]
             return ""
         labeling = self.session.labeling
-        verb = "keeps it in" if labeling.state.members["cluster"][self.segment] == suggested else "moves it to"
+        verb = "keeps it in" if labeling.clusters_of(self.segment or 0) == suggested else "moves it to"
         left = counted(len(self.shelf.suggestions), "outlier")
         return f"{left} left. Y {verb} {labeling.clusters[suggested].name}; O passes on."
 
@@ -113,7 +113,7 @@ class Guided(Sorting):
         labeling, labels = self.session.labeling, self.guide.labels()
         self.guess = labels.get(segment, "")
         ids = {cluster.name: id for id, cluster in labeling.clusters.items()}
-        self.session.guesses = np.full(len(labeling.state.members), -1)
+        self.session.guesses = np.full(len(labeling.project.all_segments), -1)
         self.session.guesses[labels.index] = labels.map(ids).fillna(-1)
         return super().visit(segment)
 

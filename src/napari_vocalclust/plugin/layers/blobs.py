@@ -125,7 +125,7 @@ class Blobs:
         names, counts = np.unique(labeling.names_of(ids), return_counts=True)
         name = names[counts.argmax()]
         old = labeling.ids_in(name)
-        if not name or counts.max() * 2 <= len(old) or labeling.state.members["locked"][old].any():
+        if not name or counts.max() * 2 <= len(old) or labeling.are_locked(old).any():
             [name], old = labeling.fresh_names(), NO_IDS
         plane = "" if session.inner_points is None else f"inside {session.project.run.id}"
         with labeling.edit(f"Accept blob as {name}"):
@@ -136,7 +136,7 @@ class Blobs:
     def _free_ids(self) -> Array:
         labeling, ids = self._session.labeling, self._session.shown_ids()
         accepted = [id for id, cluster in labeling.clusters.items() if cluster.blob_radius is not None]
-        return ids[~np.isin(labeling.state.members["cluster"][ids], accepted)]
+        return ids[~np.isin(labeling.clusters_of(ids), accepted)]
 
     def _members(self) -> Array:
         return (

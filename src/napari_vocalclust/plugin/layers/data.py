@@ -54,7 +54,7 @@ def project_layers(project: Project) -> list[LayerData]:
     labeling = project.labeling()
     ids = labeling.ids()
     ids = ids[np.isfinite(project.results.points[ids, 0])]
-    colors = cluster_colors(labeling, labeling.state.members["cluster"][ids])
+    colors = cluster_colors(labeling, labeling.clusters_of(ids))
     first = project.all_segments[ids[:1]]
     page = np.full((ROWS, 1000), -np.float32(RANGE_DB))
     with suppress(AudioError):  # the labels are still worth showing
@@ -171,7 +171,7 @@ def line_layer(name: str) -> Vectors:
     """For `strokes`."""
     layer = Vectors(ndim=2, name=name, vector_style="line", edge_color=ACCENT, edge_width=1.3, opacity=1)
     layer.blending = "translucent_no_depth"
-    layer._max_vectors_thumbnail = 16  # else its icon in the layer list takes longer than all the rest
+    layer._max_vectors_thumbnail = 16  # noqa: SLF001  # else its icon takes longer to draw than all the rest
     return layer
 
 

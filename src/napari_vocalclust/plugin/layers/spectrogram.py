@@ -101,13 +101,13 @@ class Spectrogram:
             self._set_boxes(np.empty((0, 4, 2)), np.empty((0, 4)), np.empty((0, 4)), [])
             return
         session, labeling = self._session, self._session.labeling
-        members, segments = labeling.state.members[ids], session.project.all_segments[ids]
+        rejected, segments = labeling.are_rejected(ids), session.project.all_segments[ids]
         edges = cluster_colors(labeling, session.shown_clusters(ids))
-        edges[members["rejected"]] = REJECTED_COLOR
+        edges[rejected] = REJECTED_COLOR
         faces, selected = edges.copy(), np.isin(ids, session.selection)
         faces[selected, :3], faces[:, 3] = 1, selected * 0.22
-        names = np.where(members["rejected"], "×", labeling.names_of(ids))
-        labels = [name + "*" * bool(tagged) for name, tagged in zip(names, members["tags"], strict=True)]
+        names = np.where(rejected, "×", labeling.names_of(ids))
+        labels = [name + "*" * bool(tagged) for name, tagged in zip(names, labeling.tags_of(ids), strict=True)]
         left, right = self.x_of(segments.start), self.x_of(segments.stop)
         room = np.maximum(np.diff(left, append=np.inf).clip(max=999) // 8, 1).astype(int)
         labels = [

@@ -10,7 +10,7 @@ from napari_vocalclust import tags
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.project.colors import PALETTE_SIZE, UNASSIGNED_COLOR, palette
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import JUDGED, NO_CONFIDENCE
+from napari_vocalclust.project.state import JUDGED
 
 CLUSTER = "cluster"
 BUILT_IN = (CLUSTER, "tag", "duration", "recording", "subfolder", "confidence")
@@ -37,14 +37,13 @@ def cluster_colors(labeling: Labeling, clusters: Array) -> Array:
 
 def built_in_values(labeling: Labeling, name: str, ids: Array) -> pd.Series:
     """What the segments are coloured by, for each of `BUILT_IN` but the cluster."""
-    project, members = labeling.project, labeling.state.members
+    project = labeling.project
     if name == "duration":
         return pd.Series(project.all_segments[ids].duration_s * 1000, name="ms")
     if name == "confidence":
-        confidence = np.where(members["decided_by"][ids] == JUDGED, 1, members["confidence"][ids])
-        return pd.Series(confidence).where(confidence != NO_CONFIDENCE)
+        return pd.Series(np.where(labeling.decided_by(ids) == JUDGED, 1, labeling.confidence_of(ids)))
     if name == "tag":
-        codes, texts = pd.factorize(members["tags"][ids])
+        codes, texts = pd.factorize(labeling.tags_of(ids))
         return pd.Series(np.array([_telling_tag(text) for text in texts], object)[codes])
     files = [file.rpartition("/")[0] or "." if name == "subfolder" else file for file in project.file_names]
     return pd.Series(np.array(files, object)[project.all_segments.recording[ids]])

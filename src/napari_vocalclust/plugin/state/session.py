@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from napari_vocalclust import tags
 from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.scale import Band
@@ -19,7 +18,8 @@ from napari_vocalclust.plugin.state import coloring
 from napari_vocalclust.plugin.state.cluster_keys import assign_keys
 from napari_vocalclust.plugin.state.jobs import Jobs
 from napari_vocalclust.plugin.state.messages import Messages, Notice
-from napari_vocalclust.project.labeling import Edited, Labeling
+from napari_vocalclust.project.history import Edited
+from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.settings import RunSettings
 from napari_vocalclust.workflow.analysing.analysis import Places
@@ -80,7 +80,7 @@ class Session:
 
     @property
     def project(self) -> Project:
-        return self.labeling.project
+        return cast(Project, self.labeling.project)
 
     @property
     def recordings(self) -> Sequence[Recording]:
@@ -157,14 +157,13 @@ class Session:
         self.save_wanted.emit()
 
     def _on_edited(self, edited: Edited) -> None:
-        if edited.labeling is self._labeling:
+        if edited.labeling == self.labeling.name:
             self.messages.say(f"Saved: {edited.description}.")
             self._refresh()
 
     def _refresh(self) -> None:
-        present = self.labeling.state.members["present"]
-        self.selection = self.selection[present[self.selection]]
-        if self.current is not None and not present[self.current]:
+        self.selection = self.selection[self.labeling.has(self.selection)]
+        if self.current is not None and not self.labeling.has(self.current):
             self.current = None
         self.keys = assign_keys(self.labeling.clusters, self.keys)
         self.changed.emit()
@@ -181,7 +180,7 @@ class Session:
         self.selected.emit()
 
     def needed_selection(self) -> Array:
-        if not len(self.labeling.state.members[self.selection]):
+        if not len(self.labeling.has(self.selection)):
             raise VocalclustError("Select some segments first: draw a lasso, or click a point, a picture or a cluster.")
         return self.selection
 
@@ -238,14 +237,11 @@ class Session:
 
     def shown_clusters(self, ids: Array) -> Array:
         """Cluster ids, with the guide's guesses while it runs."""
-        members = self.labeling.state.members
-        if self.guesses is None or len(self.guesses) != len(members):
-            return members["cluster"][ids]
-        guessed = np.isin(self.guesses[ids], list(self.labeling.clusters)) & ~members["locked"][ids]
-        return np.where(guessed, self.guesses[ids], members["cluster"][ids])
-
-    def tags_in_use(self) -> list[str]:
-        return sorted({tag for text in set(self.labeling.state.members["tags"]) for tag in tags.split_tags(text)})
+        labeling = self.labeling
+        if self.guesses is None or len(self.guesses) != len(self.project.all_segments):
+            return labeling.clusters_of(ids)
+        guessed = np.isin(self.guesses[ids], list(labeling.clusters)) & ~labeling.are_locked(ids)
+        return np.where(guessed, self.guesses[ids], labeling.clusters_of(ids))
 
     def filter_by_tag(self, tag: str) -> None:
         """Show only segments with this tag; "" shows all."""
@@ -259,4 +255,4 @@ class Session:
         """The segments that the embedding shows and a lasso can catch."""
         ids = self.filtered(self.labeling.ids())
         hidden = [id for id, cluster in self.labeling.clusters.items() if cluster.hidden]
-        return ids[np.isfinite(self.points[ids, 0]) & ~np.isin(self.labeling.state.members["cluster"][ids], hidden)]
+        return ids[np.isfinite(self.points[ids, 0]) & ~np.isin(self.labeling.clusters_of(ids), hidden)]

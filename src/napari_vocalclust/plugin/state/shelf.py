@@ -42,13 +42,10 @@ class Shelf:
     def show_cluster_of(self, id: int) -> None:
         labeling = self._session.labeling
         [name] = labeling.names_of([id])
-        if labeling.state.members["rejected"][id]:
-            self.show(self.rejected(), "Rejected")
+        if labeling.are_rejected(id):
+            self.show(labeling.rejected_ids(), "Rejected")
         else:
             self.show(np.union1d(self._session.filtered(labeling.ids_in(name)), [id]), cluster_title(name))
-
-    def rejected(self) -> Array:
-        return np.flatnonzero(self._session.labeling.state.members["rejected"])
 
     def sort(self, order: str) -> None:
         self.order = order
@@ -89,7 +86,7 @@ class Shelf:
                 self.marked.emit()
 
     def _follow_edit(self) -> None:
-        self.ids = self.ids[self._session.labeling.state.members["present"][self.ids]]
+        self.ids = self.ids[self._session.labeling.has(self.ids)]
         self._mark()
 
 

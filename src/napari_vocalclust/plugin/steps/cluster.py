@@ -8,7 +8,7 @@ from napari_vocalclust.plugin.steps.base import Step
 from napari_vocalclust.plugin.steps.form import Form
 from napari_vocalclust.project.settings import PRESETS, RunSettings
 from napari_vocalclust.wording import counted
-from napari_vocalclust.workflow.curating.regroup import cluster_count, cluster_count_range
+from napari_vocalclust.workflow.curating.regroup import cluster_count_range
 
 
 class ClusterStep(Step):
@@ -40,7 +40,7 @@ class ClusterStep(Step):
             self.advice.setText(f"{count}. Too many, or too few? The slider keeps your labels, merges and names.")
             with self.count.changed.blocked():
                 self.count.min, self.count.max = limits
-                self.count.value = min(max(cluster_count(session.labeling), limits[0]), limits[1])
+                self.count.value = min(max(session.labeling.cut, limits[0]), limits[1])
 
     def _recut(self, count: int) -> None:
         self.bench.do("labelings.set_cluster_count", count)

@@ -15,10 +15,9 @@ from napari_vocalclust.plugin.views.actions import Actions
 from napari_vocalclust.plugin.views.text import Chooser, PlainLabel, row, tooltip
 from napari_vocalclust.plugin.views.thumbnails import paint_label
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
-from napari_vocalclust.project.state import UNASSIGNED, Cluster
+from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
 
 KEY, NAME, SIZE, PROOFREAD = range(4)
-REJECTED = -2
 SWATCH_PX = QSize(28, 17)
 _TITLES = ("Key", "Name", "Size", "✓")
 _HELP = (
@@ -168,7 +167,7 @@ class ClusterTable(QWidget):
             return
         labeling, names = self._session.labeling, self._session.project.labeling_names
         self.labelings.offer(names, names.index(labeling.name))
-        ids, sizes = np.unique(self._row_ids(labeling.ids(with_rejected=True)), return_counts=True)
+        ids, sizes = np.unique(labeling.classes_of(labeling.ids(with_rejected=True)), return_counts=True)
         size = dict(zip(ids.tolist(), sizes.tolist(), strict=True))
         others = {UNASSIGNED: Cluster("unassigned", UNASSIGNED_COLOR), REJECTED: Cluster("rejected", "#444444")}
         clusters = labeling.clusters | {id: cluster for id, cluster in others.items() if id in size}
@@ -180,14 +179,12 @@ class ClusterTable(QWidget):
         )
         self._highlight()
 
-    def _row_ids(self, ids: np.ndarray) -> np.ndarray:
-        members = self._session.labeling.state.members
-        return np.where(members["rejected"][ids], REJECTED, members["cluster"][ids])
-
     def _highlight(self) -> None:
         """The clusters that the selection touches: those that the buttons below act on."""
         touched = (
-            set(np.unique(self._row_ids(self._session.selection)).tolist()) if self._session.has_project else set()
+            set(np.unique(self._session.labeling.classes_of(self._session.selection)).tolist())
+            if self._session.has_project
+            else set()
         )
         selection = QItemSelection()
         for place, row_ in enumerate(self.model.rows):

@@ -17,7 +17,7 @@ from napari_vocalclust.plugin.bench import Bench
 from napari_vocalclust.plugin.layers.data import COLORMAP, contrast
 from napari_vocalclust.plugin.state.messages import spoken_time
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
-from napari_vocalclust.project.state import ACCEPTED, JUDGED, MACHINE
+from napari_vocalclust.project.state import ACCEPTED, JUDGED, MACHINE, REJECTED
 
 CAPTION_PX = 15
 MARGIN_PX = 5
@@ -63,12 +63,12 @@ def paint_picture(painter: QPainter, bench: Bench, id: int, area: QRect, scale: 
 
 def paint_caption(painter: QPainter, bench: Bench, id: int, area: QRect) -> None:
     labeling = bench.session.labeling
-    member = labeling.state.members[id]
-    cluster = None if member["rejected"] else labeling.clusters.get(member["cluster"])
-    marks = "".join(dict.fromkeys(_MARKS.get(tag, "*") for tag in tags.split_tags(member["tags"])))
-    text = "rejected" if member["rejected"] else cluster.name if cluster else "–"
+    held = int(labeling.classes_of(id))
+    cluster = labeling.clusters.get(held)
+    marks = "".join(dict.fromkeys(_MARKS.get(tag, "*") for tag in tags.split_tags(labeling.tags_of([id])[0])))
+    text = "rejected" if held == REJECTED else cluster.name if cluster else "–"
     if (suggested := bench.shelf.suggestions.get(id)) is not None:
-        marks += "◆" if suggested == member["cluster"] else f"→{labeling.clusters[suggested].name}"
+        marks += "◆" if suggested == held else f"→{labeling.clusters[suggested].name}"
     paint_label(painter, area, f"{text} {marks}", cluster.color if cluster else UNASSIGNED_COLOR)
 
 
@@ -82,14 +82,16 @@ def paint_label(painter: QPainter, area: QRect, text: str, color: str) -> None:
 
 def describe(bench: Bench, id: int) -> str:
     labeling = bench.session.labeling
-    member, (file, onset, offset) = labeling.state.members[id], labeling.project.segments(np.array([id])).iloc[0]
+    file, onset, offset = labeling.project.times(np.array([id])).iloc[0]
     [name] = labeling.names_of([id])
-    guessed = f"by the machine, confidence {max(member['confidence'], 0):.2f}"
-    source = {MACHINE: guessed, ACCEPTED: "accepted with its cluster", JUDGED: "by a person"}[member["decided_by"]]
+    guessed = f"by the machine, confidence {np.nan_to_num(labeling.confidence_of(id)):.2f}"
+    source = {MACHINE: guessed, ACCEPTED: "accepted with its cluster", JUDGED: "by a person"}[
+        int(labeling.decided_by(id))
+    ]
     lines = [
         f"{file} at {onset:.3f} s, {spoken_time(offset - onset)}",
         name and f"In {name}, {source}",
-        member["tags"],
+        labeling.tags_of([id])[0],
     ]
     return "\n".join(filter(None, lines))
 

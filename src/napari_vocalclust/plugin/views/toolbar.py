@@ -55,7 +55,7 @@ class Toolbar(QToolBar):
         self.setEnabled(session.has_project)
         self.coloring.offer(session.colorings, session.colorings.index(session.color_by))
         self._tags = list(
-            dict.fromkeys(["", *(session.tags_in_use() if session.has_project else []), session.only_tag])
+            dict.fromkeys(["", *(session.labeling.tags_in_use() if session.has_project else []), session.only_tag])
         )
         self.tag.offer([tag or "all segments" for tag in self._tags], self._tags.index(session.only_tag))
         legend = embedding.legend if embedding else []

@@ -13,8 +13,7 @@ from napari_vocalclust.clustering.embedding import place
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.features.extract import apply_features, fit_features
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.project.catalogue import MOST_SEGMENTS
-from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.dataset import MOST_SEGMENTS, Dataset
 from napari_vocalclust.project.run import Run
 
 AUTO = "auto"
@@ -29,7 +28,7 @@ class Analysis:
     features: Array
     clustering: Clustering
 
-    def store(self, project: Project, labeling: str, others: Array = NO_IDS) -> Array:
+    def store(self, project: Dataset, labeling: str, others: Array = NO_IDS) -> Array:
         """Make this the project's run, and return the segments' ids. The caller adds the `labeling`."""
         with project.transaction():
             ids = project.add_segments(self.segments)
@@ -56,12 +55,12 @@ def analyse(segments: Segments, run: Run, progress: Progress = silent) -> Analys
     return Analysis(run, segments, features, clustering)
 
 
-def features_like(project: Project, segments: Segments, progress: Progress = silent) -> Array:
+def features_like(project: Dataset, segments: Segments, progress: Progress = silent) -> Array:
     """Features of any segments, comparable with the project's."""
     return apply_features(segments, project.run.settings_here().features, project.run.features, progress)
 
 
-def project_features(project: Project, ids: Array | None = None, progress: Progress = silent) -> Array:
+def project_features(project: Dataset, ids: Array | None = None, progress: Progress = silent) -> Array:
     """A row per segment id. Those of `ids` (by default all) that the cache lacks are computed; nothing is written."""
     features = project.results.features
     missing = np.flatnonzero(np.isnan(features[:, 0]))
@@ -71,7 +70,7 @@ def project_features(project: Project, ids: Array | None = None, progress: Progr
     return project.results.features
 
 
-def project_points(project: Project, ids: Array, progress: Progress = silent) -> Array:
+def project_points(project: Dataset, ids: Array, progress: Progress = silent) -> Array:
     """Where these segments lie in the embedding. New ones are placed by their neighbours, and no other moves."""
     points, embedded = project.results.points, project.run.clustered
     found = points[ids]
@@ -91,11 +90,11 @@ class Places:
     run: str
 
     @classmethod
-    def of(cls, project: Project, ids: Array, progress: Progress = silent) -> "Places":
+    def of(cls, project: Dataset, ids: Array, progress: Progress = silent) -> "Places":
         points = project_points(project, ids, progress)
         return cls(ids, project_features(project, ids)[ids], points, project.run.id)
 
-    def store(self, project: Project) -> None:
+    def store(self, project: Dataset) -> None:
         """Unless another run has replaced the embedding meanwhile."""
         if self.run == project.run.id:
             with project.transaction():

@@ -15,17 +15,14 @@ def reconcile(source: Labeling, found: Segments) -> tuple[Array, Segments]:
     deleted or rejected. A segment that a person labelled stays if nothing was found in its place.
     """
     project, ids = source.project, source.ids(with_rejected=True)
-    own, members, checked = project.all_segments[ids], source.state.members[ids], source.checked_recordings()
+    own, rejected, checked = project.all_segments[ids], source.are_rejected(ids), source.checked_recordings()
     fixed = np.isin(own.recording, checked) | (project.origins[ids] != FOUND)
-    removed = project.all_segments[np.array(source.state.marked("removed"), np.int64)]
-    unwanted = _within(found, removed) | _within(found, own[members["rejected"]])
-    displaced = _meet(found, own[fixed & ~members["rejected"]]) | np.isin(found.recording, checked)
+    removed = project.all_segments[source.removed_ids()]
+    unwanted = _within(found, removed) | _within(found, own[rejected])
+    displaced = _meet(found, own[fixed & ~rejected]) | np.isin(found.recording, checked)
     taken = found[~unwanted & ~displaced]
     handled = (
-        members["rejected"]
-        | members["vetted"]
-        | (members["decided_by"] == JUDGED)
-        | _meet(own, found[displaced | unwanted])
+        rejected | source.are_vetted(ids) | (source.decided_by(ids) == JUDGED) | _meet(own, found[displaced | unwanted])
     )
     return ids[fixed | (handled & ~_meet(own, taken))], taken
 

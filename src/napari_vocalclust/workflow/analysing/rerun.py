@@ -16,7 +16,7 @@ from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.features.extract import apply_features
 from napari_vocalclust.models import require_torch
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.project.catalogue import find_known
+from napari_vocalclust.project.dataset import find_known
 from napari_vocalclust.project.labeling import AUTOMATED, Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.run import Boundaries, Run
@@ -48,8 +48,8 @@ class Rerun:
 
         Names, tags, rejections and a person's boundaries carry over. After segmenting again, so do the labels.
         """
-        source = next(labeling for labeling in project.labelings if labeling.history.labeling == self.source)
-        with_labels = self.found is not None and bool(source.state.members["locked"].any())
+        source = next(labeling for labeling in project.labelings if labeling.id == self.source)
+        with_labels = self.found is not None and bool(source.are_locked(source.ids(with_rejected=True)).any())
         with project.transaction():
             theirs = ids = source.ids(with_rejected=True)
             if self.found is not None:
@@ -69,7 +69,7 @@ class Rerun:
                 both = np.intersect1d(ids, theirs)
                 labeling.take_over(source, np.r_[both, new[here]], np.r_[both, old[there]])
                 self._label(labeling, clustered, with_labels)
-        if with_labels and (lost := np.sum(source.state.members["decided_by"][np.delete(old, there)] == JUDGED)):
+        if with_labels and (lost := np.sum(source.decided_by(np.delete(old, there)) == JUDGED)):
             self.notes.append(
                 f"{counted(lost)} that you had labelled are cut differently now, and have the machine's labels."
             )
@@ -78,7 +78,7 @@ class Rerun:
     def _label(self, labeling: Labeling, clustered: Array, with_labels: bool) -> None:
         rows = np.isin(clustered, labeling.ids())
         ids, clustering = clustered[rows], self.analysis.clustering
-        staying = (labeling.state.members["cluster"][ids] != UNASSIGNED) & with_labels
+        staying = (labeling.clusters_of(ids) != UNASSIGNED) & with_labels
         names = name_groups(labeling, ids, clustering.labels[rows], staying)
         if not with_labels:
             labeling.forget_labels()
@@ -141,4 +141,4 @@ def _rerun(
     older = np.setdiff1d(np.arange(len(known)), find_known(known, segments.recording, segments))
     settings, fitted = run.settings.features, analysis.run.features
     features = apply_features(known[older], settings, fitted, progress) if len(older) else np.empty(0)
-    return Rerun(source.history.labeling, analysis, found, older, features, notes)
+    return Rerun(source.id, analysis, found, older, features, notes)

@@ -34,7 +34,7 @@ from napari_vocalclust.workflow.analysing import omissions
 from napari_vocalclust.workflow.analysing.finding import from_annotations
 from napari_vocalclust.workflow.batch.journal import Journal, Part
 from napari_vocalclust.workflow.batch.parallel import on_cluster, on_cores
-from napari_vocalclust.workflow.curating.extend import RECORDINGS_TO_FIT, REJECTED, Namer, project_segmenter
+from napari_vocalclust.workflow.curating.extend import RECORDINGS_TO_FIT, Namer, project_segmenter
 
 COLUMNS = ["file", "onset_s", "offset_s", "label", "tags", "labelled_by", "confidence", "unfamiliar"]
 SEGMENTS_AT_ONCE = 4096
@@ -164,7 +164,7 @@ def label_recording(labeller: Labeller, task: Task) -> Part | AudioError:
         named = pd.concat([labeller.namer.name(segments[at : at + SEGMENTS_AT_ONCE]) for at in batches])
     except AudioError as error:
         return error
-    noise = (named["label"] == REJECTED).to_numpy()
+    noise = named["rejected"].to_numpy()
     table = (pd.DataFrame({"tags": [""] * len(named)}) if task.given is None else task.given).assign(
         onset_s=segments.onset_s,
         offset_s=segments.offset_s,

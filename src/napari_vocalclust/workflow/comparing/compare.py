@@ -20,6 +20,7 @@ from napari_vocalclust.formats.annotations import OURS, NoSuchLabelsError
 from napari_vocalclust.formats.names import match_names
 from napari_vocalclust.formats.reading import read_annotations
 from napari_vocalclust.project.database import SUFFIX
+from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.wording import counted, listed
@@ -50,9 +51,8 @@ class Labelled:
     @classmethod
     def of(cls, labeling: Labeling, prefix: str = "") -> "Labelled":
         project, ids = labeling.project, labeling.ids(with_rejected=True)
-        members = labeling.state.members[ids]
         table = timed(project, ids).assign(
-            label=labeling.names_of(ids), tags=members["tags"], rejected=members["rejected"]
+            label=labeling.names_of(ids), tags=labeling.tags_of(ids), rejected=labeling.are_rejected(ids)
         )
         covered = np.union1d(table["recording"], np.array(labeling.checked_recordings(), np.int64))
         return cls(prefix + labeling.name, table, project.file_names, covered, project.path, project.recordings)
@@ -172,7 +172,7 @@ def compare_pairs(pairs: Iterable[tuple[Labelled, Labelled]], settings: CompareS
     return comparison
 
 
-def timed(project: Project, ids: Array) -> pd.DataFrame:
+def timed(project: Dataset, ids: Array) -> pd.DataFrame:
     """`recording`, `onset_s` and `offset_s` by segment id."""
     segments = project.all_segments[ids]
     return pd.DataFrame({name: getattr(segments, name) for name in ("recording", "onset_s", "offset_s")}, ids)

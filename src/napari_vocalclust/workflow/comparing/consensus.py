@@ -15,7 +15,6 @@ from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.comparing.compare import timed
 
 MAJORITY = 0.5
-CONSENSUS_MARK = "consensus"
 
 
 def disagreement(project: Project, names: Sequence[str], ids: Array) -> pd.Series:
@@ -34,7 +33,7 @@ def consensus(project: Project, names: Sequence[str], name: str = "consensus") -
     settled = result.support > MAJORITY
     kinds = {voter.kind for voter in voters}
     with project.building(name, kinds.pop() if len(kinds) == 1 else SEMI_AUTOMATED, ids) as labeling:
-        labeling.state.marks.add(CONSENSUS_MARK)
+        labeling.mark_consensus()
         if labeling.began == MANUAL:
             labeling.assign(ids[settled], result.label[settled])
         else:
@@ -75,5 +74,5 @@ def _opinion(labeling: Labeling, ids: Array) -> tuple[Array, Array]:
     if (foreign := ~np.isin(found, own)).any():
         rows = counterparts(timed(labeling.project, found[foreign]), timed(labeling.project, own))
         found[foreign] = np.append(own, SILENT)[rows]
-    rejected = (found != SILENT) & labeling.state.members["rejected"][found]
+    rejected = (found != SILENT) & labeling.are_rejected(found)
     return np.where((found == SILENT) | rejected, "", labeling.names_of(found)), rejected

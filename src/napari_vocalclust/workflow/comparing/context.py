@@ -11,6 +11,7 @@ from napari_vocalclust.formats.cells import read_text_table
 from napari_vocalclust.formats.names import places_of
 from napari_vocalclust.formats.reading import name_index
 from napari_vocalclust.formats.text import parse_number
+from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.wording import counted, listed
@@ -48,17 +49,17 @@ def join_context(project: Project, path: Path | str, encoding: str | None = None
     return notes + index.notes()
 
 
-def context_names(project: Project) -> list[str]:
+def context_names(project: Dataset) -> list[str]:
     return list(project.note(NOTE, {}))
 
 
-def context_columns(project: Project, ids: Array) -> pd.DataFrame:
+def context_columns(project: Dataset, ids: Array) -> pd.DataFrame:
     """The facts as text by segment id; "" where the table had no row for the recording."""
     facts = pd.DataFrame(project.note(NOTE, {}), dtype="str").reindex(project.all_segments.recording[ids])
     return facts.fillna("").set_axis(pd.Index(ids, name="segment"))
 
 
-def context_values(project: Project, ids: Array, fact: str) -> pd.Series:
+def context_values(project: Dataset, ids: Array, fact: str) -> pd.Series:
     """One fact by segment id, as categories in order: numbers by size, then other text."""
     if fact not in context_names(project):
         known = listed(context_names(project), 20) or "none; join a table first"

@@ -9,12 +9,12 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 from napari_vocalclust.features.mel import describe_spans
 from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.dataset import Dataset
 
 DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 for m in MEASURES if m.endswith("_hz")}
 
 
-def measurements(project: Project, ids: Array, progress: Progress = silent) -> pd.DataFrame:
+def measurements(project: Dataset, ids: Array, progress: Progress = silent) -> pd.DataFrame:
     """Duration, loudness, frequencies, Wiener entropy and pitch by segment id. It reads the audio."""
     ids = np.asarray(ids, np.int64)
     describe, segments = partial(measure, band=project.run.scale.band), project.all_segments[ids]

@@ -16,7 +16,6 @@ from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import KINDS
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.comparing.compare import Labelled, compare_pairs
-from napari_vocalclust.workflow.comparing.consensus import CONSENSUS_MARK
 
 LEFT_OUT = "none"
 EXPERTS = "manual vs manual"
@@ -73,7 +72,7 @@ def _one_animal(
         kind[labeling.name] = kinds.get(labeling.name, labeling.kind)
         if not labeling.clusters:
             notes.append(f"Left out {labeling.name}, which has no labels.")
-        elif labeling.name not in kinds and CONSENSUS_MARK in labeling.state.marks:
+        elif labeling.name not in kinds and labeling.is_consensus:
             notes.append(f"Left out {labeling.name}: a consensus is not independent of its voters.")
         elif kind[labeling.name] != LEFT_OUT:
             sides.append(Labelled.of(labeling))

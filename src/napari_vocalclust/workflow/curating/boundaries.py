@@ -63,7 +63,8 @@ def delete_segments(labeling: Labeling, ids: Array) -> None:
 def in_recording(labeling: Labeling, recording: int) -> Array:
     """The ids of one recording's segments, rejected ones too, in time order."""
     segments = labeling.project.all_segments
-    ids = np.flatnonzero(labeling.state.members["present"] & (segments.recording == recording))
+    ids = np.flatnonzero(segments.recording == recording)
+    ids = ids[labeling.has(ids)]
     return ids[segments[ids].time_order()]
 
 

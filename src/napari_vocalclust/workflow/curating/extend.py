@@ -21,14 +21,12 @@ from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.run import Run
-from napari_vocalclust.project.state import UNASSIGNED
+from napari_vocalclust.project.state import REJECTED, UNASSIGNED
 from napari_vocalclust.segmentation.segment import fit_segmenter, segment_recording
 from napari_vocalclust.wording import counted
 from napari_vocalclust.workflow.analysing import omissions
 from napari_vocalclust.workflow.analysing.analysis import Places, features_like, project_features
 
-REJECTED = ""
-"""The name of the class that rejected sounds form."""
 RECORDINGS_TO_FIT = 20
 
 
@@ -39,17 +37,17 @@ class Namer:
     settings: FeatureSettings
     fitted: Fitted
     classifier: Fitted
-    names: Array
+    names: dict[int, str]
 
     @classmethod
     def learn(
         cls, labeling: Labeling, method: str = "best", progress: Progress = silent, device: str | None = None
     ) -> "Namer":
         """From every labelled or rejected segment, less the guesses that were flagged as unfamiliar."""
-        project, members, run = labeling.project, labeling.state.members, labeling.project.run
-        flagged = labeling.have_tag(np.arange(len(members)), tags.UNFAMILIAR) & ~members["locked"] & ~members["vetted"]
-        ids = np.flatnonzero(((members["cluster"] != UNASSIGNED) | members["rejected"]) & ~flagged)
-        if members["rejected"][ids].all():
+        project, run, ids = labeling.project, labeling.project.run, labeling.ids(with_rejected=True)
+        flagged = labeling.have_tag(ids, tags.UNFAMILIAR) & ~labeling.are_locked(ids) & ~labeling.are_vetted(ids)
+        ids = ids[(labeling.classes_of(ids) != UNASSIGNED) & ~flagged]
+        if labeling.are_rejected(ids).all():
             raise VocalclustError(
                 f"The labeling {labeling.name!r} has no labels to learn from. Label some segments first."
             )
@@ -59,21 +57,28 @@ class Namer:
             features, fitted = fit_features(project.all_segments[ids], settings, run.scale.band, progress)
         else:
             features, fitted = project_features(project, ids, progress)[ids], run.features
-        classes, names = pd.factorize(np.where(members["rejected"][ids], REJECTED, labeling.names_of(ids)))
-        return cls(settings, fitted, fit_classifier(features, classes, method), names)
+        names = {id: cluster.name for id, cluster in labeling.clusters.items()} | {REJECTED: ""}
+        return cls(settings, fitted, fit_classifier(features, labeling.classes_of(ids), method), names)
 
     def name(self, segments: Segments, features: Array | None = None) -> pd.DataFrame:
-        """label, confidence and unfamiliar for each segment; the label is `REJECTED` for sounds like the rejected.
+        """label, confidence, unfamiliar and rejected for each segment. A sound like the rejected has no label.
 
         A sound that is unlike everything is unlike the rejected too, so it gets the nearest type's name.
         """
         if features is None:
             features = apply_features(segments, self.settings, self.fitted)
         classes, confidence, unfamiliar = classify(self.classifier, features)
-        if (again := unfamiliar & (self.names[classes] == REJECTED)).any():
-            types = without_class(self.classifier, classes[again][0])
+        if (again := unfamiliar & (classes == REJECTED)).any():
+            types = without_class(self.classifier, REJECTED)
             classes[again], confidence[again], _ = classify(types, features[again])
-        return pd.DataFrame({"label": self.names[classes], "confidence": confidence, "unfamiliar": unfamiliar})
+        return pd.DataFrame(
+            {
+                "label": pd.Series(classes).map(self.names),
+                "confidence": confidence,
+                "unfamiliar": unfamiliar,
+                "rejected": classes == REJECTED,
+            }
+        )
 
 
 def extend_labels(labeling: Labeling, method: str = "best", progress: Progress = silent) -> int:
@@ -136,7 +141,7 @@ def add_recordings(path: Path, labeling: str, audio: Sequence[Path | str], progr
             raise VocalclustError(*notes)
         features = features_like(project, segments, progress)
         named = Namer.learn(source).name(segments, features) if (source.labels() != "").any() else None
-    if named is not None and (rejected := (named["label"] == REJECTED).sum()):
+    if named is not None and (rejected := named["rejected"].sum()):
         notes.append(f"Rejected {counted(rejected, 'sound')} like those that the labeling rejects.")
     return Addition(labeling, segments, features, named, notes + omissions.reading_notes(recordings, skipped))
 
@@ -151,5 +156,5 @@ def project_segmenter(run: Run, recordings: Sequence[Recording]) -> Fitted:
 
 def _write(labeling: Labeling, ids: Array, named: pd.DataFrame) -> None:
     names = named["label"].to_numpy(object)
-    labeling.guess(ids, names, named["confidence"].to_numpy(), rejected=names == REJECTED)
+    labeling.guess(ids, names, named["confidence"].to_numpy(), named["rejected"].to_numpy())
     labeling.tag(ids[named["unfamiliar"].to_numpy()], tags.UNFAMILIAR)

@@ -9,15 +9,13 @@ from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.errors import VocalclustError
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import JUDGED, UNASSIGNED
+from napari_vocalclust.project.state import JUDGED, REJECTED, UNASSIGNED
 from napari_vocalclust.workflow.analysing.analysis import project_features
 
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""
 EXEMPLARS = 3
 """A cluster that a person accepted as a whole may hold mistakes, so only its most typical members are answers."""
-REJECTED = np.iinfo(np.int32).max
-"""The answer "not a vocalization", among the cluster ids."""
 
 
 class Guide:
@@ -39,7 +37,7 @@ class Guide:
         belief = self._believe()
         waiting = self._waiting()
         fresh = waiting & ~np.isin(self._ids, list(self._skipped))
-        if (free := fresh & ~self._column("locked")).any():
+        if (free := fresh & ~self.labeling.are_locked(self._ids)).any():
             fresh = free
         if fresh.any():
             return int(self._ids[fresh][belief.worth[fresh].argmax()])
@@ -74,7 +72,7 @@ class Guide:
 
     def in_doubt(self) -> int:
         """How many guesses are still unsure."""
-        return int((self._believe().confidence[self._waiting() & ~self._column("locked")] < SURE).sum())
+        return int((self._believe().confidence[self._waiting() & ~self.labeling.are_locked(self._ids)] < SURE).sum())
 
     def slips(self) -> pd.Series:
         """The answers that look wrong beside the others, worst first, each with the likelier name or ""."""
@@ -104,8 +102,8 @@ class Guide:
             self._fit(ids)
         answers = self._current_answers(ids)
         implied = np.where(
-            self._column("locked") & ~self._column("rejected") & (answers == UNASSIGNED),
-            self._column("cluster"),
+            self.labeling.are_locked(self._ids) & ~self.labeling.are_rejected(self._ids) & (answers == UNASSIGNED),
+            self.labeling.clusters_of(self._ids),
             UNASSIGNED,
         )
         if self._belief is None or not (
@@ -119,24 +117,22 @@ class Guide:
         return self._belief
 
     def _current_answers(self, ids: Array | list[int]) -> Array:
-        members = self.labeling.state.members
-        rejected = members["rejected"][ids]
-        answered = np.where(rejected, members["vetted"][ids], members["decided_by"][ids] == JUDGED)
-        return np.where(answered, np.where(rejected, REJECTED, members["cluster"][ids]), UNASSIGNED)
+        labeling = self.labeling
+        answered = np.where(labeling.are_rejected(ids), labeling.are_vetted(ids), labeling.decided_by(ids) == JUDGED)
+        return np.where(answered, labeling.classes_of(ids), UNASSIGNED)
 
     def _guesses(self) -> tuple[Array, Array]:
         """A cluster id and a confidence for each row. The machine's own clusters stand until one is asked about."""
-        belief, cluster, waiting = self._believe(), self._column("cluster"), self._waiting()
+        belief, cluster, waiting = self._believe(), self.labeling.clusters_of(self._ids), self._waiting()
         stands = (cluster != UNASSIGNED) & ~np.isin(cluster, cluster[belief.beside])
-        stands |= self._column("locked") | (self._column("vetted") & (belief.guess == REJECTED))
-        confidence = np.where(stands, np.maximum(self._column("confidence"), 0), belief.confidence)
+        stands |= self.labeling.are_locked(self._ids) | (
+            self.labeling.are_vetted(self._ids) & (belief.guess == REJECTED)
+        )
+        confidence = np.where(stands, np.nan_to_num(self.labeling.confidence_of(self._ids)), belief.confidence)
         return np.where(waiting & ~stands, belief.guess, cluster), np.where(waiting, confidence, 1.0)
 
     def _waiting(self) -> Array:
-        return (self._answers == UNASSIGNED) & ~self._column("rejected")
-
-    def _column(self, name: str) -> Array:
-        return self.labeling.state.members[name][self._ids]
+        return (self._answers == UNASSIGNED) & ~self.labeling.are_rejected(self._ids)
 
     def _names(self, clusters: Array) -> Array:
         codes, ids = pd.factorize(clusters)
@@ -144,4 +140,4 @@ class Guide:
         return np.array([known[id].name if id in known else "" for id in ids], object)[codes]
 
     def _by_segment(self, values: Array, name: str) -> pd.Series:
-        return pd.Series(values, pd.Index(self._ids, name="segment"), name=name)[~self._column("rejected")]
+        return pd.Series(values, pd.Index(self._ids, name="segment"), name=name)[~self.labeling.are_rejected(self._ids)]

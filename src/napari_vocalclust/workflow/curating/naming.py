@@ -14,7 +14,7 @@ def name_groups(labeling: Labeling, ids: Array, groups: Array, staying: Array | 
     a group keep their label, because it is locked or they are `staying`, the rest join them: so a merge holds.
     """
     names = labeling.names_of(ids)
-    staying = labeling.state.members["locked"][ids] if staying is None else staying
+    staying = labeling.are_locked(ids) if staying is None else staying
     table = pd.DataFrame({"group": groups, "name": names})
     table, staying = table[named := (names != "") & (groups >= 0)], staying[named]
     best = table.value_counts().reset_index().drop_duplicates("group").drop_duplicates("name")

@@ -45,10 +45,9 @@ class Outliers:
         """The suggested cluster by segment id, likely mistakes first, less those moved or proofread since."""
         rows = np.flatnonzero(self.flagged)
         rows = rows[np.lexsort((-self.scores[rows], self.suggested[rows] == self.clusters[rows]))]
-        members = labeling.state.members[self.ids[rows]]
+        now = labeling.classes_of(self.ids[rows])
         waiting = [id for id, cluster in labeling.clusters.items() if not cluster.proofread]
-        same = (members["cluster"] == self.clusters[rows]) & np.isin(members["cluster"], waiting)
-        rows = rows[same & ~members["rejected"]]
+        rows = rows[(now == self.clusters[rows]) & np.isin(now, waiting)]
         suggested = np.where(
             np.isin(self.suggested[rows], list(labeling.clusters)), self.suggested[rows], self.clusters[rows]
         )
@@ -60,7 +59,7 @@ def find_outliers(path: Path, labeling: str, progress: Progress = silent) -> Out
     with Project.open(path) as project:
         source = project.labeling(labeling)
         ids = source.ids()
-        clusters = source.state.members["cluster"][ids]
+        clusters = source.clusters_of(ids)
         spectrograms, _ = fit_features(
             project.all_segments[ids], FeatureSettings(features="pca"), project.run.scale.band, progress
         )
@@ -88,8 +87,7 @@ def sort_segments(labeling: Labeling, ids: Array, order: str, like: int | None, 
         features = project_features(labeling.project, np.append(ids, like))
         keys = np.linalg.norm(features[ids] - features[like], axis=1)
     elif order == "confidence":
-        members = labeling.state.members
-        keys = np.where(members["decided_by"][ids] == JUDGED, np.inf, members["confidence"][ids])
+        keys = np.where(labeling.decided_by(ids) == JUDGED, np.inf, np.nan_to_num(labeling.confidence_of(ids), nan=-1))
     elif order == "duration":
         keys = segments.duration_s
     elif order == "random":
@@ -119,7 +117,7 @@ def _representatives(labeling: Labeling, vectors: Array) -> tuple[Array, Array, 
     """Ids, vectors and clusters of a sample of each cluster. Segments that have no vector yet are left out."""
     ids = labeling.ids()
     ids = ids[np.isfinite(vectors[ids, 0])]
-    clusters = labeling.state.members["cluster"][ids]
+    clusters = labeling.clusters_of(ids)
     groups = (ids[clusters == cluster] for cluster in np.setdiff1d(clusters, UNASSIGNED))
     ids = np.concatenate([ids[:0], *(group[sample_rows(len(group), MOST_PER_CLUSTER)] for group in groups)])
-    return ids, vectors[ids], labeling.state.members["cluster"][ids]
+    return ids, vectors[ids], labeling.clusters_of(ids)

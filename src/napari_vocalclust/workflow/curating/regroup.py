@@ -7,20 +7,15 @@ from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.cluster import count_range, find_clusters, recut
 from napari_vocalclust.clustering.neighbours import nearest
 from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysing.analysis import project_features
 from napari_vocalclust.workflow.curating.naming import name_groups
 
 
-def cluster_count_range(project: Project) -> tuple[int, int] | None:
+def cluster_count_range(project: Dataset) -> tuple[int, int] | None:
     """The ends of the fewer-more slider; None after the paper's methods, which have no such choice."""
     return count_range(project.run.tree) if project.run.tree else None
-
-
-def cluster_count(labeling: Labeling) -> int:
-    """Where the slider stands. A person's own clusters and merges make the true number differ."""
-    return next(iter(labeling.state.marked("cut")), len(labeling.clusters))
 
 
 def set_cluster_count(labeling: Labeling, count: int) -> None:
@@ -33,14 +28,14 @@ def set_cluster_count(labeling: Labeling, count: int) -> None:
         raise VocalclustError("Only the method auto can give fewer or more clusters. Cluster again with it.")
     ids, rows = _rows_in_tree(labeling)
     groups, confidence = (column[rows] for column in recut(run.tree, count))
-    apart, names = labeling.state.marked("apart"), labeling.names_of(ids)
+    apart, names = labeling.clusters_kept_apart(), labeling.names_of(ids)
     wanted = {cluster.name for id, cluster in labeling.clusters.items() if id in apart or not cluster.name.isdigit()}
     shares = pd.Series(names).groupby(groups).value_counts(normalize=True)
     moving = ~pd.Series(names).isin(wanted - set(shares[shares > 0.5].index.get_level_values(1))).to_numpy()
     ids, groups, confidence = ids[moving], np.unique(groups[moving], return_inverse=True)[1], confidence[moving]
-    with labeling.edit(f"Cut into {count} clusters") as state:
+    with labeling.edit(f"Cut into {count} clusters"):
         labeling.guess(ids, name_groups(labeling, ids, groups), confidence)
-        state.set_marked("cut", [count])
+        labeling.set_cut(count)
 
 
 def split_cluster(labeling: Labeling, name: str) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.table import to_table
 from napari_vocalclust.wording import counted, listed
 from napari_vocalclust.workflow.analysing import omissions
@@ -50,7 +52,7 @@ def export(
     """Write everything or nothing. With `measure`, our CSV gets acoustic measurements, which read the audio."""
     project, output = labeling.project, Path(os.path.abspath(output))
     if format is None and output.suffix.lower() == SUFFIX:
-        kept = project.save_copy(output, overwrite=overwrite)
+        kept = cast(Project, project).save_copy(output, overwrite=overwrite)
         return Exported(output, [output], len(labeling.ids()), omissions.set_aside(kept))
     project.save_wanted.emit()
     chosen = registry.format_for(output, format)

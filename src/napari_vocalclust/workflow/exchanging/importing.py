@@ -7,15 +7,14 @@ import numpy as np
 
 from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.identity import match_recordings
-from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.errors import AudioError, VocalclustError
 from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.reading import Source
 from napari_vocalclust.progress import Progress, silent
 from napari_vocalclust.project.database import SUFFIX
-from napari_vocalclust.project.labeling import MANUAL, Labeling
+from napari_vocalclust.project.labeling import MANUAL
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.project.state import GIVEN, State
+from napari_vocalclust.project.state import GIVEN
 from napari_vocalclust.project.table import fill_from_table
 from napari_vocalclust.wording import counted, listed
 from napari_vocalclust.workflow.analysing.analysis import Places
@@ -83,43 +82,16 @@ def _import_project(
     chosen = other.labeling_names if name is None and only is None else [other.labeling(only).name]
     names, notes = [], []
     for source in map(other.labeling, chosen):
-        state, ids, foreign = _translated(project, source, places)
-        twin = next((n for n in project.labeling_names if _same(project.labeling(n).state, state)), None)
-        if twin is not None and name is None:
-            notes.append(f"{source.name!r} is here already" + f", as {twin!r}" * (twin != source.name) + ".")
-            continue
         free = source.name if source.name not in project.labeling_names else f"{source.name} ({other.path.stem})"
-        with project.building(project.free_name(free) if name is None else name, source.kind, ids) as new:
-            new.state.members[:], new.state.clusters, new.state.marks = state.members, state.clusters, state.marks
-            new.state.next_cluster, new.working_seconds = source.state.next_cluster, source.working_seconds
-        notes += _place_new(project, ids, progress)
-        names.append(new.name)
-        if foreign:
+        here, is_new = project.bring(source, places, project.free_name(free) if name is None else name, name is None)
+        if not is_new:
+            notes.append(f"{source.name!r} is here already" + f", as {here.name!r}" * (here.name != source.name) + ".")
+            continue
+        notes += _place_new(project, ids := here.ids(with_rejected=True), progress)
+        names.append(here.name)
+        if foreign := len(source.ids(with_rejected=True)) - len(ids):
             absent = listed(file for file, place in zip(other.file_names, places, strict=True) if place < 0)
             notes.append(f"Left out {counted(foreign, 'segment')} of {source.name!r}, in other recordings: {absent}.")
     if only is None and (others := [repr(n) for n in other.labeling_names if n not in chosen]):
         notes.append(f"Took {chosen[0]!r}, which was edited last. --labeling chooses from {listed(others, 20)}.")
     return Imported(names, notes)
-
-
-def _translated(project: Project, source: Labeling, places: Array) -> tuple[State, Array, int]:
-    """A labeling's state in this project's ids, those ids, and how many segments lie in other recordings."""
-    other, every = source.project, source.ids(with_rejected=True)
-
-    def bring(ids: Array) -> tuple[Array, Array]:
-        ids = ids[places[other.all_segments.recording[ids]] >= 0]
-        segments = other.all_segments[ids]
-        here = Segments(project.recordings, places[segments.recording], segments.start, segments.stop)
-        return ids, project.add_segments(here, other.origins[ids])
-
-    (theirs, ids), (_, removed) = bring(every), bring(np.array(source.state.marked("removed"), np.int64))
-    state = State(clusters=dict(source.clusters), marks=set(source.state.marks))
-    state.resize(len(project.all_segments))
-    state.members[ids] = source.state.members[theirs]
-    state.set_marked("removed", removed)
-    state.set_marked("checked", (places[id] for id in source.checked_recordings() if places[id] >= 0))
-    return state, ids, len(every) - len(theirs)
-
-
-def _same(a: State, b: State) -> bool:
-    return a.clusters == b.clusters and a.marks == b.marks and np.array_equal(a.members, b.members)

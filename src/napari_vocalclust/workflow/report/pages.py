@@ -10,6 +10,7 @@ import pandas as pd
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.evaluation.settings import BOUT_GAP_S, CompareSettings
 from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import ACCEPTED, JUDGED
@@ -114,7 +115,7 @@ def study_page(study: Study) -> Page:
 
 def _overview(labeling: Labeling) -> dict[str, Any]:
     labels = labeling.labels()
-    decided_by = labeling.state.members["decided_by"][labels.index]
+    decided_by = labeling.decided_by(labels.index)
     return {
         "Labeling": labeling.name,
         "Kind": labeling.kind,
@@ -176,7 +177,7 @@ def _add_repertoire(page: Page, labeling: Labeling, panel: Panel, found: Reperto
         )
 
 
-def _gallery_row(project: Project, found: Repertoire, name: str, color: str) -> GalleryRow:
+def _gallery_row(project: Dataset, found: Repertoire, name: str, color: str) -> GalleryRow:
     exemplars, outliers = (project.all_segments[ids[name]] for ids in (found.exemplars, found.outliers))
     span_s, band = SPAN_MARGIN * exemplars.duration_s.max(), project.run.scale.band
     strips = (
