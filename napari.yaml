@@ -5,19 +5,19 @@ contributions:
   commands:
     - id: napari-vocalclust.workbench
       title: Open the Vocalclust workbench
-      python_name: napari_vocalclust.plugin.widgets:WorkbenchWidget
+      python_name: napari_vocalclust.plugin.window:WorkbenchWidget
     - id: napari-vocalclust.segmentation
       title: Find vocalizations
-      python_name: napari_vocalclust.plugin.widgets:SegmentationWidget
+      python_name: napari_vocalclust.plugin.window:SegmentationWidget
     - id: napari-vocalclust.clustering
       title: Cluster vocalizations
-      python_name: napari_vocalclust.plugin.widgets:ClusteringWidget
+      python_name: napari_vocalclust.plugin.window:ClusteringWidget
     - id: napari-vocalclust.blobs
       title: Threshold blobs
-      python_name: napari_vocalclust.plugin.widgets:BlobWidget
+      python_name: napari_vocalclust.plugin.window:BlobWidget
     - id: napari-vocalclust.compare
       title: Compare labelings
-      python_name: napari_vocalclust.plugin.widgets:CompareWidget
+      python_name: napari_vocalclust.plugin.window:CompareWidget
     - id: napari-vocalclust.read_project
       title: Open a Vocalclust project
       python_name: napari_vocalclust.plugin.readers:project_reader

@@ -19,12 +19,11 @@ from datasets import CACHE, load, sets
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, roc_auc_score
 from varied import write_varied
 
-from napari_vocalclust.clustering import forks
+from napari_vocalclust.clustering import hierarchy
 from napari_vocalclust.clustering.cluster import cluster, count_range, find_clusters, recut
 from napari_vocalclust.clustering.neighbours import nearest
-from napari_vocalclust.clustering.settings import ClusterSettings
 from napari_vocalclust.features.extract import fit_features
-from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.settings import ClusterSettings, FeatureSettings
 
 GROUPS = ("songs", "calls")
 SEEDS = range(5)
@@ -119,7 +118,7 @@ def thresholds(folder):
     segments, truth = load(folder)
     features, row = describe(segments), {}
     for far, gap in itertools.product(FARS, GAPS):
-        with patch.multiple(forks, FAR=far, GAP=gap):
+        with patch.multiple(hierarchy, FAR=far, GAP=gap):
             row[far, gap] = score(truth, find_clusters(features, 0)[0])
     return row
 

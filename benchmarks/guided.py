@@ -17,11 +17,10 @@ from sklearn.metrics import adjusted_rand_score
 from varied import write_varied
 
 import napari_vocalclust as vc
-from napari_vocalclust.clustering.blobs import stable_settings
+from napari_vocalclust.clustering.blobs import Density, stable_settings
 from napari_vocalclust.clustering.classify import classify, fit_classifier
-from napari_vocalclust.clustering.landscape import Landscape
 from napari_vocalclust.features.extract import apply_features, fit_features
-from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.settings import FeatureSettings
 
 ANSWERS, SLIP_RATE, SEEDS, FOLDS = 30, 0.1, 5, 5
 SEVERAL_BIRDS = {"hermit_songtypes"}
@@ -163,9 +162,9 @@ def speed_table():
     radius, threshold = stable_settings(points)
     for factor in (0.5, 1, 2):
         start = time.perf_counter()
-        landscape = Landscape(points, radius * factor)
-        landscape.image().outlines(threshold), landscape.blobs(threshold)
-        print(f"a slider step to radius {landscape.radius:.0f}: {1000 * (time.perf_counter() - start):.0f} ms")
+        density = Density(points, radius * factor)
+        density.image().outlines(threshold), density.blobs(threshold)
+        print(f"a slider step to radius {density.radius:.0f}: {1000 * (time.perf_counter() - start):.0f} ms")
 
 
 def show(rows):

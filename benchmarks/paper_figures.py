@@ -14,14 +14,13 @@ import datasets
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.clustering.paper import cluster_plane, paper_plane
-from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.clustering.cluster import cluster_plane, paper_plane
 from napari_vocalclust.evaluation.contingency import Contingency
-from napari_vocalclust.evaluation.significance import summarise
 from napari_vocalclust.features.extract import fit_features
-from napari_vocalclust.features.settings import FeatureSettings
-from napari_vocalclust.workflow.comparing.validation import validate
-from napari_vocalclust.workflow.report.figures import box_figure, render
+from napari_vocalclust.reports.figures import box_figure, render
+from napari_vocalclust.settings import ClusterSettings, FeatureSettings
+from napari_vocalclust.workflow.study import summarise
+from napari_vocalclust.workflow.validate import validate
 
 FEATURES = ("whisper", "raw", "pca")
 METHODS = ("hdbscan", "kmeans")

@@ -31,10 +31,9 @@ from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.clustering.cluster import find_clusters
 from napari_vocalclust.evaluation.timeline import SILENT, counterparts, pair_segments
 from napari_vocalclust.features.extract import fit_features
-from napari_vocalclust.features.settings import FeatureSettings
 from napari_vocalclust.segmentation import amplitude, syllables
 from napari_vocalclust.segmentation.segment import find_segments
-from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.settings import FeatureSettings, SegmentSettings
 
 BIRDS = {
     "songs/bf_gy6or6": "bengalese_finch",

@@ -15,9 +15,9 @@ import torch
 from transformers import WhisperForConditionalGeneration, get_linear_schedule_with_warmup
 from transformers.utils import cached_file
 
-from napari_vocalclust.audio.whisper_mel import whisper_log_mel
+from napari_vocalclust.audio.whisper import whisper_log_mel
 from napari_vocalclust.segmentation.segment import find_segments
-from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.settings import SegmentSettings
 
 BASE = "openai/whisper-tiny"
 RATE, STEP_S = 32_000, 0.0025

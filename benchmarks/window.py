@@ -3,7 +3,7 @@
     xvfb-run -a -s "-screen 0 1440x900x24" python benchmarks/window.py
 
 The projects repeat the synthetic bird, with jittered features and points: these times depend on how many
-segments there are, not on how they sound. Each figure is the median of several gestures, in a real window.
+segments there are, not on how they sound. Each figure is the median of several commands, in a real window.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def large_project(folder: Path, count: int) -> Path:
     from napari_vocalclust.audio.segments import Segments
     from napari_vocalclust.audio.synthetic import write_synthetic_bird
     from napari_vocalclust.clustering.cluster import Clustering
-    from napari_vocalclust.workflow.analysing.analysis import Analysis
+    from napari_vocalclust.workflow.analysis import Analysis
 
     random, path, small = np.random.default_rng(0), folder / f"{count}.vocalclust", folder / "bird.vocalclust"
     if not small.exists():
@@ -79,21 +79,21 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     from napari_vocalclust.plugin.window import Workbench
 
     window = Workbench.of(viewer)
-    bench = window.bench
+    controller = window.controller
     window.spectrogram.draw()
     window.gallery.grab()
     rows.append(("then open 100,000 segments, with the plugin's imports and drawing", 1000 * (clock() - began), 3000))
     QApplication.processEvents()
 
     def first_page(turn):
-        bench.clusters.next()
+        controller.clusters.next()
         window.gallery.grab()
 
     def forget_pictures(turn):
-        bench.page.set_range(40 + turn)
+        controller.page.set_range(40 + turn)
 
     rows.append(("first page of a cluster's gallery, at 100,000", median_ms(first_page, forget_pictures), 200))
-    bench.labels.clear()
+    controller.labels.clear()
     step = window.panel.unfold("Blobs")
     for name, slider in (("radius", step.radius), ("threshold", step.threshold)):
 
@@ -108,20 +108,20 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     circle = LASSO_REACH * np.column_stack([np.cos(turns), np.sin(turns)])
 
     def lasso(turn):
-        bench.lasso.shapes.add_paths([circle + bench.session.points[turn]])
+        controller.lasso.shapes.add_paths([circle + controller.session.points[turn]])
         window.spectrogram.draw()
 
     def relabel(turn):
-        bench.labels.new_cluster()
+        controller.labels.new_cluster()
         window.spectrogram.draw()
 
     rows.append(("close a lasso, at 20,000", median_ms(lasso), 100))
     rows.append(("relabel what it caught, saved to disk, at 20,000", median_ms(relabel, lasso), 100))
-    bench.labelings.use(bench.session.project.new_labeling("blank").name)
-    bench.tours.guide()
+    controller.labelings.use(controller.session.project.new_labeling("blank").name)
+    controller.review.guide()
 
     def answer(turn):
-        bench.labels.new_cluster()
+        controller.labels.new_cluster()
         window.spectrogram.draw()
 
     rows.append(("a guided answer, to new guesses and the next question, at 20,000", median_ms(answer), 200))

@@ -19,12 +19,12 @@ def take_pictures(folder: Path) -> None:
     from qtpy.QtWidgets import QLabel
 
     from napari_vocalclust.audio.synthetic import write_synthetic_bird
-    from napari_vocalclust.plugin.launch import open_window
-    from napari_vocalclust.plugin.views.text import breakable
+    from napari_vocalclust.plugin.widgets.text import breakable
+    from napari_vocalclust.plugin.window import open_window
 
     write_synthetic_bird(folder / "synthetic").unlink()
     window = open_window(folder / "synthetic")
-    bench, session, panel = window.bench, window.bench.session, window.panel
+    controller, session, panel = window.controller, window.controller.session, window.panel
     window.main.setGeometry(0, 0, 1440, 860)
 
     def shoot(name: str) -> None:
@@ -37,42 +37,42 @@ def take_pictures(folder: Path) -> None:
 
     session.jobs.wait()
     panel.unfold("Segment")
-    while bench.spectrogram.preview is None:
+    while controller.spectrogram.preview is None:
         QTest.qWait(50)
     shoot("segment.png")
 
-    bench.files.run()
+    controller.files.run()
     session.jobs.wait()
     QTest.qWait(500)
-    bench.fit()
+    controller.fit()
     points = session.points[session.labeling.ids_in("3")]
     turns = np.linspace(0, 1.95 * np.pi, 40)[:, None]
     reach = np.percentile(np.abs(points - np.median(points, axis=0)), 95, axis=0) * 1.4 + 25
-    bench.lasso.shapes.add_paths(
+    controller.lasso.shapes.add_paths(
         [np.median(points, axis=0) + reach * np.hstack([np.cos(turns), np.sin(turns)])],
         edge_width=3,
         edge_color="#2f9bff",
     )
     shoot("window.png")
 
-    bench.tours.review_merges()
+    controller.review.review_merges()
     shoot("pairs.png")
-    bench.labels.clear()
+    controller.labels.clear()
 
     automatic = session.labeling.labels()
     session.use(session.project.new_labeling("me"))
     panel.unfold("Label")
-    bench.tours.guide()
+    controller.review.guide()
     for _ in range(7):  # simulated answers
-        bench.labels.assign(chr(ord("a") + int(automatic[session.current]) - 1))
+        controller.labels.assign(chr(ord("a") + int(automatic[session.current]) - 1))
     shoot("guide.png")
 
     session.use(session.project.new_labeling("blobs"))
     window.viewer.theme = "light"
     panel.unfold("Blobs")
-    bench.blobs.pick_at(points[0])
-    bench.blobs.accept()
-    bench.blobs.pick_at(session.points[session.labeling.ids_in("")[20]])
+    controller.blobs.pick_at(points[0])
+    controller.blobs.accept()
+    controller.blobs.pick_at(session.points[session.labeling.ids_in("")[20]])
     shoot("blobs.png")
     window.viewer.close()
 

@@ -58,7 +58,7 @@ def lab(bird, tmp_path_factory):
 @pytest.mark.parametrize(("language", "code"), EXAMPLES)
 def test_example(lab, tmp_path, monkeypatch, language, code):
     monkeypatch.chdir(shutil.copytree(lab, tmp_path / "lab"))
-    monkeypatch.setattr("napari_vocalclust.workflow.comparing.tuning.NEIGHBOURS", ())  # one trial is enough
+    monkeypatch.setattr("napari_vocalclust.workflow.validate.NEIGHBOURS", ())  # one trial is enough
     with vc.Project.open("bird.vocalclust") as project:
         for name in re.findall(r'(?:--as |new_labeling\(")(me|Ann|Ben)\b', code):
             project.rename_labeling(name, f"earlier {name}")
@@ -84,7 +84,7 @@ def test_links(page):
 
 
 def test_every_setting_of_a_run_is_in_the_reference():
-    from napari_vocalclust.project.settings import RunSettings
+    from napari_vocalclust.settings import RunSettings
 
     reference = (ROOT / "docs" / "commands.md").read_text("utf-8")
     assert [o.name for o in RunSettings.options() if f"`--{o.name.replace('_', '-')}" not in reference] == []

@@ -1,18 +1,44 @@
-"""Settings are declared once; forms, command options and stored records all come from them."""
+"""Every setting, declared once. Forms, command options and stored records all come from here."""
 
-import dataclasses
 import reprlib
 import typing
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.audio.band import (
+    AUDIBLE,
+    BAND_RATIO,
+    HEADROOM,
+    HIGHEST_AUDIBLE_RATE,
+    HIGHEST_RODENT_RATE,
+    SPECIES,
+    ULTRASONIC,
+    Scale,
+)
+from napari_vocalclust.common.errors import VocalclustError
 
+DEVICES = ("auto", "cpu", "cuda", "mps")
 _ACCEPTED: dict[type, Any] = {int: Integral, float: Real, bool: bool, str: (str, Path)}
 _LARGEST = 1e30
+
+SEGMENTERS = {
+    "amplitude": "napari_vocalclust.segmentation.amplitude",
+    "learned": "napari_vocalclust.segmentation.learned",
+    "whisperseg": "napari_vocalclust.segmentation.whisperseg",
+    "clips": "napari_vocalclust.segmentation.clips",
+}
+"""Each module has the two functions of `segment.Segmenter`."""
+
+FEATURES = ("shape", "whisper-fast", "whisper", "raw", "pca")
+"""Each is one of the `KINDS` in features/extract.py."""
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {"segmenter": "whisperseg", "features": "whisper", "model": "openai/whisper-large-v3", "method": "kmeans"},
+}
 
 
 def setting(
@@ -26,7 +52,7 @@ def setting(
 ) -> Any:
     """Declare a field of a `Settings` dataclass. A default of None means "automatic"."""
     described = {"help": help, "unit": unit, "choices": tuple(choices), "limits": limits, "advanced": advanced}
-    return dataclasses.field(default=default, metadata=described)
+    return field(default=default, metadata=described)
 
 
 @dataclass(frozen=True)
@@ -50,9 +76,9 @@ class Settings:
     @classmethod
     def options(cls) -> Iterator[Option]:
         hints = typing.get_type_hints(cls)
-        for field in dataclasses.fields(cls):
-            kind, *_ = typing.get_args(hints[field.name]) or (hints[field.name],)
-            yield Option(field.name, kind, field.default, **field.metadata)
+        for declared in fields(cls):
+            kind, *_ = typing.get_args(hints[declared.name]) or (hints[declared.name],)
+            yield Option(declared.name, kind, declared.default, **declared.metadata)
 
     def __post_init__(self) -> None:
         for option in self.options():
@@ -75,3 +101,177 @@ def _is_a(kind: type, value: Any) -> bool:
     if not isinstance(value, _ACCEPTED[kind]):
         return False
     return kind not in (int, float) or (not isinstance(value, bool) and abs(value) < _LARGEST)
+
+
+def device_setting() -> Any:
+    return setting("auto", "Where Whisper models run; auto takes a GPU if there is one", choices=DEVICES)
+
+
+@dataclass(frozen=True)
+class SegmentSettings(Settings):
+    segmenter: str = setting(
+        "amplitude",
+        "What finds the vocalizations: amplitude needs no training, learned copies the checked recordings, "
+        "whisperseg is the paper's network and needs a download, clips takes each file as one segment",
+        choices=SEGMENTERS,
+    )
+    species: str = setting(
+        "auto",
+        "Sets the frequency band and the time scale; auto suits songbirds, and ultrasound where the recordings hold it",
+        choices=["auto", *SPECIES],
+        advanced=False,
+    )
+    low_hz: float | None = setting(
+        None, "Sound below this frequency is ignored by every step", unit="Hz", limits=(0, 500_000)
+    )
+    high_hz: float | None = setting(
+        None, "Sound above this frequency is ignored by every step", unit="Hz", limits=(1, 500_000)
+    )
+    threshold_offset_db: float = setting(
+        0.0, "Added to the amplitude segmenter's thresholds; lower finds fainter sounds", unit="dB", limits=(-40, 40)
+    )
+    shortest_segment_ms: float | None = setting(None, "Shorter sounds are dropped", unit="ms", limits=(0, 5_000))
+    shortest_gap_ms: float | None = setting(
+        None, "Sounds with a shorter gap between them are joined", unit="ms", limits=(0, 5_000)
+    )
+    segmenter_model: str = setting(
+        "nccratliri/whisperseg-base-animal-vad", "The checkpoint of the whisperseg segmenter: a hub name or a folder"
+    )
+    whisperseg_trim_ms: float = setting(
+        0.0,
+        "Moves both edges of whisperseg's segments inward. Checkpoints trained with WhisperSeg's code since July 2025 "
+        "need half a window (8 at 32 kHz); the published ones need none",
+        unit="ms",
+        limits=(0, 100),
+    )
+    device: str = device_setting()
+
+    def scale(self, rates: Sequence[int], ultrasound: bool = True, peak_hz: float | None = None) -> Scale:
+        """The species' preset for recordings at these rates, with the values chosen here in place of its own.
+
+        For "auto" it follows from the usual rate and whether any `ultrasound` was heard. The audible band widens to
+        take in the `peak_hz` of segments that a person marked.
+        """
+        scale, rate = SPECIES.get(self.species, AUDIBLE), median_low(rates)
+        if self.species == "auto" and ultrasound and rate > HIGHEST_AUDIBLE_RATE:
+            scale = ULTRASONIC if rate <= HIGHEST_RODENT_RATE else SPECIES["bat"]
+        elif self.species == "auto" and peak_hz is not None:
+            low_hz = HEADROOM * peak_hz / BAND_RATIO if peak_hz < HEADROOM * scale.low_hz else scale.low_hz
+            scale = replace(scale, low_hz=low_hz, high_hz=max(scale.high_hz, HEADROOM * peak_hz))
+        chosen = {field.name: getattr(self, field.name, None) for field in fields(Scale)}
+        scale = replace(scale, **{name: value for name, value in chosen.items() if value is not None})
+        return replace(scale, high_hz=min(scale.high_hz, max(rates) / 2))
+
+
+@dataclass(frozen=True)
+class FeatureSettings(Settings):
+    features: str = setting(
+        "shape",
+        "What describes a segment; whisper, raw and pca are the paper's, and only the whisper kinds need a download",
+        choices=FEATURES,
+    )
+    model: str = setting(
+        "openai/whisper-base", "The Whisper model of the whisper features: a size such as tiny, a hub name or a folder"
+    )
+    device: str = device_setting()
+
+
+@dataclass(frozen=True)
+class ClusterSettings(Settings):
+    method: str = setting(
+        "auto",
+        "How clusters are found; hdbscan and kmeans are the paper's, on the embedding",
+        choices=["auto", "hdbscan", "kmeans"],
+    )
+    min_cluster_size: int = setting(
+        20, "The smallest cluster that hdbscan and kmeans look for", unit="segments", limits=(2, 100_000)
+    )
+    neighbours: int = setting(
+        15, "How many similar segments place each one in the embedding", unit="segments", limits=(2, 200)
+    )
+    min_dist: float = setting(
+        0.1, "How tightly similar segments may pack in the embedding", unit="UMAP units", limits=(0, 1)
+    )
+    seed: int = setting(0, "The same input and seed give the same result", limits=(0, 2**31 - 1))
+
+
+@dataclass(frozen=True)
+class AudioSettings(Settings):
+    channel: int | None = setting(
+        None,
+        "Which channel of each file to use, counted from 1; automatic is the first that is not dead",
+        limits=(1, 1024),
+    )
+    folder_labels: bool = setting(False, 'Label each segment with its file\'s subfolder, as the labeling "imported"')
+
+
+STEPS: dict[str, type[Settings]] = {
+    "audio": AudioSettings,
+    "segmenting": SegmentSettings,
+    "features": FeatureSettings,
+    "clustering": ClusterSettings,
+}
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    audio: AudioSettings = field(default_factory=AudioSettings)
+    segmenting: SegmentSettings = field(default_factory=SegmentSettings)
+    features: FeatureSettings = field(default_factory=FeatureSettings)
+    clustering: ClusterSettings = field(default_factory=ClusterSettings)
+
+    @staticmethod
+    def options() -> Iterator[Option]:
+        """Every setting once; steps that share a name share its value."""
+        return iter({option.name: option for step in STEPS.values() for option in step.options()}.values())
+
+    @classmethod
+    def from_options(cls, /, preset: str | None = None, **options: Any) -> "RunSettings":
+        """From settings by their bare names. They override the preset's, which override the defaults."""
+        if preset not in (None, *PRESETS):
+            raise VocalclustError(f"There is no preset {reprlib.repr(preset)}; choose one of: {', '.join(PRESETS)}.")
+        if unknown := options.keys() - {option.name for option in cls.options()}:
+            raise VocalclustError(f"There is no setting {min(unknown)!r}. `vocalclust run --help` lists them.")
+        options = PRESETS.get(preset or "", {}) | options
+        steps: dict[str, Any] = {
+            name: step(**{f.name: options[f.name] for f in fields(step) if f.name in options})
+            for name, step in STEPS.items()
+        }
+        return cls(**steps)
+
+    def libraries(self, segmented: bool) -> list[str]:
+        """Those that a run uses, for its methods paragraph. `segmented` says whether the segmenter had a part."""
+        segmenter, paper = self.segmenting.segmenter * segmented, self.clustering.method != "auto"
+        network = segmenter == "whisperseg" or "whisper" in self.features.features
+        used = {
+            "scikit-learn": paper or segmenter in ("learned", "whisperseg"),
+            "hdbscan": paper,
+            "torch": network,
+            "transformers": network,
+        }
+        return ["napari-vocalclust", "numpy", "scipy", "umap-learn", *(name for name in used if used[name])]
+
+    def as_options(self) -> dict[str, Any]:
+        """The inverse of `from_options`."""
+        return {name: value for step in asdict(self).values() for name, value in step.items()}
+
+
+@dataclass(frozen=True)
+class CompareSettings(Settings):
+    by: str = setting(
+        "auto",
+        "What is counted: the segments that both have, or time bins; auto takes bins when the boundaries differ",
+        choices=["auto", "segments", "bins"],
+    )
+    unassigned: str = setting(
+        "cluster", "Whether unassigned segments count as one cluster or are left out", choices=["cluster", "ignore"]
+    )
+    bin_ms: float = setting(1.0, "The length of a time bin", unit="ms", limits=(0.01, 10_000))
+    tolerance_ms: float = setting(
+        10.0, "How near both edges must be for a hit in the segment F1", unit="ms", limits=(0, 10_000)
+    )
+
+
+BOUT_GAP_S = 0.5
+"""A longer silence ends a bout."""
+FIGURE_FORMATS = ("svg", "pdf", "png")

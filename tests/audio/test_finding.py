@@ -11,7 +11,7 @@ import soundfile
 
 from napari_vocalclust.audio.finding import open_recordings
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.errors import AudioError, VocalclustError
+from napari_vocalclust.common.errors import AudioError, VocalclustError
 
 
 @pytest.fixture

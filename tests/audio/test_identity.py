@@ -10,11 +10,11 @@ import pytest
 import soundfile
 
 import napari_vocalclust as vc
-from napari_vocalclust.audio.identity import copies, match_recordings
+from napari_vocalclust.audio.finding import copies, match_recordings
 from napari_vocalclust.audio.recording import Recording, stamp_of
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import AudioError
-from napari_vocalclust.workflow.exchanging.relink import search_recordings
+from napari_vocalclust.common.errors import AudioError
+from napari_vocalclust.workflow.relink import search_recordings
 
 NOISE = np.random.default_rng(0).integers(-(2**30), 2**30, (30_000, 2), np.int32)
 

@@ -175,5 +175,5 @@ def test_a_hint_is_quoted_for_the_users_shell(vocalclust, project_path, monkeypa
         monkeypatch.setattr(sys, "platform", system)  # only now, as libraries read it when they load
         return Mock()
 
-    monkeypatch.setattr("napari_vocalclust.workflow.comparing.tuning.search_settings", search_settings)
+    monkeypatch.setattr("napari_vocalclust.workflow.validate.search_settings", search_settings)
     assert f"--settings {shown} " in vocalclust("tune", project_path, "-o", f"{name}.json")[1]

@@ -4,8 +4,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from napari_vocalclust import VocalclustError, find_blobs
-from napari_vocalclust.clustering.blobs import grow_blob, stable_settings
-from napari_vocalclust.clustering.landscape import Landscape
+from napari_vocalclust.clustering.blobs import Density, grow_blob, stable_settings
 
 
 def clouds(centres, size=300):
@@ -46,10 +45,10 @@ def test_a_tiny_radius_leaves_every_point_alone():
 
 
 def test_no_points_give_no_blobs():
-    landscape = Landscape([], 1)
+    density = Density([], 1)
     assert find_blobs(np.empty((0, 2)), 1, 0).shape == (0,)
-    assert landscape.image().outlines(0) == []
-    assert len(landscape.members_at([0, 0], 0)) == 0
+    assert density.image().outlines(0) == []
+    assert len(density.members_at([0, 0], 0)) == 0
     assert stable_settings(np.empty((0, 2)))[0] > 0
 
 
@@ -64,12 +63,12 @@ def test_bad_input_is_explained(arguments):
 
 def test_the_image_the_outlines_and_a_click_agree_with_the_blobs():
     points = clouds([[0, 0], [30, 8]])
-    landscape = Landscape(points, 1.5)
-    image, blobs = landscape.image(), find_blobs(points, 1.5, 30)
+    density = Density(points, 1.5)
+    image, blobs = density.image(), find_blobs(points, 1.5, 30)
     pixels = np.rint((points - image.origin) / image.pixel).astype(int)
-    assert np.corrcoef(image.heights[*pixels.T], landscape.heights())[0, 1] > 0.99
-    assert np.array_equal(landscape.members_at([30, 8], 30), np.flatnonzero(blobs == blobs[300:].max()))
-    assert len(landscape.members_at([15, 4], 30)) == len(landscape.members_at([-1e9, 1e9], 0)) == 0
+    assert np.corrcoef(image.heights[*pixels.T], density.heights())[0, 1] > 0.99
+    assert np.array_equal(density.members_at([30, 8], 30), np.flatnonzero(blobs == blobs[300:].max()))
+    assert len(density.members_at([15, 4], 30)) == len(density.members_at([-1e9, 1e9], 0)) == 0
     outlines = sorted(image.outlines(30), key=len)[-2:]
     assert all(np.array_equal(path[0], path[-1]) for path in outlines)
     np.testing.assert_allclose(sorted(path.mean(axis=0).tolist() for path in outlines), [[0, 0], [30, 8]], atol=0.6)
@@ -85,8 +84,8 @@ def test_the_stable_start_separates_clouds_even_if_they_touch(gap):
 
 
 def test_a_blob_grows_until_just_before_it_touches_another():
-    landscape = Landscape(clouds([[0, 0], [5, 0]]), 1)
-    threshold = grow_blob(landscape, landscape.members_at([0, 0], 80), 80)
-    other = landscape.members_at([5, 0], 80)
-    assert not np.isin(other, landscape.members_at([0, 0], threshold)).any()
-    assert np.isin(other, landscape.members_at([0, 0], threshold - 1)).all()
+    density = Density(clouds([[0, 0], [5, 0]]), 1)
+    threshold = grow_blob(density, density.members_at([0, 0], 80), 80)
+    other = density.members_at([5, 0], 80)
+    assert not np.isin(other, density.members_at([0, 0], threshold)).any()
+    assert np.isin(other, density.members_at([0, 0], threshold - 1)).all()

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 import napari_vocalclust as vc
 from napari_vocalclust.clustering.cluster import cluster, count_range, find_clusters, recut
 from napari_vocalclust.clustering.neighbours import nearest
-from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.settings import ClusterSettings
 
 
 def types(sizes, dimensions=20, noise=0.2, seed=0):

@@ -8,10 +8,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from napari_vocalclust.clustering import embedding
+from napari_vocalclust.clustering.cluster import paper_clusters
 from napari_vocalclust.clustering.embedding import embed, fuzzy_graph, place
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
-from napari_vocalclust.clustering.paper import paper_clusters
-from napari_vocalclust.clustering.settings import ClusterSettings
+from napari_vocalclust.settings import ClusterSettings
 
 SETTINGS = ClusterSettings()
 

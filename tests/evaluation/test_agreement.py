@@ -8,10 +8,10 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.evaluation.agreement import agreement
-from napari_vocalclust.evaluation.settings import CompareSettings
 from napari_vocalclust.evaluation.timeline import counterparts, pair_segments
+from napari_vocalclust.settings import CompareSettings
 
 
 def table(rows, tags=""):

@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from napari_vocalclust.evaluation.contingency import Contingency
-from napari_vocalclust.evaluation.sequence import transition_entropy, transitions
-from napari_vocalclust.evaluation.significance import stars, summarise
-from napari_vocalclust.evaluation.voting import vote
+from napari_vocalclust.workflow.consensus import vote
+from napari_vocalclust.workflow.repertoire import transition_entropy, transitions
+from napari_vocalclust.workflow.study import stars, summarise
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -5,12 +5,11 @@ import soundfile
 from napari_vocalclust import VocalclustError
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.whisper_mel import whisper_log_mel
+from napari_vocalclust.audio.whisper import whisper_log_mel
 from napari_vocalclust.clustering.neighbours import other_neighbours
-from napari_vocalclust.features import reduction
+from napari_vocalclust.features import extract
 from napari_vocalclust.features.extract import apply_features, fit_features
-from napari_vocalclust.features.settings import FeatureSettings
-from napari_vocalclust.progress import silent
+from napari_vocalclust.settings import FeatureSettings
 
 RATE = 32000
 PITCHES = np.tile([1500, 3000, 6000], 4)
@@ -76,14 +75,13 @@ def test_a_checkpoint_without_an_encoder_is_refused(tones, whisper, tmp_path):
 
 
 def test_components_from_a_sample_serve_all_and_say_what_they_miss(tones, monkeypatch):
-    monkeypatch.setattr(reduction, "AT_ONCE", 5)
+    monkeypatch.setattr(extract, "AT_ONCE", 5)
     rows = np.random.default_rng(0).normal(size=(12, 2)) @ np.eye(2, 6)
 
-    def describe(segments, progress):
-        return rows[segments.start // 8000]
-
-    scores, fitted = reduction.fit_reduced(tones, describe, silent, 2, remainder=True)
+    kind = extract.Kind(lambda *_: {}, lambda segments, *_: rows[segments.start // 8000], 2, remainder=True)
+    monkeypatch.setitem(extract.KINDS, "shape", kind)
+    scores, fitted = fit_features(tones, FeatureSettings())
     np.testing.assert_allclose(np.linalg.norm(scores - scores[0], axis=1), np.linalg.norm(rows - rows[0], axis=1), 1e-4)
     rows[3, 5] = 7
-    remainder = reduction.apply_reduced(tones, describe, fitted, silent)[:, -1]
-    np.testing.assert_allclose(remainder, reduction.REMAINDER_WEIGHT * rows[:, 5], atol=1e-4)
+    remainder = apply_features(tones, FeatureSettings(), fitted)[:, -1]
+    np.testing.assert_allclose(remainder, extract.REMAINDER_WEIGHT * rows[:, 5], atol=1e-4)

@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import chirp
 
+from napari_vocalclust.audio.band import EVERY_FREQUENCY
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.scale import EVERY_FREQUENCY
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.features.band import choose_band
 from napari_vocalclust.features.extract import apply_features, fit_features
-from napari_vocalclust.features.patches import patches
-from napari_vocalclust.features.settings import FeatureSettings
+from napari_vocalclust.features.mel import choose_band
+from napari_vocalclust.features.whisper import patches
+from napari_vocalclust.settings import FeatureSettings
 
 SHAPE = FeatureSettings()
 

@@ -11,13 +11,13 @@ from praatio import textgrid
 
 import napari_vocalclust as vc
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.reading import read_annotations
 from napari_vocalclust.formats.table import csv_bytes
 from napari_vocalclust.project.table import fill_from_table, to_table
-from napari_vocalclust.workflow.exchanging.exporting import export
-from napari_vocalclust.workflow.exchanging.importing import import_labeling
+from napari_vocalclust.workflow.export import export
+from napari_vocalclust.workflow.importing import import_labeling
 
 AWKWARD = ["01", "1", "21", "NA", "Zwitscher-ä", "=1+1", "'=1+1", "<b>x</b>", "../a", "@", "-", "-1", '"q', "a,b;c", ""]
 OUTPUTS = [

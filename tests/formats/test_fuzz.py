@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.reading import is_annotation
 

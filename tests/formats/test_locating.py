@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.locating import locate
 
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\n"

@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 from scipy.io import savemat
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats import cells, text
 from napari_vocalclust.formats.names import match_names
 from napari_vocalclust.formats.reading import find_annotations, is_annotation, read_annotations

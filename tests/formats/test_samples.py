@@ -5,7 +5,7 @@ import pytest
 from praatio import textgrid
 
 from napari_vocalclust.audio.finding import open_recordings
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.reading import find_annotations, is_annotation, read_annotations
 

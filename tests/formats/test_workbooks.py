@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 from openpyxl.styles import Font
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.reading import read_annotations
 

@@ -8,10 +8,10 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 
-from napari_vocalclust.plugin.bench import Bench
-from napari_vocalclust.plugin.state.jobs import Jobs
+from napari_vocalclust.common.progress import silent
+from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.plugin.jobs import Jobs
 from napari_vocalclust.plugin.window import Workbench
-from napari_vocalclust.progress import silent
 
 PLUGIN = "napari-vocalclust"
 
@@ -33,24 +33,24 @@ def inline_jobs(monkeypatch):
 
 
 @pytest.fixture
-def empty_bench(inline_jobs):
-    bench = Bench(ViewerModel())
-    yield bench
-    bench.close()
+def empty_controller(inline_jobs):
+    controller = Controller(ViewerModel())
+    yield controller
+    controller.close()
 
 
 @pytest.fixture
-def bench(empty_bench, project_path):
+def controller(empty_controller, project_path):
     """The synthetic bird's project, on a viewer with no window."""
-    empty_bench.viewer.open(project_path, plugin=PLUGIN)
-    return empty_bench
+    empty_controller.viewer.open(project_path, plugin=PLUGIN)
+    return empty_controller
 
 
 @pytest.fixture
-def answer(bench):
+def answer(controller):
     """Answers the question that a gesture has just asked."""
     asked = []
-    bench.session.messages.asked.connect(lambda question: asked.append(question))
+    controller.session.messages.asked.connect(lambda question: asked.append(question))
     return lambda text: asked.pop().then(text)
 
 
@@ -67,7 +67,7 @@ def window(viewer, project_path, inline_jobs, qtbot):
     viewer.open(project_path, plugin=PLUGIN)
     window = Workbench.of(viewer)
     qtbot.wait(50)
-    window.bench.fit()
+    window.controller.fit()
     window.spectrogram.draw()
     return window
 
@@ -95,7 +95,7 @@ def user(window, qtbot):
 
     def lasso(ids, modifier=Qt.KeyboardModifier.NoModifier):
         """Draw around these segments' points, and return all the segments inside."""
-        session, pixel = window.bench.session, 1 / window.viewer.scene.camera.zoom
+        session, pixel = window.controller.session, 1 / window.viewer.scene.camera.zoom
         shown = session.shown_ids()
         low, high = session.points[ids].min(axis=0), session.points[ids].max(axis=0)
         outside = np.maximum(low - session.points[shown], session.points[shown] - high).max(axis=1) / pixel

@@ -7,8 +7,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QFileDialog
 
 import napari_vocalclust as vc
-from napari_vocalclust.plugin.bench import Bench
-from napari_vocalclust.plugin.steps.compare import CompareStep
+from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.plugin.widgets.compare import CompareStep
 from napari_vocalclust.project.table import to_table
 
 
@@ -20,14 +20,14 @@ def step(qtbot, project_path):
         ann = project.new_labeling("Ann")
         ann.assign(ann.ids(), np.where(ann.ids() < 50, "<b>a", "b"))
         project.new_labeling("Ben", copy_of="Ann").assign([0, 1, 2], "b")
-    bench = Bench(ViewerModel())
-    bench.open_project(vc.Project.open(project_path))
-    step = CompareStep(bench, None)
+    controller = Controller(ViewerModel())
+    controller.open_project(vc.Project.open(project_path))
+    step = CompareStep(controller, None)
     qtbot.addWidget(step.native)
     step.native.show()
-    bench.session.jobs.wait()
+    controller.session.jobs.wait()
     yield step
-    bench.close()
+    controller.close()
 
 
 def press(step, text):

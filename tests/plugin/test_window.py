@@ -13,10 +13,9 @@ from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMes
 
 import napari_vocalclust as vc
 from napari_vocalclust.plugin.keys import COMMANDS
-from napari_vocalclust.plugin.launch import open_window
-from napari_vocalclust.plugin.views.clusters import NAME, PROOFREAD
-from napari_vocalclust.plugin.views.panel import STEPS
-from napari_vocalclust.plugin.window import Workbench
+from napari_vocalclust.plugin.widgets.clusters import NAME, PROOFREAD
+from napari_vocalclust.plugin.widgets.panel import STEPS
+from napari_vocalclust.plugin.window import Workbench, open_window
 
 PLUGIN = "napari-vocalclust"
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -25,7 +24,7 @@ PATIENCE_MS = 240_000
 
 
 def test_a_lasso_correction_is_in_the_saved_and_reopened_file(window, user, tmp_path):
-    viewer, session = window.viewer, window.bench.session
+    viewer, session = window.viewer, window.controller.session
     before = session.labeling.labels()
     caught = user.lasso(session.labeling.ids_in("2"))
     assert 0 < len(caught) < len(before)
@@ -46,14 +45,14 @@ def test_a_lasso_correction_is_in_the_saved_and_reopened_file(window, user, tmp_
     assert session.project.path == Path(saved)
     pd.testing.assert_series_equal(session.labeling.labels(), expected)
     assert list(viewer.layers["embedding"].features["label"]) == list(expected)
-    window.bench.fit()
+    window.controller.fit()
     assert list(user.lasso(caught)) == list(session.selection)
     user.press("Ctrl+Z")  # the copy has the history too
     pd.testing.assert_series_equal(session.labeling.labels(), before)
 
 
 def test_the_mouse_on_the_embedding(window, user):
-    session, page, camera = window.bench.session, window.bench.page, window.viewer.scene.camera
+    session, page, camera = window.controller.session, window.controller.page, window.viewer.scene.camera
     first = user.lasso(session.labeling.ids_in("1")[:1])
     far = np.linalg.norm(session.points - session.points[first[0]], axis=1).argmax()
     second = user.lasso([far], SHIFT)
@@ -67,7 +66,7 @@ def test_the_mouse_on_the_embedding(window, user):
     assert not window.viewer.layers["lasso"].data
     window.spectrogram.draw()
     assert picked in page.ids()
-    assert len(window.bench.spectrogram.boxes.data) == len(page.ids())
+    assert len(window.controller.spectrogram.boxes.data) == len(page.ids())
 
     centre = np.array(camera.center)
     user.drag(window.canvas, [(100, 100), (130, 100), (160, 100)], button=RIGHT)
@@ -94,7 +93,7 @@ def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
     assert theirs & {QKeySequence(command.key).toString() for command in COMMANDS.values()} == set()
 
     done = []
-    monkeypatch.setattr(window.bench, "do", lambda *call: done.append(call))
+    monkeypatch.setattr(window.controller, "do", lambda *call: done.append(call))
     for view in (window.canvas, window.spectrogram.canvas):
         view.setFocus()
         user.press(*(command.key for command in COMMANDS.values()), "3", "Shift+B")
@@ -106,7 +105,7 @@ def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
 
 
 def test_the_gallery_and_the_table(window, user, qtbot):
-    session, grid, table = window.bench.session, window.gallery.grid, window.clusters.table
+    session, grid, table = window.controller.session, window.gallery.grid, window.clusters.table
 
     def click_table(row, column, modifier=NONE):
         QTest.mouseClick(table.viewport(), LEFT, modifier, table.visualRect(table.model().index(row, column)).center())
@@ -114,8 +113,8 @@ def test_the_gallery_and_the_table(window, user, qtbot):
     def centre(place):
         return grid.cell(place).center().x(), grid.cell(place).center().y()
 
-    cards = window.gallery.board.cards
-    QTest.mouseClick(cards.viewport(), LEFT, NONE, cards.cell(1).center())
+    examples = window.gallery.overview.examples
+    QTest.mouseClick(examples.viewport(), LEFT, NONE, examples.cell(1).center())
     assert list(session.selection) == list(session.labeling.ids_in("2"))
     click_table(0, NAME)
     order = list(grid.ids)
@@ -146,15 +145,15 @@ def test_the_gallery_and_the_table(window, user, qtbot):
     assert session.labeling.clusters[1].color == "#123456"
     click_table(2, NAME, CTRL)
     count = len(session.labeling.clusters)
-    window.bench.do("clusters.merge")
+    window.controller.do("clusters.merge")
     assert table.model().rowCount() == count - 1
 
 
 def test_the_mouse_on_the_spectrogram(window, user):
-    bench, view = window.bench, window.spectrogram
-    session, segments = bench.session, bench.session.project.all_segments
-    a, b = bench.page.ids()[:2]
-    x, pixel = bench.spectrogram.x_of, bench.page.length / view.canvas.width()
+    controller, view = window.controller, window.spectrogram
+    session, segments = controller.session, controller.session.project.all_segments
+    a, b = controller.page.ids()[:2]
+    x, pixel = controller.spectrogram.x_of, controller.page.length / view.canvas.width()
 
     def drag(*samples):
         user.drag(view.canvas, [(x(sample), 60) for sample in samples])
@@ -179,27 +178,27 @@ def test_the_mouse_on_the_spectrogram(window, user):
     QTest.keyClick(view.canvas, Qt.Key.Key_Delete)
     assert len(session.labeling.ids()) == count
 
-    start, length = bench.page.start, bench.page.length
+    start, length = controller.page.start, controller.page.length
     for modifier, turn in ((CTRL, 120), (NONE, -120)):
         at = QPointF(1, 60)
         wheel = QWheelEvent(
             at, at, QPoint(), QPoint(0, turn), Qt.MouseButton.NoButton, modifier, Qt.ScrollPhase.NoScrollPhase, False
         )
         QApplication.sendEvent(view.canvas, wheel)
-    assert bench.page.length < length
-    assert bench.page.start > start
+    assert controller.page.length < length
+    assert controller.page.start > start
 
 
 def test_guided_labelling_from_the_keyboard(window, user, project_path):
-    session = window.bench.session
+    session = window.controller.session
     truth = pd.read_csv(project_path.parent / "bird" / "truth.csv", keep_default_na=False)
     found = session.project.segments().reset_index().sort_values("onset_s")
     truth = pd.merge_asof(found, truth.sort_values("onset_s"), on="onset_s", by="file", direction="nearest")
     truth = truth.set_index("segment")["label"].replace("call", "z").sort_index()
-    window.bench.do("labelings.blank")
+    window.controller.do("labelings.blank")
     user.type_in("me")
     user.press("G")
-    assert window.gallery.board.isVisible()
+    assert window.gallery.overview.isVisible()
     for _ in range(16):
         user.press(f"Shift+{truth[session.current].upper()}" if truth[session.current] else "X")
     assert "in doubt" in window.gallery.status.text()
@@ -209,7 +208,7 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
 
 
 def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
-    bench, session, panel = window.bench, window.bench.session, window.panel
+    controller, session, panel = window.controller, window.controller.session, window.panel
     slider = panel.unfold("Cluster").count
     slider.value = 3
     assert len(session.labeling.clusters) == 3
@@ -222,26 +221,26 @@ def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
     blob = session.selection
     user.press("P")
     [name] = set(session.labeling.labels()[blob])
-    assert session.labeling.clusters[session.labeling.cluster_id(name)].blob_radius == bench.blobs.radius
+    assert session.labeling.clusters[session.labeling.cluster_id(name)].blob_radius == controller.blobs.radius
     blobs.threshold.value = blobs.threshold.max
     assert not len(window.viewer.layers["blob outlines"].data)
 
     segment = panel.unfold("Segment")
     assert not window.viewer.layers["density"].visible
     segment.live.value = True
-    qtbot.waitUntil(lambda: bench.spectrogram.preview is not None, timeout=PATIENCE_MS)
-    threshold = bench.spectrogram.preview.threshold_db.mean()
+    qtbot.waitUntil(lambda: controller.spectrogram.preview is not None, timeout=PATIENCE_MS)
+    threshold = controller.spectrogram.preview.threshold_db.mean()
     segment.form.fields["threshold_offset_db"][1].value = 6
-    qtbot.waitUntil(lambda: bench.spectrogram.preview.threshold_db.mean() > threshold + 3, timeout=PATIENCE_MS)
+    qtbot.waitUntil(lambda: controller.spectrogram.preview.threshold_db.mean() > threshold + 3, timeout=PATIENCE_MS)
     window.spectrogram.draw()
-    assert len(bench.spectrogram.lines.data) > 100
+    assert len(controller.spectrogram.lines.data) > 100
     low = segment.form.fields["low_hz"][1]
     low.value = 800
     assert session.settings.segmenting.low_hz == 800
     segment.form._more.value = True
     low.native.setFocus()
     user.press("Return")  # ends the typing, and proofreads nothing
-    assert bench.shelf.title.startswith("Blob")
+    assert controller.gallery.title.startswith("Blob")
     low.value = low.min
     assert session.settings.segmenting.low_hz is None
 
@@ -259,7 +258,7 @@ def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
 
 
 def test_names_stay_text_and_the_window_fits_a_laptop(window, user):
-    name, session = "<b>x</b>" * 12, window.bench.session
+    name, session = "<b>x</b>" * 12, window.controller.session
     user.press("Down", "F2")
     user.type_in(name)
     user.press("T")
@@ -284,7 +283,7 @@ def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):
     other = make_napari_viewer()
     window.main.activateWindow()
     other.open(project_path, plugin=PLUGIN)
-    second = Workbench.of(other).bench
+    second = Workbench.of(other).controller
     assert "read-only" in other.title
     assert "read-only" not in window.viewer.title
     second.do("clusters.next")
@@ -297,15 +296,15 @@ def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):
 def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypatch, qtbot):
     folder = project_path.parent / "bird"
     _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Workbench")
-    panel, session = widget.workbench.panel, widget.workbench.bench.session
+    panel, session = widget.workbench.panel, widget.workbench.controller.session
     assert not panel.run.isEnabled()
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(folder))
     panel.open_folder.click()
     qtbot.waitUntil(panel.run.isEnabled, timeout=PATIENCE_MS)
 
     panel.run.click()
-    assert panel.news.bar.isVisible()
-    panel.news.cancel.click()
+    assert panel.status.bar.isVisible()
+    panel.status.cancel.click()
     assert not session.jobs.busy and not list(folder.glob("*.vocalclust"))
 
     panel.run.click()
@@ -323,11 +322,11 @@ def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypa
 
 
 def test_dropping_files_and_closing_docks(window, project_path, qtbot):
-    viewer, session, truth = window.viewer, window.bench.session, project_path.parent / "bird" / "truth.csv"
+    viewer, session, truth = window.viewer, window.controller.session, project_path.parent / "bird" / "truth.csv"
     viewer.open(truth, plugin=PLUGIN)
     assert session.labeling.name == "imported"
     qtbot.waitUntil(lambda: not viewer.layers[truth.name].visible)
-    assert window.bench.is_lassoing
+    assert window.controller.is_lassoing
 
     urls = QMimeData()
     urls.setUrls([QUrl.fromLocalFile(str(truth))])
@@ -339,7 +338,7 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     qtbot.waitUntil(lambda: not dock.isFloating())
 
     viewer.window.remove_dock_widget(window.gallery)
-    window.bench.do("clusters.next")
+    window.controller.do("clusters.next")
     viewer.window.add_plugin_dock_widget(PLUGIN, "Workbench")
     qtbot.waitUntil(lambda: window.gallery.isVisible() and window.panel.isVisible())
     assert len(window.main.tabifiedDockWidgets(window.panel.parent().parent())) == 2
@@ -348,11 +347,11 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
 def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_viewer, monkeypatch, tmp_path):
     monkeypatch.setattr("napari.Viewer", lambda **_: make_napari_viewer())
     window = open_window(tmp_path / "absent.vocalclust")
-    assert "There is no project" in window.panel.news.message.text()
+    assert "There is no project" in window.panel.status.message.text()
 
 
 def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path, monkeypatch):
-    window.bench.do("labelings.blank")
+    window.controller.do("labelings.blank")
     user.type_in("me")
     user.press("G", "Shift+A", "Shift+B")
     with monkeypatch.context() as patch:  # closing for good is left to the fixture

@@ -9,9 +9,9 @@ from napari.components import ViewerModel
 
 import napari_vocalclust as vc
 from napari_vocalclust.audio.finding import open_recordings
-from napari_vocalclust.plugin.bench import Bench
-from napari_vocalclust.plugin.state.jobs import Jobs
-from napari_vocalclust.plugin.state.messages import Messages
+from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.plugin.jobs import Jobs
+from napari_vocalclust.plugin.messages import Messages
 
 
 def test_one_worker_serves_jobs_reports_errors_and_is_replaced_when_it_dies(bird, tmp_path):
@@ -63,11 +63,11 @@ def test_the_worker_needs_no_main_guard_and_ends_with_a_parent_that_crashes(tmp_
 
 
 def test_cancel_leaves_no_drawn_segment_without_a_point(project_path):
-    bench = Bench(ViewerModel())
-    bench.do("files.open", project_path)
-    bench.do("files.cluster")
-    bench.do("segments.draw", 100, 2000)
-    bench.session.jobs.cancel()
-    bench.session.jobs.wait()
-    assert np.isfinite(bench.session.points[bench.session.labeling.ids()]).all()
-    bench.close()
+    controller = Controller(ViewerModel())
+    controller.do("files.open", project_path)
+    controller.do("files.cluster")
+    controller.do("segments.draw", 100, 2000)
+    controller.session.jobs.cancel()
+    controller.session.jobs.wait()
+    assert np.isfinite(controller.session.points[controller.session.labeling.ids()]).all()
+    controller.close()

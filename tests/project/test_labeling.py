@@ -4,7 +4,7 @@ import pytest
 import napari_vocalclust as vc
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.curating.regroup import split_cluster
+from napari_vocalclust.workflow.regroup import split_cluster
 
 
 def snapshot(labeling):

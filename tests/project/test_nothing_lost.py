@@ -12,11 +12,11 @@ import pytest
 import soundfile
 
 import napari_vocalclust as vc
-from napari_vocalclust.project.settings import RunSettings
-from napari_vocalclust.workflow.analysing.analysis import project_features
-from napari_vocalclust.workflow.analysing.rerun import recluster
-from napari_vocalclust.workflow.curating.boundaries import draw_segment
-from napari_vocalclust.workflow.exchanging.relink import lost_recordings, relink
+from napari_vocalclust.settings import RunSettings
+from napari_vocalclust.workflow.analysis import project_features
+from napari_vocalclust.workflow.boundaries import draw_segment
+from napari_vocalclust.workflow.relink import lost_recordings, relink
+from napari_vocalclust.workflow.rerun import recluster
 
 EDIT_FOREVER = """
 import itertools, sys

@@ -12,8 +12,8 @@ import soundfile
 
 import napari_vocalclust as vc
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.analysing.analysis import features_like, project_features
-from napari_vocalclust.workflow.analysing.rerun import resegment
+from napari_vocalclust.workflow.analysis import features_like, project_features
+from napari_vocalclust.workflow.rerun import resegment
 
 
 @pytest.fixture

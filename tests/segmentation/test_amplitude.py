@@ -8,10 +8,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from napari_vocalclust.audio.finding import open_recordings
-from napari_vocalclust.errors import AudioError, VocalclustError
+from napari_vocalclust.common.errors import AudioError, VocalclustError
 from napari_vocalclust.segmentation import blocks
 from napari_vocalclust.segmentation.segment import choose_scale, find_segments, preview, segment_recording
-from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.settings import SegmentSettings
 
 SPANS = [(0.5, 0.6), (0.65, 0.8), (1.4, 1.45)]
 

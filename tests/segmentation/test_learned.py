@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import soxr
 
+from napari_vocalclust.audio.band import AUDIBLE
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.segmentation import blocks
 from napari_vocalclust.segmentation.segment import find_segments, segment_recording
-from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.segmentation.species import AUDIBLE
+from napari_vocalclust.settings import SegmentSettings
 
 LEARNED = SegmentSettings("learned")
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.segmentation import whisperseg
-from napari_vocalclust.segmentation.runs import runs_of
+from napari_vocalclust.segmentation.blocks import runs_of
 from napari_vocalclust.segmentation.segment import find_segments
-from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.segmentation.whisperseg_output import consolidate, parse, stitch
+from napari_vocalclust.segmentation.whisperseg import consolidate, parse, stitch
+from napari_vocalclust.settings import SegmentSettings
 
 COLUMNS = 40
 

@@ -11,8 +11,8 @@ import soundfile
 import napari_vocalclust as vc
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.cli.main import main
-from napari_vocalclust.features import shape
-from napari_vocalclust.workflow.curating.boundaries import draw_segment
+from napari_vocalclust.features.extract import KINDS
+from napari_vocalclust.workflow.boundaries import draw_segment
 
 
 @pytest.fixture(scope="module")
@@ -77,14 +77,14 @@ def test_an_interrupted_run_of_other_labels_is_not_mixed_in(taught, new, expecte
 
 
 def test_a_process_per_core_gives_the_same_table(taught, new, expected, tmp_path, monkeypatch):
-    monkeypatch.setattr("napari_vocalclust.workflow.batch.label.WORTH_PROCESSES", 0)
+    monkeypatch.setattr("napari_vocalclust.workflow.label.WORTH_PROCESSES", 0)
     assert vc.label(new, taught, tmp_path / "out.csv", labeling="imported").path.read_bytes() == expected.read_bytes()
 
 
 def test_a_killed_job_leaves_no_process_behind():
     code = """
 import time
-from napari_vocalclust.workflow.batch.parallel import on_cores
+from napari_vocalclust.workflow.batch import on_cores
 for _ in on_cores(lambda shared, task: time.sleep(task), None, [0, 60, 60], parallel=True):
     print(flush=True)
 """
@@ -194,9 +194,10 @@ def test_the_device_is_the_one_asked_for_or_the_projects_if_there_is_one(
     new, tmp_path, monkeypatch, stored, asked, used
 ):
     path = vc.run(new / "synthetic_01.wav", tmp_path / "p", device=stored).path
-    devices, apply = set(), shape.apply
+    devices, kind = set(), KINDS["shape"]
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: False)
-    monkeypatch.setattr(shape, "apply", lambda *given: devices.add(given[1].device) or apply(*given))
+    spy = kind._replace(describe=lambda *given: devices.add(given[1].device) or kind.describe(*given))
+    monkeypatch.setitem(KINDS, "shape", spy)
     assert (
         main(["label", str(new / "synthetic_02.wav"), "--from", str(path), "-o", str(tmp_path / "o.csv"), *asked]) == 0
     )

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import napari_vocalclust as vc
-from napari_vocalclust.project.settings import RunSettings
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.analysing.rerun import recluster, resegment
-from napari_vocalclust.workflow.curating import boundaries
-from napari_vocalclust.workflow.curating.extend import add_recordings
-from napari_vocalclust.workflow.curating.regroup import set_cluster_count
-from napari_vocalclust.workflow.report.methods import analysis_methods
+from napari_vocalclust.reports.methods import analysis_methods
+from napari_vocalclust.settings import RunSettings
+from napari_vocalclust.workflow import boundaries
+from napari_vocalclust.workflow.extend import add_recordings
+from napari_vocalclust.workflow.regroup import set_cluster_count
+from napari_vocalclust.workflow.rerun import recluster, resegment
 
 OTHER_EDGES = RunSettings.from_options(threshold_offset_db=-2)
 

@@ -7,13 +7,12 @@ import soundfile
 from sklearn.metrics import adjusted_rand_score
 
 import napari_vocalclust as vc
-from napari_vocalclust.project.settings import RunSettings
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.workflow.analysing.analysis import project_points
-from napari_vocalclust.workflow.analysing.carrying import same_sounds
-from napari_vocalclust.workflow.analysing.rerun import recluster, resegment
-from napari_vocalclust.workflow.curating.extend import add_recordings, extend_labels
-from napari_vocalclust.workflow.curating.regroup import set_cluster_count, split_cluster
+from napari_vocalclust.settings import RunSettings
+from napari_vocalclust.workflow.analysis import project_points
+from napari_vocalclust.workflow.extend import add_recordings, extend_labels
+from napari_vocalclust.workflow.regroup import set_cluster_count, split_cluster
+from napari_vocalclust.workflow.rerun import recluster, resegment, same_sounds
 
 
 def truth(bird):

@@ -1,15 +1,18 @@
-"""Finding the recordings among files and folders."""
+"""Finding the recordings among files and folders, and which of them are the same one."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
+from napari_vocalclust.audio.fingerprint import file_fingerprint
+from napari_vocalclust.audio.length import stamp_of
 from napari_vocalclust.audio.recording import Recording, check_name, printable
-from napari_vocalclust.errors import AudioError, VocalclustError
-from napari_vocalclust.progress import Progress, silent
-from napari_vocalclust.threads import in_threads
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import AudioError, VocalclustError
+from napari_vocalclust.common.progress import Progress, in_threads, silent
 
 _NOT_SUFFIXES = {"RAW", "MAT4", "MAT5", "HTK"}  # headerless, or rarely sound
 SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats().keys() - _NOT_SUFFIXES}
@@ -126,3 +129,67 @@ def relative_names(paths: Sequence[Path]) -> list[str]:
         return [path.as_posix() for path in paths]
     depth = len(Path(os.path.commonpath([path.parent for path in paths])).parts)
     return ["/".join(path.parts[depth:]) for path in paths]
+
+
+def match_recordings(known: Sequence[Recording], recordings: Sequence[Recording]) -> Array:
+    """Each recording's place among the known ones, or -1.
+
+    Sound and channel decide. Identical copies are told apart by the longest matching tail of their paths.
+    """
+    keys = _keys([*known, *recordings])
+    twins: dict[tuple[str, int], list[int]] = {}
+    for id, key in enumerate(keys[: len(known)]):
+        twins.setdefault(key, []).append(id)
+    pairs = [
+        (-shared_tail(recording.path.parts, known[id].path.parts), row, id)
+        for row, recording in enumerate(recordings)
+        for id in twins.get(keys[len(known) + row], [])
+    ]
+    ids, taken = np.full(len(recordings), -1), set()
+    for _, row, id in sorted(pairs):
+        if ids[row] < 0 and id not in taken:
+            ids[row] = id
+            taken.add(id)
+    return ids
+
+
+def copies(recordings: Sequence[Recording]) -> dict[int, int]:
+    """For the row of each later copy, the row of the first recording with the same samples and channel."""
+    firsts: dict[tuple[str, int], list[int]] = {}
+    found = {}
+    for row, key in enumerate(_keys(recordings)):
+        rivals = firsts.setdefault(key, [])
+        first = next((first for first in rivals if _confirmed(recordings[first], recordings[row])), None)
+        if first is None:
+            rivals.append(row)
+        else:
+            found[row] = first
+    return found
+
+
+def _confirmed(a: Recording, b: Recording) -> bool:
+    """A damaged FLAC keeps its original's fingerprint, and must not stand in for it."""
+    return all(x.known_by_file or not y.path.is_file() or x.is_in(y.path) for x, y in ((a, b), (b, a)))
+
+
+def _keys(recordings: Sequence[Recording]) -> list[tuple[str, int]]:
+    """Fingerprint and channel. Where fingerprints of files meet those of sounds, the file at hand translates."""
+    by_size: dict[str, list[Recording]] = {}
+    for recording in recordings:
+        if not recording.known_by_file:
+            by_size.setdefault(recording.stamp.partition(":")[0], []).append(recording)
+    today = {}
+    if by_size:
+        old = [recording for recording in recordings if recording.known_by_file]
+        today = {r.fingerprint: new.fingerprint for r in old if not (new := r.current()).known_by_file}
+        for size in {r.stamp.partition(":")[0] for r in old if r.fingerprint not in today}:
+            today |= {name: new.fingerprint for new in by_size.get(size, []) if (name := _file_fingerprint(new))}
+    return [(today.get(r.fingerprint, r.fingerprint), r.channel) for r in recordings]
+
+
+def _file_fingerprint(recording: Recording) -> str | None:
+    try:
+        recording.verify()
+        return file_fingerprint(recording.path, stamp_of(recording.path))
+    except AudioError:
+        return None

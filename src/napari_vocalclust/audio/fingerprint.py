@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_vocalclust.audio.compressed import scan_flac
-from napari_vocalclust.audio.sound import BLOCK, LOSSY, WIDTHS, Sound, reading
-from napari_vocalclust.errors import AudioError
+from napari_vocalclust.audio.decoding import BLOCK, LOSSY, WIDTHS, Sound, reading
+from napari_vocalclust.audio.headers import scan_flac
+from napari_vocalclust.common.errors import AudioError
 
 OF_SOUND = "sound:"
 OF_FILE = "file:"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import BLOCK, Recording
+from napari_vocalclust.common.arrays import Array
 
 LONGEST_GAP = 2**16
 """Samples of silence that are cheaper to decode than to seek across."""

@@ -1,14 +1,18 @@
-"""Short-time spectra, and spectrograms for the eye."""
+"""Short-time spectra, spectrograms for the eye, and where the sound of segments peaks."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.band import EVERY_FREQUENCY, Band
 from napari_vocalclust.audio.recording import BLOCK, Recording
-from napari_vocalclust.audio.scale import Band
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.common.arrays import Array, sample_rows
 
 SILENCE = 1e-14
+
+SAMPLE = 200
+LENGTH, FRAMES = 256, 16
 
 
 def power_spectra(wave: Array, starts: Array | slice, length: int, n_fft: int | None = None) -> Array:
@@ -61,3 +65,19 @@ def _read_centred(recording: Recording, start: int, stop: int) -> Array:
     wave, recorded = recording.read(start, stop).copy(), slice(max(-start, 0), max(recording.frames - start, 0))
     wave[recorded] = centred(wave[recorded])
     return wave
+
+
+def peak_frequency(segments: Segments, within: Band = EVERY_FREQUENCY) -> float:
+    """The peak frequency that nine segments in ten stay below."""
+    sample = segments[sample_rows(len(segments), SAMPLE)]
+    return float(np.quantile([_peak(wave, rate, within) for _, wave, rate in sample.waves()], 0.9))
+
+
+def _peak(wave: Array, rate: int, within: Band) -> float:
+    """Where the power per octave, above the white noise, is greatest: rumble and hiss count for little."""
+    starts = np.linspace(0, len(wave), FRAMES).astype(int)
+    power = power_spectra(np.pad(centred(wave), LENGTH // 2), starts, LENGTH).mean(axis=0)[2:]
+    frequencies = np.fft.rfftfreq(LENGTH, 1 / rate)[2:]
+    inside = (within[0] <= frequencies) & (frequencies <= within[1])
+    strength = np.where(inside, (power - 2 * np.median(power)) * frequencies, -np.inf)
+    return float(np.clip(frequencies[strength.argmax()], *within))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.tags import TRUNCATED_END
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.tags import TRUNCATED_END
 
 RATE = 32_000
 RAMP_S = 0.004

@@ -16,9 +16,9 @@ from napari_vocalclust.cli.terminal import (
     quoted,
     show_notes,
 )
-from napari_vocalclust.evaluation.settings import BOUT_GAP_S, FIGURE_FORMATS, CompareSettings
-from napari_vocalclust.files import check_writable
-from napari_vocalclust.interrupts import last_step
+from napari_vocalclust.common.files import check_writable
+from napari_vocalclust.common.interrupts import last_step
+from napari_vocalclust.settings import BOUT_GAP_S, FIGURE_FORMATS, CompareSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +105,7 @@ def _add_page(parser: argparse.ArgumentParser, metavar: str) -> None:
 
 def compare(arguments: argparse.Namespace) -> None:
     """Agreement of every pair of labelings; one project alone compares its own."""
-    from napari_vocalclust.workflow.comparing.compare import compare
+    from napari_vocalclust.workflow.compare import compare
 
     options = given_options(arguments, CompareSettings.options())
     comparison = compare(
@@ -125,7 +125,7 @@ def report(arguments: argparse.Namespace) -> None:
     """One HTML page on a project: embedding, clusters, repertoire, agreement and methods."""
     check_writable(arguments.output, arguments.overwrite)
     with progress_bar() as progress, _open(arguments) as project:
-        from napari_vocalclust.workflow.report.pages import report
+        from napari_vocalclust.reports.contents import report
 
         options = given_options(arguments, CompareSettings.options())
         page = report(project, arguments.bout_gap_s, progress, **options)
@@ -138,8 +138,8 @@ def study(arguments: argparse.Namespace) -> None:
     """Manual, semi-automated and automated labelings over several animals: the paper's table and box plots."""
     check_writable(arguments.output, arguments.overwrite)
     with progress_bar() as progress:
-        from napari_vocalclust.workflow.comparing.study import study
-        from napari_vocalclust.workflow.report.pages import study_page
+        from napari_vocalclust.reports.contents import study_page
+        from napari_vocalclust.workflow.study import study
 
         kinds = dict(text.rpartition("=")[::2] for text in arguments.kind)
         result = study(arguments.projects, kinds, progress, **given_options(arguments, CompareSettings.options()))
@@ -152,7 +152,7 @@ def study(arguments: argparse.Namespace) -> None:
 
 def consensus(arguments: argparse.Namespace) -> None:
     """Add a labeling by majority, with the disputed segments unassigned and tagged for review."""
-    from napari_vocalclust.workflow.comparing.consensus import consensus, disputed
+    from napari_vocalclust.workflow.consensus import consensus, disputed
 
     with _open(arguments) as project:
         labeling = consensus(project, arguments.labelings, arguments.name)
@@ -162,7 +162,7 @@ def consensus(arguments: argparse.Namespace) -> None:
 def validate(arguments: argparse.Namespace) -> None:
     """The paper's split validation: how well four fifths of a labeling predict the rest."""
     with progress_bar() as progress, _open(arguments) as project:
-        from napari_vocalclust.workflow.comparing.validation import split_validation
+        from napari_vocalclust.workflow.validate import split_validation
 
         labeling = project.labeling(arguments.labeling)
         summary = f"{labeling.name}: {split_validation(labeling, progress=progress)}"
@@ -173,7 +173,7 @@ def tune(arguments: argparse.Namespace) -> None:
     """Search the clustering settings for those that agree best with an expert's labeling."""
     check_writable(arguments.output, arguments.overwrite)
     with progress_bar() as progress, _open(arguments) as project:
-        from napari_vocalclust.workflow.comparing.tuning import search_settings
+        from napari_vocalclust.workflow.validate import search_settings
 
         search = search_settings(project.labeling(arguments.labeling), progress)
     search.save(arguments.output, overwrite=arguments.overwrite)
@@ -182,7 +182,7 @@ def tune(arguments: argparse.Namespace) -> None:
 
 def context(arguments: argparse.Namespace) -> None:
     """Join a table of facts about the recordings, such as age or condition, and count clusters by them."""
-    from napari_vocalclust.workflow.comparing.context import context_counts, context_names, join_context
+    from napari_vocalclust.workflow.context import context_counts, context_names, join_context
 
     with _open(arguments) as project:
         if arguments.table:

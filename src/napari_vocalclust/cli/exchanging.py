@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from napari_vocalclust.cli.terminal import Commands, add_command, add_label_column, add_output, progress_bar, show_notes
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.registry import FORMATS
 
 
@@ -33,7 +33,7 @@ def add_commands(commands: Commands) -> None:
 def import_(arguments: argparse.Namespace) -> None:
     """Add another tool's annotations, or a colleague's labelings, to a project."""
     from napari_vocalclust.project.project import Project
-    from napari_vocalclust.workflow.exchanging.importing import import_labeling
+    from napari_vocalclust.workflow.importing import import_labeling
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         result = import_labeling(
@@ -52,7 +52,7 @@ def import_(arguments: argparse.Namespace) -> None:
 def export(arguments: argparse.Namespace) -> None:
     """Write a labeling as a table, or for another tool."""
     from napari_vocalclust.project.project import Project
-    from napari_vocalclust.workflow.exchanging.exporting import export
+    from napari_vocalclust.workflow.export import export
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         labeling = project.labeling(arguments.labeling)
@@ -64,7 +64,7 @@ def export(arguments: argparse.Namespace) -> None:
 def relink(arguments: argparse.Namespace) -> None:
     """Find a project's recordings after they have moved."""
     from napari_vocalclust.project.project import Project
-    from napari_vocalclust.workflow.exchanging.relink import relink
+    from napari_vocalclust.workflow.relink import relink
 
     with progress_bar() as progress, Project.open(arguments.project) as project:
         if lost := relink(project, arguments.folder, progress):

@@ -1,18 +1,24 @@
 """`vocalclust`: parse the arguments, run one command, and turn errors into messages."""
 
 import argparse
+import errno
 import gc
+import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any
 
 from napari_vocalclust.cli import evaluating, exchanging, running, viewing
-from napari_vocalclust.cli.streams import forgiving_streams
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.interrupts import Stopper, stopped_by
+from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.interrupts import Stopper, stopped_by
 
 INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+READER_LEFT = (errno.EPIPE, errno.EINVAL)
+"""The second is how Windows says it."""
 
 
 def parser() -> argparse.ArgumentParser:
@@ -56,3 +62,31 @@ def _command(arguments: Sequence[str] | None, afterwards: signal.Handlers | None
             print("Stopped." if saved else "Stopped. Nothing was lost.", file=sys.stderr)
             return INTERRUPTED
     return 0
+
+
+class _Forgiving:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        encoding = getattr(self._stream, "encoding", None) or "utf-8"
+        try:
+            self._stream.write(str.encode(text, encoding, "backslashreplace").decode(encoding))
+            self._stream.flush()
+        except OSError as error:
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, self._stream.fileno())  # or Python's own flush at exit would fail too
+            os.close(nowhere)
+            if error.errno not in READER_LEFT:
+                raise VocalclustError(f"Could not print the results: {error.strerror}.") from error
+        return len(text)
+
+
+@contextmanager
+def forgiving_streams() -> Iterator[None]:
+    output, errors = (stream and _Forgiving(stream) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(output), redirect_stderr(errors):
+        yield

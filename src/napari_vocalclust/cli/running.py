@@ -16,9 +16,8 @@ from napari_vocalclust.cli.terminal import (
     quoted,
     show_notes,
 )
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.models import DEVICES
-from napari_vocalclust.project.settings import PRESETS, RunSettings
+from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.settings import DEVICES, PRESETS, RunSettings
 
 
 def add_commands(commands: Commands) -> None:
@@ -82,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
     if "model" in given and options.get("segmenter") == "whisperseg" and "whisper" not in options.get("features", ""):
         options.setdefault("segmenter_model", options.pop("model"))  # the only model in use
     with progress_bar() as progress:
-        from napari_vocalclust.workflow.analysing.run import run
+        from napari_vocalclust.workflow.run import run
 
         result = run(
             arguments.audio,
@@ -102,7 +101,7 @@ def run(arguments: argparse.Namespace) -> None:
 def label(arguments: argparse.Namespace) -> None:
     """Name the segments of new recordings, as a project's labeling would."""
     with progress_bar() as progress:
-        from napari_vocalclust.workflow.batch.label import label
+        from napari_vocalclust.workflow.label import label
 
         result = label(
             arguments.audio,

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from napari_vocalclust.progress import Progress
+from napari_vocalclust.common.progress import Progress
 from napari_vocalclust.settings import Option
 
 Commands = Any

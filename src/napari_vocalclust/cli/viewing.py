@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from napari_vocalclust.cli.terminal import Commands, add_command, progress_bar
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.interrupts import as_usual
+from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.interrupts import as_usual
 
 
 def add_commands(commands: Commands) -> None:
@@ -18,7 +18,7 @@ def add_commands(commands: Commands) -> None:
 
 def demo(arguments: argparse.Namespace) -> None:
     """Analyse and open a synthetic bird; needs no network."""
-    from napari_vocalclust.workflow.analysing.demo import demo_project
+    from napari_vocalclust.workflow.run import demo_project
 
     with progress_bar() as progress:
         path = demo_project(progress)
@@ -38,7 +38,7 @@ def open_window(arguments: argparse.Namespace) -> None:
     if not any(map(find_spec, ("PyQt6", "PySide6"))):
         raise VocalclustError('The window needs Qt. Install it with: pip install --prefer-binary "napari[pyqt6]"')
     with as_usual():
-        from napari_vocalclust.plugin.launch import launch
+        from napari_vocalclust.plugin.window import launch
 
         launch(arguments.path)
 

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array, Fitted
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
 from napari_vocalclust.clustering.proofreading import NEIGHBOURS, majority
-from napari_vocalclust.components import principal_axes, sample_rows
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
+from napari_vocalclust.common.errors import VocalclustError
 
 METHODS = ("best", "paper")
 PAPER_COMPONENTS = 100
@@ -22,7 +21,7 @@ DECISIVENESS = 16
 AT_ONCE = 2048
 
 
-class Guesses(NamedTuple):
+class Predictions(NamedTuple):
     label: Array
     confidence: Array
     """From 0 to 1."""
@@ -52,10 +51,10 @@ def without_class(fitted: Fitted, label: int) -> Fitted:
     return fitted | {"known": fitted["known"][others], "labels": fitted["labels"][others]}
 
 
-def classify(fitted: Fitted, features: Array) -> Guesses:
+def classify(fitted: Fitted, features: Array) -> Predictions:
     batches = np.array_split(features, len(features) // AT_ONCE + 1)
     label, confidence, distance = map(np.concatenate, zip(*(_classify(fitted, b) for b in batches), strict=True))
-    return Guesses(label, confidence.astype(np.float32), distance > fitted["limit"])
+    return Predictions(label, confidence.astype(np.float32), distance > fitted["limit"])
 
 
 def _classify(fitted: Fitted, features: Array) -> tuple[Array, Array, Array]:

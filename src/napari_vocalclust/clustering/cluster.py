@@ -4,15 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array, Fitted
-from napari_vocalclust.clustering.embedding import embed
-from napari_vocalclust.clustering.forks import rank_forks
-from napari_vocalclust.clustering.hierarchy import Hierarchy, link
-from napari_vocalclust.clustering.neighbours import squared_distances
-from napari_vocalclust.clustering.paper import paper_clusters
-from napari_vocalclust.clustering.settings import ClusterSettings
-from napari_vocalclust.components import principal_axes, sample_rows
-from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.clustering.embedding import LOADING, embed, fit_to_extent, principal_plane, too_few_for_umap
+from napari_vocalclust.clustering.hierarchy import Hierarchy, link, rank_splits
+from napari_vocalclust.clustering.neighbours import nearest, squared_distances
+from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.settings import ClusterSettings
 
 MOST_DIMENSIONS = 128
 ROWS_FOR_AXES = 4096
@@ -52,16 +49,16 @@ def find_clusters(features: Array, seed: int) -> tuple[Array, Array, Fitted]:
         return *recut(tree, 1), tree
     points = _standardised(features)
     hierarchy = link(points, seed)
-    forks, cuts = rank_forks(points[hierarchy.order], hierarchy)
-    forks = forks[: FINEST_FACTOR * cuts + FINEST_EXTRA]
-    pieces = _pieces(hierarchy, forks)
+    splits, cuts = rank_splits(points[hierarchy.order], hierarchy)
+    splits = splits[: FINEST_FACTOR * cuts + FINEST_EXTRA]
+    pieces = _pieces(hierarchy, splits)
 
     squared = squared_distances(points, np.array([points[rows].mean(axis=0) for rows in pieces])) + 1e-12
     piece = squared.argmin(axis=1).astype(np.int16)
     for number, rows in enumerate(pieces):
         piece[rows] = number
     closeness = np.round(NEAREST * (squared.min(axis=1, keepdims=True) / squared) ** 2).astype(np.uint8)
-    tree = {"piece": piece, "closeness": closeness, "rank": np.argsort(hierarchy.middle[forks])}
+    tree = {"piece": piece, "closeness": closeness, "rank": np.argsort(hierarchy.middle[splits])}
     return *recut(tree, cuts + 1), tree
 
 
@@ -94,12 +91,71 @@ def _standardised(features: Array) -> Array:
     return (points / float(spread)).astype(np.float32, copy=False)
 
 
-def _pieces(hierarchy: Hierarchy, forks: Array) -> list[Array]:
-    """The rows of each branch that cutting `forks` leaves whole, in order. Strays between the cuts are in none."""
-    if len(forks) == 0:
+def _pieces(hierarchy: Hierarchy, splits: Array) -> list[Array]:
+    """The rows of each branch that cutting `splits` leaves whole, in order. Strays between the cuts are in none."""
+    if len(splits) == 0:
         return [hierarchy.order]
-    middles = np.sort(hierarchy.middle[forks])
-    starts = np.r_[hierarchy.start[forks], hierarchy.middle[forks]]
-    stops = np.r_[hierarchy.middle[forks], hierarchy.stop[forks]]
+    middles = np.sort(hierarchy.middle[splits])
+    starts = np.r_[hierarchy.start[splits], hierarchy.middle[splits]]
+    stops = np.r_[hierarchy.middle[splits], hierarchy.stop[splits]]
     whole = np.searchsorted(middles, starts, "right") == np.searchsorted(middles, stops, "left")
     return [hierarchy.order[start:stop] for start, stop in sorted(zip(starts[whole], stops[whole], strict=True))]
+
+
+def paper_clusters(
+    features: Array, settings: ClusterSettings, progress: Progress = silent
+) -> tuple[Array, Array, Array]:
+    """The embedding, a label per row (-1 where HDBSCAN finds no cluster) and a confidence from 0 to 1."""
+    plane = paper_plane(features, settings, progress)
+    progress("Clustering", 0, 0)
+    return fit_to_extent(plane), *cluster_plane(plane, settings)
+
+
+def cluster_plane(plane: Array, settings: ClusterSettings) -> tuple[Array, Array]:
+    """Labels and confidence by HDBSCAN, or by K-Means with HDBSCAN's number of clusters."""
+    labels, confidence = _hdbscan(plane, settings.min_cluster_size)
+    if settings.method == "kmeans":
+        labels, confidence = _kmeans(plane, max(labels.max() + 1, 1), settings.seed)
+    return labels.astype(np.int64), confidence.astype(np.float32)
+
+
+def paper_plane(features: Array, settings: ClusterSettings, progress: Progress = silent) -> Array:
+    """The cosine UMAP of the standardised features, in UMAP's own units."""
+    from sklearn.preprocessing import StandardScaler
+
+    scaled = StandardScaler().fit_transform(features)
+    if too_few_for_umap(scaled):
+        return principal_plane(scaled)
+    progress(LOADING, 0, 0)
+    from umap import UMAP
+
+    progress("Embedding", 0, 0)
+    return UMAP(
+        n_neighbors=min(settings.neighbours, len(scaled) - 1),
+        min_dist=settings.min_dist,
+        metric="cosine",
+        random_state=settings.seed,
+        n_jobs=1,
+        compatibility_layout=True,
+    ).fit_transform(scaled)
+
+
+def _hdbscan(plane: Array, min_cluster_size: int) -> tuple[Array, Array]:
+    if len(plane) <= min_cluster_size:
+        return np.full(len(plane), -1), np.zeros(len(plane))
+    from hdbscan import HDBSCAN
+
+    # One job: more would start worker processes, for the same result.
+    found = HDBSCAN(min_cluster_size=min_cluster_size, core_dist_n_jobs=1).fit(plane)
+    return found.labels_, found.probabilities_
+
+
+def _kmeans(plane: Array, count: int, seed: int) -> tuple[Array, Array]:
+    """The confidence is 1 at a centre and 0 halfway to the next."""
+    if count == 1:
+        return np.zeros(len(plane)), np.ones(len(plane))
+    from sklearn.cluster import KMeans
+
+    found = KMeans(count, n_init=10, random_state=seed).fit(plane)
+    own, next_best = nearest(found.cluster_centers_, plane, 2)[1].T
+    return found.labels_, 1 - own / next_best

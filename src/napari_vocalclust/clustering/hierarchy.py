@@ -1,35 +1,51 @@
-"""An average-linkage tree over any number of rows, in which every branch is one run of the sorted rows."""
+"""An average-linkage tree over any number of rows, and which of its splits part two types.
+
+Two groups are two types when they are far apart, by the standard of the whole repertoire, and a gap lies between
+them. Distance alone would cut a type that varies widely; a gap alone would part one day's renditions from the next's.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.neighbours import nearest, squared_distances
-from napari_vocalclust.components import sample_rows
+from napari_vocalclust.common.arrays import Array, sample_rows
 
 MOST_LINKED = 2500
 """Linkage is quadratic. Beyond this many rows it links a sample, and each other row follows its nearest one."""
 STRANGERS = 500
-"""Places in the sample for rows unlike the rest of it, which is where rare types are."""
+"""NewPoints in the sample for rows unlike the rest of it, which is where rare types are."""
+
+FAR = 0.67
+"""The least distance between two types' centres, in root mean square distances of all points from their centre."""
+GAP = 5.0
+"""The least distance between two types' centres, in standard deviations along the line that joins them."""
+FEWEST = 3
+"""Fewer points than this are strays, not a type."""
+SMALL = 0.04
+"""A group with this share of a usual cluster's size must be √2 times as far: it may be one odd sound, repeated."""
+MOST_DOUBT = 1.7
+"""However small a group is, it need not be more than this many times as far, or rare types would be lost."""
+MOST_SPLITS = 200
+ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """Forks are listed children first. Fork i parts `order[start[i]:middle[i]]` from `order[middle[i]:stop[i]]`."""
+    """Splits are listed children first. Split i parts `order[start[i]:middle[i]]` from `order[middle[i]:stop[i]]`."""
 
     order: Array
     start: Array
     middle: Array
     stop: Array
     children: Array
-    """(forks, 2): the fork on each side, or -1 where that side is not divided further."""
+    """(splits, 2): the split on each side, or -1 where that side is not divided further."""
 
     def passed_up(self, values: Array) -> Array:
-        """For each fork, the largest value at or below it."""
+        """For each split, the largest value at or below it."""
         largest = [*values.tolist(), -np.inf]
-        for fork, (left, right) in enumerate(self.children.tolist()):
-            largest[fork] = max(largest[fork], largest[left], largest[right])
+        for split, (left, right) in enumerate(self.children.tolist()):
+            largest[split] = max(largest[split], largest[left], largest[right])
         return np.array(largest[:-1])
 
 
@@ -64,3 +80,58 @@ def _sample(points: Array, seed: int) -> tuple[Array, Array]:
     strangers = np.argsort(-distances, kind="stable")[:STRANGERS]
     others, other_distances = (column.ravel() for column in nearest(points[strangers], points, 1))
     return np.concatenate([usual, strangers]), np.where(other_distances < distances, len(usual) + others, leaders)
+
+
+def rank_splits(points: Array, tree: Hierarchy) -> tuple[Array, int]:
+    """The splits worth cutting, the clearest first and none before its parent, and how many of them part types.
+
+    `points` are centred, scaled to a root mean square length of 1, and sorted by `tree.order`.
+    """
+    left, right = tree.middle - tree.start, tree.stop - tree.middle
+    splits = np.flatnonzero(np.minimum(left, right) >= FEWEST)
+    sums = np.zeros((len(points) + 1, points.shape[1]))
+    np.cumsum(points, axis=0, dtype=float, out=sums[1:])
+    lengths = np.einsum("ij,ij->i", points, points, dtype=float)
+    squares = np.r_[0, np.cumsum(lengths)]
+
+    def centre_and_error(start: Array, stop: Array) -> tuple[Array, Array]:
+        sizes = stop - start
+        centres = (sums[stop] - sums[start]) / sizes[:, None]
+        return centres, ((squares[stop] - squares[start]) / sizes - (centres**2).sum(axis=1)) / (sizes - 1)
+
+    first, first_error = centre_and_error(tree.start[splits], tree.middle[splits])
+    second, second_error = centre_and_error(tree.middle[splits], tree.stop[splits])
+    # Two small groups' centres differ by chance alone; take that part away.
+    distances = np.sqrt(np.maximum(((first - second) ** 2).sum(axis=1) - first_error - second_error, 0))
+    weights = (left * right / np.maximum(left + right, 1))[splits]
+
+    gaps = np.zeros(len(splits))
+    for index in np.argsort(-distances / _doubt(weights, SMALL * len(points)))[:MOST_SPLITS]:
+        start, middle, stop = (edge[splits[index]] for edge in (tree.start, tree.middle, tree.stop))
+        gaps[index] = _gap(points[start:stop], lengths[start:stop], middle - start, first[index], second[index])
+
+    # The size of a usual cluster depends on the cut, and the cut on that size: a few rounds settle both.
+    own, usual = np.zeros(len(left)), 0.0
+    for _ in range(ROUNDS):
+        own[splits] = np.minimum(distances / _doubt(weights, SMALL * usual) / FAR, gaps / GAP)
+        clarity = tree.passed_up(own)
+        cut = splits[clarity[splits] > 1]
+        usual = (np.diff(np.r_[0, np.sort(tree.middle[cut]), len(points)]) ** 2).sum() / len(points)
+    splits = splits[clarity[splits] > 0]
+    return splits[np.lexsort((-splits, -clarity[splits]))][:MOST_SPLITS], min(len(cut), MOST_SPLITS)
+
+
+def _doubt(weights: Array, small: float) -> Array:
+    return np.minimum(np.sqrt(1 + small / weights), MOST_DOUBT)
+
+
+def _gap(points: Array, lengths: Array, middle: int, first: Array, second: Array) -> float:
+    """Cohen's d along the line between two centres, each point being measured with its own pull on them undone."""
+    line = second - first
+    places = []
+    for rows, centre, inward in ((slice(middle), first, 1), (slice(middle, None), second, -1)):
+        along, towards = (points[rows] @ np.array([line, centre], points.dtype).T).T
+        pull = (lengths[rows] - 2 * towards + centre @ centre) / (len(along) - 1)
+        places.append(along + inward * pull)
+    scatter = sum(len(side) * side.var() for side in places) / (len(points) - 2)
+    return float(max(places[1].mean() - places[0].mean(), 0) / np.sqrt(scatter + 1e-12))

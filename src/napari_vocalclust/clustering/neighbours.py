@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.common.arrays import Array
 
 DISTANCES_AT_ONCE = 2**21
 GROUP = 8

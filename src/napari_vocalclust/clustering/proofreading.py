@@ -8,9 +8,8 @@ from itertools import combinations
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
-from napari_vocalclust.components import sample_rows
+from napari_vocalclust.common.arrays import Array, sample_rows
 
 NEIGHBOURS = 5
 MOST_COMPARED = 4000

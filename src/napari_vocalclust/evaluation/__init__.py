@@ -1,1 +1,5 @@
-"""Agreement between labelings, and descriptions of a repertoire."""
+"""Numbers about labelings and sounds, as functions from arrays to arrays.
+
+`agreement` scores two labelings, from a `contingency` table of what lines up on their `timeline`. `acoustics`
+measures sounds.
+"""

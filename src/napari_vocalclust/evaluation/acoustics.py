@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.audio.scale import EVERY_FREQUENCY, Band
+from napari_vocalclust.audio.band import EVERY_FREQUENCY, Band
 from napari_vocalclust.audio.spectrogram import SILENCE, decibels, power_spectra
+from napari_vocalclust.common.arrays import Array
 
 MEASURES = (
     "duration_s",

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.common.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError
 
 MICROSECOND = 1e-6
 SILENT = -1

@@ -10,9 +10,9 @@ import torch
 from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers import WhisperModel
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.models import load_pretrained, pick_device
+from napari_vocalclust.audio.whisper import load_pretrained, pick_device
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError
 
 SIZES = re.compile(r"(tiny|base|small|medium)(\.en)?|large(-v2|-v3|-v3-turbo)?")
 INSTEAD = "choose --features shape, which needs no download"

@@ -1,34 +1,142 @@
 """A vector per segment, of whichever kind the settings name."""
 
-from pkgutil import resolve_name
-from typing import Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
-from napari_vocalclust.arrays import Array, Fitted
-from napari_vocalclust.audio.scale import EVERY_FREQUENCY, Band
+import numpy as np
+
+from napari_vocalclust.audio.band import EVERY_FREQUENCY, Band
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.features.settings import KINDS, FeatureSettings
-from napari_vocalclust.progress import Progress, silent
+from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.features import raw, shape
+from napari_vocalclust.features.mel import choose_band
+from napari_vocalclust.features.whisper import first_layer, first_position
+from napari_vocalclust.settings import FeatureSettings
+
+DAMPING_SAMPLE = 1000
+NEIGHBOURS = 3
+COPY = 0.15
+"""Rows closer than this share of the spread of all rows are near copies."""
+MOST_COPIES = 0.02
+"""More near copies than this share of the rows are a stereotyped type."""
+
+AT_ONCE = 4096
+REMAINDER_WEIGHT = 0.8
+"""Less than 1, since components fit their own sample better than they fit new segments of the same types."""
+
+Describe = Callable[[Segments, Progress], Array]
 
 
-class Kind(Protocol):
-    def fit(
-        self, segments: Segments, settings: FeatureSettings, within: Band, progress: Progress
-    ) -> tuple[Array, Fitted]:
-        """A float32 row per segment, and what was learned from the segments. `within` is the run's band."""
+class Kind(NamedTuple):
+    choose: Callable[[Segments, Band], Fitted]
+    """What it needs to know of the whole set of segments, within the run's band."""
+    describe: Callable[[Segments, FeatureSettings, Fitted, Progress], Array]
+    """A float32 row for each of any segments."""
+    components: int = 0
+    """How many principal components of those rows to keep; 0 keeps the rows."""
+    remainder: bool = False
+    damped: bool = False
 
-    def apply(self, segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
-        """Rows for any segments, comparable with those that `fit` gave."""
+
+KINDS = {
+    "shape": Kind(shape.choose, shape.describe, 100, remainder=True, damped=True),
+    "whisper-fast": Kind(
+        lambda segments, within: {"band": choose_band(segments, within)}, first_layer, 50, remainder=True
+    ),
+    "whisper": Kind(lambda segments, within: {}, first_position),
+    "raw": Kind(raw.choose, raw.describe),
+    "pca": Kind(raw.choose, raw.describe, 50),
+}
 
 
 def fit_features(
     segments: Segments, settings: FeatureSettings, within: Band = EVERY_FREQUENCY, progress: Progress = silent
 ) -> tuple[Array, Fitted]:
-    return _kind(settings).fit(segments, settings, within, progress)
+    """A float32 row per segment, and what was learned from the segments."""
+    kind = KINDS[settings.features]
+    fitted = kind.choose(segments, within)
+    if not kind.components:
+        return kind.describe(segments, settings, fitted, progress), fitted
+    scores, components = _fit_reduced(segments, _describer(settings, fitted), progress, kind.components, kind.remainder)
+    if kind.damped:
+        damping = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is
+        damping[:-1, :-1] = _damping(scores[sample_rows(len(scores), DAMPING_SAMPLE), :-1])
+        scores, components["damping"] = scores @ damping, damping
+    return scores, fitted | components
 
 
 def apply_features(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress = silent) -> Array:
-    return _kind(settings).apply(segments, settings, fitted, progress)
+    """Rows for any segments, comparable with those that `fit_features` gave."""
+    kind, describe = KINDS[settings.features], _describer(settings, fitted)
+    rows = _apply_reduced(segments, describe, fitted, progress) if kind.components else describe(segments, progress)
+    return rows @ fitted["damping"] if kind.damped else rows
 
 
-def _kind(settings: FeatureSettings) -> Kind:
-    return resolve_name(KINDS[settings.features])
+def _describer(settings: FeatureSettings, fitted: Fitted) -> Describe:
+    return lambda segments, progress: KINDS[settings.features].describe(segments, settings, fitted, progress)
+
+
+def _damping(scores: Array) -> Array:
+    """A matrix that shrinks the directions in which near neighbours differ.
+
+    Neighbours are nearly always of one type, so those directions are how this animal varies within its types.
+    """
+    differences = (scores[_neighbours(scores)] - scores[:, None]).reshape(-1, scores.shape[1]).astype(float)
+    differences /= np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-6)  # an outlier has one vote
+    variances, directions = np.linalg.eigh(differences.T @ differences)
+    return (directions / np.sqrt(1 + variances / (variances.mean() or 1)) @ directions.T).astype(np.float32)
+
+
+def _neighbours(scores: Array) -> Array:
+    """Each row's nearest others, past its near copies, which say nothing of how renditions differ."""
+    lengths = (scores**2).sum(axis=1)
+    squared = lengths[:, None] + lengths - 2 * scores @ scores.T
+    copies = np.clip((squared < COPY**2 * lengths.mean()).sum(axis=1), 1, 1 + int(MOST_COPIES * len(scores)))
+    ranks = np.minimum(copies[:, None] + np.arange(NEIGHBOURS), len(scores) - 1)
+    return np.take_along_axis(np.argsort(squared, axis=1), ranks, axis=1)
+
+
+def _fit_reduced(
+    segments: Segments, describe: Describe, progress: Progress, count: int, remainder: bool
+) -> tuple[Array, Fitted]:
+    """Components from a sample of the segments, and every segment's scores on them.
+
+    What is new about a new kind of sound lies mostly outside the components, so its scores alone look familiar.
+    With `remainder`, a last column says how much more they miss of a segment than of any in the sample.
+    """
+    sample = sample_rows(len(segments), AT_ONCE)
+    rest = np.setdiff1d(np.arange(len(segments)), sample)
+    rows = describe(segments[sample], _as_part(progress, 0, len(segments)))
+    fitted = {"mean": rows.mean(axis=0), "axes": principal_axes(rows, count)}
+    scores = np.zeros((len(segments), fitted["axes"].shape[1] + remainder), np.float32)
+    scores[sample, : fitted["axes"].shape[1]], missed = _project(rows, fitted)
+    if remainder:
+        fitted["most_missed"] = np.array(missed.max())
+    scores[rest] = _apply_reduced(segments[rest], describe, fitted, _as_part(progress, len(sample), len(segments)))
+    return scores, fitted
+
+
+def _apply_reduced(segments: Segments, describe: Describe, fitted: Fitted, progress: Progress) -> Array:
+    count, remainder = fitted["axes"].shape[1], "most_missed" in fitted
+    scores = np.empty((len(segments), count + remainder), np.float32)
+    order = segments.time_order()
+    for done in range(0, len(segments), AT_ONCE):
+        batch = order[done : done + AT_ONCE]
+        rows = describe(segments[batch], _as_part(progress, done, len(segments)))
+        scores[batch, :count], missed = _project(rows, fitted)
+        if remainder:
+            scores[batch, count] = REMAINDER_WEIGHT * np.maximum(missed - fitted["most_missed"], 0)
+    return scores
+
+
+def _project(rows: Array, fitted: Fitted) -> tuple[Array, Array]:
+    """Each row's scores, and the length of what they leave out."""
+    centred = rows - fitted["mean"]
+    scores = centred @ fitted["axes"]
+    centred -= scores @ fitted["axes"].T
+    return scores, np.sqrt(np.einsum("ij,ij->i", centred, centred))
+
+
+def _as_part(progress: Progress, before: int, total: int) -> Progress:
+    return lambda step, done, _: progress(step, before + done, total)

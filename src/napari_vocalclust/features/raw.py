@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array, Fitted
-from napari_vocalclust.audio.scale import Band
+from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import centred, decibels, power_spectra
-from napari_vocalclust.features.band import choose_band
-from napari_vocalclust.features.settings import FeatureSettings
-from napari_vocalclust.progress import Progress
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.features.mel import choose_band
+from napari_vocalclust.settings import FeatureSettings
 
 BANDS, COLUMNS = 64, 48
 FLOOR_DB = 60
@@ -16,18 +16,13 @@ WHOLE_SHARE = 0.99
 """This share of the segments fit into the columns. A few very long ones must not blur all the others."""
 
 
-def fit(segments: Segments, settings: FeatureSettings, within: Band, progress: Progress) -> tuple[Array, Fitted]:
-    fitted = choose_frame(segments, within)
-    return apply(segments, settings, fitted, progress), fitted
-
-
-def choose_frame(segments: Segments, within: Band) -> Fitted:
+def choose(segments: Segments, within: Band) -> Fitted:
     """Projects of format version 1 lack "centred", and keep the features that they were made with."""
     span_s = np.quantile(segments.duration_s, WHOLE_SHARE)
     return {"band": choose_band(segments, within), "span_s": np.array(span_s), "centred": np.array(True)}
 
 
-def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
+def describe(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
     rows = np.empty((len(segments), COLUMNS * BANDS), np.float32)
     for done, (row, wave, rate) in enumerate(segments.waves()):
         if done % 256 == 0:

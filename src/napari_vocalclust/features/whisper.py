@@ -1,26 +1,31 @@
-"""The paper's features: the first position of the Whisper encoder's output, each segment in a window of its own."""
+"""Features from Whisper's encoder: the paper's, and a quick kind from its first layer alone."""
 
 from itertools import islice
 
 import numpy as np
 import soxr
 
-from napari_vocalclust.arrays import Array, Fitted
-from napari_vocalclust.audio.scale import Band
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.whisper_mel import whisper_log_mel
-from napari_vocalclust.features.settings import FeatureSettings
-from napari_vocalclust.models import require_torch
-from napari_vocalclust.progress import Progress
+from napari_vocalclust.audio.spectrogram import decibels
+from napari_vocalclust.audio.whisper import require_torch, whisper_log_mel
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, shortest_window_s, triangles
+from napari_vocalclust.settings import FeatureSettings
 
 RATE, STEP_S, COLUMNS = 32_000, 0.0025, 1000
 
+FAST_COLUMNS, DEPTH = 32, 1
+FLOOR, PEAK = -0.25, 1.0
+"""Where a patch's floor and peak go in Whisper's input, whose unit is 40 dB."""
+DURATION_WEIGHT = 0.2
+"""What a duration e times longer adds, beside the layer's output scaled to length 1."""
 
-def fit(segments: Segments, settings: FeatureSettings, within: Band, progress: Progress) -> tuple[Array, Fitted]:
-    return apply(segments, settings, {}, progress), {}
+FLOOR_DB = 50
 
 
-def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
+def first_position(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
+    """The paper's: position 0 of the encoder's output, each segment in a window of its own."""
     progress("Loading Whisper", 0, 0)
     require_torch("whisper")
     from napari_vocalclust.features.encoder import load_encoder
@@ -37,3 +42,40 @@ def apply(segments: Segments, settings: FeatureSettings, fitted: Fitted, progres
 
 def _log_mel(wave: Array, rate: int, bands: int) -> Array:
     return whisper_log_mel(wave if rate == RATE else soxr.resample(wave, rate, RATE), RATE, STEP_S, 0, bands, COLUMNS)
+
+
+def first_layer(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
+    """On each segment resized to a few columns, instead of padded to 1,000."""
+    from napari_vocalclust.features.encoder import load_encoder
+
+    progress("Loading Whisper", 0, 0)
+    encoder = load_encoder(settings.model, settings.device)
+    size, length = encoder.batch_size(FAST_COLUMNS), FAST_COLUMNS // 2 * encoder.width
+    rows, order = np.empty((len(segments), length + 1), np.float32), segments.time_order()
+    for done in range(0, len(segments), size):
+        progress("Describing segments", done, len(segments))
+        batch = order[done : done + size]
+        mels = FLOOR + (PEAK - FLOOR) * patches(segments[batch], fitted["band"], encoder.bands, FAST_COLUMNS)
+        outputs = encoder.early_layers(mels, DEPTH).reshape(len(batch), length)
+        rows[batch, :-1] = outputs / np.linalg.norm(outputs, axis=1, keepdims=True)
+    rows[:, -1] = DURATION_WEIGHT * np.log(np.maximum(segments.duration_s, 1e-4))
+    return rows
+
+
+def patches(segments: Segments, band: Array, bands: int, columns: int, progress: Progress = silent) -> Array:
+    """A (segments, bands, columns) float32 array, from 0 at the floor to 1 at each segment's peak."""
+
+    def describe(waves: list[Array], rate: int) -> Array:
+        spectrograms = mel_spectrograms(waves, rate, band, bands, 2 * shortest_window_s(band))
+        levels = decibels(np.array([_resized(power, columns).T for power in spectrograms]))
+        return np.maximum(1 + (levels - levels.max(axis=(1, 2), keepdims=True)) / FLOOR_DB, 0)
+
+    return describe_spans(segments, describe, (bands, columns), progress)
+
+
+def _resized(power: Array, columns: int) -> Array:
+    """Interpolated where frames are few, averaged where they are many."""
+    coarser = min(len(power), columns)
+    frames, centres = ((np.arange(count) + 0.5) / count * coarser for count in (len(power), columns))
+    weights = triangles(frames, centres)
+    return weights / weights.sum(axis=1, keepdims=True) @ power

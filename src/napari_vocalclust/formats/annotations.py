@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError, counted, listed
 
 OURS = ["file", "onset_s", "offset_s", "label", "tags"]
 FREQUENCIES = ["low_hz", "high_hz"]

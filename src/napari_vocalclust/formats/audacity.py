@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_vocalclust.formats.annotations import Annotations, annotations_of, refuse_long, row_error
-from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_hertz, parse_number, parse_numbers
+from napari_vocalclust.formats.writing import Export
 
 UNDEFINED = -1.0
 _TIME = r"-?\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?"
@@ -43,12 +43,12 @@ def parse(path: Path, text: str) -> Annotations:
     return annotations_of(path, columns | {"label": cells[2]}, numbers)
 
 
-def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
-    low, high = (np.nan_to_num(bound, nan=UNDEFINED) for bound in sheet.bounds())
-    table = sheet.table[["onset_s", "offset_s"]].assign(
-        label=sheet.on_one_line(sheet.table["label"]), low=low, high=high
+def write(export: Export) -> Iterator[tuple[str, bytes]]:
+    low, high = (np.nan_to_num(bound, nan=UNDEFINED) for bound in export.bounds())
+    table = export.table[["onset_s", "offset_s"]].assign(
+        label=export.on_one_line(export.table["label"]), low=low, high=high
     )
-    for name, _, part in sheet.by_recording(table):
+    for name, _, part in export.by_recording(table):
         lines = (
             f"{onset:.9f}\t{offset:.9f}\t{label}\n" + (f"\\\t{low}\t{high}\n" if max(low, high) > UNDEFINED else "")
             for onset, offset, label, low, high in part.itertuples(index=False)

@@ -11,8 +11,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.tags import split_quoted
 from napari_vocalclust.formats import text as texts
 from napari_vocalclust.formats.annotations import (
     MOST_COLUMNS,
@@ -24,7 +25,6 @@ from napari_vocalclust.formats.annotations import (
 )
 from napari_vocalclust.formats.columns import FILES, find_columns, time_columns
 from napari_vocalclust.formats.workbook import read_workbook
-from napari_vocalclust.tags import split_quoted
 
 _FORMULA = re.compile(r"(?!-[\d.]+(?:e[+-]?\d+)?\Z)'*\s*[=+\-@].", re.DOTALL)
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}$|^[^\W\d]\S*\d\S*$")

@@ -7,24 +7,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.annotations import ROUNDING_S, Annotations, row_error
-from napari_vocalclust.formats.folders import Folders
-from napari_vocalclust.formats.names import Match, NameIndex, folders_of, places_of, recording_names
+from napari_vocalclust.formats.names import Folders, Match, NameIndex, folders_of, places_of, recording_names
 from napari_vocalclust.formats.reading import (
     Source,
+    add_up,
     annotation_files,
     join_tables,
     merged_notes,
     name_index,
     read_parts,
+    require_copies,
 )
-from napari_vocalclust.formats.rivals import add_up, require_copies
-from napari_vocalclust.wording import counted, listed
 
 
 @dataclass(frozen=True, eq=False)

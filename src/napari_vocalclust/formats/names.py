@@ -2,19 +2,28 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.finding import SUFFIXES, shared_tail
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.formats.annotations import one_line
-from napari_vocalclust.formats.folders import NEAR, Folders, all_folders, numbered_apart, other_sound, says_nothing
-from napari_vocalclust.wording import listed
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import AudioError, VocalclustError, listed
+from napari_vocalclust.formats.annotations import ROUNDING_S, one_line
+
+Folders = tuple[str, ...]
+
+NEAR = 2
+"""How many folders are looked at, above those that two paths share. Higher ones belong to the computer."""
+LABEL_FOLDER = re.compile("annot|label|selection|textgrid", re.IGNORECASE)
+_AUDIO_FOLDER = re.compile("(audio|wave?|flac|sound|song|recording|raw|data)s?", re.IGNORECASE)
+_NUMBERED = re.compile(r"([^\W\d_]*)[ _-]?(\d{1,20}(?:[-_.]\d{1,20})*)")
 
 _SUFFIX = re.compile(r"\.not\.mat$|\.[^./\\]*$", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
@@ -22,6 +31,44 @@ _ADDED = re.compile(
     r"(\.Table\.\d+)?\.selections$|\.BirdNET\.(selection\.table|results)$|[._ -](annotations?|labels?|audacity)$",
     re.IGNORECASE,
 )
+
+
+def says_nothing(folder: str) -> bool:
+    """Whether a folder is named after the kind of file in it."""
+    return bool(LABEL_FOLDER.search(folder) or _AUDIO_FOLDER.fullmatch(folder))
+
+
+def all_folders(paths: Iterable[Folders]) -> set[Folders]:
+    """Every folder that leads to one of these files."""
+    return {folder[:depth] for folder in {path[:-1] for path in paths} for depth in range(1, len(folder) + 1)}
+
+
+def numbered_apart(a: Sequence[str], b: Sequence[str], near: int = NEAR) -> bool:
+    """Whether the last folders of two paths give one word different numbers, as day1 and day2_labels do."""
+    ours, theirs = _numbers(a, b, near), _numbers(b, a, NEAR)
+    return any(len(ours[word]) == len(theirs[word]) == 1 and ours[word] != theirs[word] for word in {*ours} & {*theirs})
+
+
+def _numbers(folders: Sequence[str], others: Sequence[str], near: int) -> dict[str, set[tuple[int, ...]]]:
+    """Numbers with no word before them, such as dates, go by their shape."""
+    own = Counter(folders) - Counter(others)
+    found: dict[str, set[tuple[int, ...]]] = {}
+    for word, digits in _NUMBERED.findall("/".join(folder for folder in folders[-near:] if own[folder])):
+        numbers = tuple(map(int, re.split(r"\D", digits)))
+        shape = len(numbers) if word else [max(len(part), 3) for part in re.split(r"\D", digits)]
+        found.setdefault(f"{word} {shape}", set()).add(numbers)
+    return found
+
+
+def other_sound(a: Path, b: Path, by_length: bool = False) -> bool:
+    """Whether both files are there, and are not copies. `by_length` takes a filtered copy for a copy."""
+    with suppress(AudioError, OSError):
+        if a != b and a.is_file() and b.is_file():
+            first, second = Recording.open(a), Recording.open(b)
+            if by_length:
+                return abs(first.duration - second.duration) > ROUNDING_S
+            return first.fingerprint != second.fingerprint
+    return False
 
 
 def recording_names(annotation: str) -> list[str]:

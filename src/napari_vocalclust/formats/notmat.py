@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy.io import loadmat, savemat
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError, listed
 from napari_vocalclust.formats.annotations import Annotations, annotations_of
-from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import read_bytes
-from napari_vocalclust.wording import listed
+from napari_vocalclust.formats.writing import Export
 
 UNLABELLED = "-"
 CHARACTERS = string.ascii_letters + string.digits + string.punctuation.replace(UNLABELLED, "")
@@ -51,8 +50,8 @@ def read(path: Path, label_column: str | None = None, encoding: str | None = Non
     return [annotations_of(path, {"onset_s": onset, "offset_s": offset, "label": labels})]
 
 
-def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
-    names = sorted(set(sheet.table["label"]) - {""})
+def write(export: Export) -> Iterator[tuple[str, bytes]]:
+    names = sorted(set(export.table["label"]) - {""})
     if len(names) > len(CHARACTERS):
         raise VocalclustError(
             f"A .not.mat file has characters for {len(CHARACTERS)} clusters, and these are {len(names)}. "
@@ -62,10 +61,10 @@ def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
     renamed = {name: next(free) for name in names if name not in set(CHARACTERS)}
     if renamed:
         pairs = listed((f"{name!r} is {character}" for name, character in renamed.items()), len(renamed))
-        sheet.notes.append(f"evsonganaly allows one character for a label, so {pairs}. Importing restores the names.")
-    sheet.note_overlaps("evsonganaly expects none")
+        export.notes.append(f"evsonganaly allows one character for a label, so {pairs}. Importing restores the names.")
+    export.note_overlaps("evsonganaly expects none")
     key = json.dumps({character: name for name, character in renamed.items()})
-    for name, recording, part in sheet.by_recording(sheet.table):
+    for name, recording, part in export.by_recording(export.table):
         variables = {
             "Fs": float(recording.rate),
             "fname": recording.path.name,

@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, map_distinct
 from napari_vocalclust.formats.cells import table_bytes
 from napari_vocalclust.formats.columns import find_columns, key
 from napari_vocalclust.formats.names import path_parts
-from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_number, parse_numbers
-from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.formats.writing import Export
 
 FILE_OFFSET_STEP_S = 1e-4
 """Raven rounds File Offset to four decimals, and Begin Time to nine."""
@@ -97,12 +96,12 @@ def annotation_columns(columns: dict[str, Array], numbers: bool = False) -> list
     return [name for name, cells in columns.items() if not _NOT_ANNOTATIONS.search(name) and holds_names(cells)]
 
 
-def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
-    table, segments = sheet.table, sheet.segments
+def write(export: Export) -> Iterator[tuple[str, bytes]]:
+    table, segments = export.table, export.segments
     recordings = segments.recordings
-    durations = np.array([0.0 if sheet.ending else recording.duration for recording in recordings])
+    durations = np.array([0.0 if export.ending else recording.duration for recording in recordings])
     before = np.concatenate([[0], durations.cumsum()])[segments.recording]
-    low, high = sheet.bounds()
+    low, high = export.bounds()
     paths = np.array([(recording.path.name, str(recording.path)) for recording in recordings], object)
     standard = {
         "Selection": table.get("Selection", ""),
@@ -112,16 +111,16 @@ def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
         "End Time (s)": before + segments.offset_s,
         "Low Freq (Hz)": np.nan_to_num(low),
         "High Freq (Hz)": np.where(np.isnan(high), segments.rate / 2, high),
-        "Annotation": sheet.on_one_line(table["label"]),
+        "Annotation": export.on_one_line(table["label"]),
     }
-    if not sheet.ending:
-        files, whole = (sheet.on_one_line(pd.Series(names)) for names in paths[segments.recording].T)
+    if not export.ending:
+        files, whole = (export.on_one_line(pd.Series(names)) for names in paths[segments.recording].T)
         standard |= {"Begin File": files, "Begin Path": whole, "File Offset (s)": segments.onset_s}
     for name in table.columns.drop([*OURS[:4], *FREQUENCIES, "Selection", "View", "Channel"], errors="ignore"):
         title = " ".join(name.split()) + "_imported" * (name in standard)
-        standard[title] = sheet.on_one_line(table[name])
+        standard[title] = export.on_one_line(table[name])
     selections = pd.DataFrame(standard, table.index)
-    for name, _, part in sheet.by_recording(selections) if sheet.ending else [("", None, selections)]:
+    for name, _, part in export.by_recording(selections) if export.ending else [("", None, selections)]:
         numbers = part["Selection"]
         if not (numbers.is_unique and numbers.astype("str").str.fullmatch(r"[1-9]\d*").all()):
             part = part.assign(Selection=np.arange(1, len(part) + 1))

@@ -1,6 +1,7 @@
 """Reading annotation files of any format, with no audio at hand."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,23 +10,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.finding import files_under, relative_names
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.errors import EncodingError, VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import EncodingError, VocalclustError, listed
 from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, Annotations, annotations_of
-from napari_vocalclust.formats.folders import LABEL_FOLDER, Folders
-from napari_vocalclust.formats.names import NameIndex, name_key, recording_names
+from napari_vocalclust.formats.names import LABEL_FOLDER, Folders, NameIndex, name_key, recording_names
 from napari_vocalclust.formats.registry import READ_SUFFIXES, reader_for
-from napari_vocalclust.formats.rivals import add_up, require_copies
 from napari_vocalclust.formats.text import check_encoding
-from napari_vocalclust.wording import listed
 
 UNREAD_SUFFIXES = (".xls", ".xlsm", ".ods", ".numbers", ".eaf", ".lab", ".mat")
 """Annotations are kept in these too, so a note names them."""
 
 Source = Path | str | Sequence[Path]
 """An annotation file, a folder of them, or a list such as `find_annotations` gives."""
+
+SAME_TIME_S = 0.001
+"""Two files that differ by less are copies of one annotation."""
+_NUMBERED_TABLE = re.compile(r"\.Table\.\d+\.selections\.txt$", re.IGNORECASE)
 
 
 def is_annotation(path: Path | str) -> bool:
@@ -162,3 +164,20 @@ def _is_about(path: Path, index: NameIndex) -> bool:
         return any(index.find(name, path) for name in set(read_file(path).table["file"]))
     except VocalclustError as error:
         return isinstance(error, EncodingError)  # it may be, and using it says what to do
+
+
+def add_up(a: Annotations, b: Annotations) -> bool:
+    """Raven's numbered tables do."""
+    return a.path.parent == b.path.parent and all(_NUMBERED_TABLE.search(part.path.name) for part in (a, b))
+
+
+def require_copies(a: Annotations, a_rows: Array, b: Annotations, b_rows: Array, recording: str) -> None:
+    """Files that disagree are for the user to choose from."""
+    times = ["onset_s", "offset_s"]
+    ours, theirs = (table.sort_values([*times, "label"]) for table in (a.table.iloc[a_rows], b.table.iloc[b_rows]))
+    same_labels = list(ours["label"]) == list(theirs["label"])
+    if not (same_labels and np.allclose(ours[times], theirs[times], rtol=0, atol=SAME_TIME_S)):
+        advice = "Give one file, or a folder with one set of annotations"
+        if a.path == b.path:
+            advice = "Hide or delete one sheet, or name each sheet after its recording"
+        raise VocalclustError(f"{a.where} and {b.where} both annotate {recording}, and they differ. {advice}.")

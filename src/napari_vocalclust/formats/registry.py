@@ -5,7 +5,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 
 TAGS, BOUNDS, COLUMNS = "tags", "frequency bounds", "other columns"
 
@@ -24,6 +24,8 @@ class Format(NamedTuple):
     single: bool = False
     """Whether one file can hold several recordings."""
     holds: tuple[str, ...] = ()
+    writer: str = "write"
+    """The function's name, where a module writes several formats."""
 
     def load(self) -> ModuleType:
         return import_module(f"{__package__}.{self.module}")
@@ -40,10 +42,25 @@ FORMATS = {
         Format("textgrid", "Praat TextGrid", (".textgrid",), "textgrid", reads=True, ending="{stem}.TextGrid"),
         Format("notmat", "evsonganaly .not.mat", (".not.mat",), "notmat", reads=True, ending="{name}.not.mat"),
         Format("whisperseg", "WhisperSeg JSON", (".json",), "whisperseg", reads=True, ending="{stem}.json"),
-        Format("das", "DAS annotations", (".csv",), "das", ending="{stem}_annotations.csv"),
-        Format("generic-seq", "crowsetta and vak generic-seq", (".csv",), "generic_seq", single=True),
+        Format("das", "DAS annotations", (".csv",), "training", ending="{stem}_annotations.csv", writer="write_das"),
+        Format(
+            "generic-seq",
+            "crowsetta and vak generic-seq",
+            (".csv",),
+            "training",
+            single=True,
+            writer="write_generic_seq",
+        ),
         Format("wav", "A WAV per segment, in a folder per cluster", (), "clips"),
-        Format("npz", "Features and embedding as NumPy arrays", (".npz",), "npz", single=True, holds=(TAGS,)),
+        Format(
+            "npz",
+            "Features and embedding as NumPy arrays",
+            (".npz",),
+            "training",
+            single=True,
+            holds=(TAGS,),
+            writer="write_npz",
+        ),
     )
 }
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")

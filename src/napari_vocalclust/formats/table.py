@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats import audacity, raven
 from napari_vocalclust.formats.annotations import (
     FREQUENCIES,
@@ -32,9 +32,8 @@ from napari_vocalclust.formats.columns import (
     time_columns,
 )
 from napari_vocalclust.formats.names import recording_names
-from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_hertz, parse_numbers
-from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.formats.writing import Export
 
 Columns = dict[str, Array]
 SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
@@ -45,8 +44,8 @@ def csv_bytes(table: pd.DataFrame, header: bool = True) -> bytes:
     return table_bytes(table.reindex(columns=[*OURS, *table.columns.drop(OURS, errors="ignore")]), header=header)
 
 
-def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
-    yield "", csv_bytes(sheet.table)
+def write(export: Export) -> Iterator[tuple[str, bytes]]:
+    yield "", csv_bytes(export.table)
 
 
 def recognises(path: Path) -> bool:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import EncodingError, VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import EncodingError, VocalclustError
 from napari_vocalclust.formats.annotations import row_error
 
 MOST_BYTES = 500_000_000

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.annotations import Annotations, NoSuchLabelsError, annotations_of
-from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import read_bytes, read_text
-from napari_vocalclust.wording import counted, listed
+from napari_vocalclust.formats.writing import Export
 
 TIER = "vocalizations"
 _OVERLAPS = re.compile(r" \(overlaps \d+\)$")
@@ -98,9 +97,9 @@ def _tiers(content: str) -> Iterator[Tier]:
         raise ValueError("it holds more than its sizes say")
 
 
-def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
-    sheet.note_overlaps("those are on further tiers")
-    for name, recording, part in sheet.by_recording(sheet.named_table()[["onset_s", "offset_s", "label"]]):
+def write(export: Export) -> Iterator[tuple[str, bytes]]:
+    export.note_overlaps("those are on further tiers")
+    for name, recording, part in export.by_recording(export.named_table()[["onset_s", "offset_s", "label"]]):
         tiers: list[list[Interval]] = [[]]
         for interval in part.itertuples(index=False, name=None):
             free = next((tier for tier in tiers if not tier or tier[-1][1] <= interval[0]), None)

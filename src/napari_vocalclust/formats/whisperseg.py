@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.annotations import Annotations, NoSuchLabelsError, annotations_of
 from napari_vocalclust.formats.columns import key
-from napari_vocalclust.formats.sheet import Sheet
 from napari_vocalclust.formats.text import parse_numbers, read_head, read_text
+from napari_vocalclust.formats.writing import Export
 
 
 def recognises(path: Path) -> bool:
@@ -48,7 +48,7 @@ def read(path: Path, label_column: str | None = None, encoding: str | None = Non
     return [annotations]
 
 
-def write(sheet: Sheet) -> Iterator[tuple[str, bytes]]:
-    for name, _, part in sheet.by_recording(sheet.named_table()):
+def write(export: Export) -> Iterator[tuple[str, bytes]]:
+    for name, _, part in export.by_recording(export.named_table()):
         lists = {"onset": part["onset_s"], "offset": part["offset_s"], "cluster": part["label"]}
         yield name, json.dumps({name: column.tolist() for name, column in lists.items()}).encode()

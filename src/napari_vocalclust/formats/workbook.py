@@ -9,10 +9,9 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError, listed
 from napari_vocalclust.formats.annotations import MOST_COLUMNS, TITLE_LINES, refuse_big_table
 from napari_vocalclust.formats.text import read_bytes, refuse_large
-from napari_vocalclust.wording import listed
 
 LAST_ROW = 2**20
 SPARE_COLUMNS = 26

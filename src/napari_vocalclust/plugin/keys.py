@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 class Command(NamedTuple):
     target: str
-    """The method of `Bench` that does it."""
+    """The method of `Controller` that does it."""
     key: str
     text: str
     help: str
     is_on: str = ""
-    """For a switch, the attribute of `Bench` that tells its state."""
+    """For a switch, the attribute of `Controller` that tells its state."""
 
 
 GROUPS = {
@@ -29,9 +29,9 @@ GROUPS = {
         Command("labels.clear", "Esc", "Deselect", "Select nothing, stop being asked, and show all clusters"),
         Command("clusters.previous", "Up", "Previous cluster", "Show the previous cluster"),
         Command("clusters.next", "Down", "Next cluster", "Show the next cluster"),
-        Command("tours.previous_segment", "Left", "Previous", "Read along: the previous segment"),
+        Command("review.previous_segment", "Left", "Previous", "Read along: the previous segment"),
         Command(
-            "tours.next_segment",
+            "review.next_segment",
             "Right",
             "Next",
             "Read along: the next segment; a cluster's key then labels it and moves on",
@@ -74,24 +74,24 @@ GROUPS = {
     ],
     "Be asked": [
         Command(
-            "tours.guide",
+            "review.guide",
             "G",
             "Guide me",
             "Answer the questions that teach most; stopping keeps the guesses",
-            "tours.is_guiding",
+            "review.is_guiding",
         ),
-        Command("tours.sort", "W", "Sort by hand", "Sort the unassigned segments one at a time", "tours.is_sorting"),
+        Command("review.sort", "W", "Sort by hand", "Sort the unassigned segments one at a time", "review.is_sorting"),
         Command(
-            "tours.review_merges",
+            "review.review_merges",
             "R",
             "Review similar pairs",
             "Step through the most similar clusters",
-            "tours.is_reviewing",
+            "review.is_reviewing",
         ),
         Command("clusters.keep_apart", "K", "Keep apart", "The two clusters are different types"),
-        Command("tours.next_outlier", "O", "Next outlier", "Go to the next outlier"),
+        Command("review.next_outlier", "O", "Next outlier", "Go to the next outlier"),
         Command("labels.accept_suggestion", "Y", "Agree", "Accept the suggested cluster"),
-        Command("tours.skip", ".", "Skip", "Leave this question unanswered"),
+        Command("review.skip", ".", "Skip", "Leave this question unanswered"),
     ],
     "Blobs": [
         Command("blobs.accept", "P", "Accept blob", "Make the clicked blob a cluster"),

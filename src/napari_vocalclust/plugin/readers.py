@@ -34,7 +34,7 @@ def annotation_reader(path: str | list[str]) -> Reader | None:
 
 
 def sample() -> "list[LayerData]":
-    from napari_vocalclust.workflow.analysing.demo import demo_project
+    from napari_vocalclust.workflow.run import demo_project
 
     return _read_each(str(demo_project()), _read_project)
 
@@ -65,7 +65,7 @@ def _read_audio(path: Path) -> "list[LayerData]":
     """A folder shows its first usable recording."""
     from napari_vocalclust.audio.finding import find_audio
     from napari_vocalclust.audio.recording import Recording
-    from napari_vocalclust.errors import AudioError
+    from napari_vocalclust.common.errors import AudioError
     from napari_vocalclust.plugin.layers.data import recording_layer
 
     *files, last = find_audio([path])[0] or [path]
@@ -80,7 +80,7 @@ def _read_annotations(path: Path) -> "list[LayerData]":
     from napari.utils.notifications import show_info
 
     from napari_vocalclust.plugin.layers.data import annotation_layer, recording_layer
-    from napari_vocalclust.workflow.exchanging.pairing import read_with_audio
+    from napari_vocalclust.workflow.importing import read_with_audio
 
     table, recordings, notes = read_with_audio(path)
     name = path.name + f" (first {MOST_RECTANGLES:,} rows)" * (len(table) > MOST_RECTANGLES)

@@ -1,21 +1,26 @@
-"""The workbench: our docks around one napari viewer."""
+"""The workbench: our docks around one napari viewer, and the ways to open it."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import napari
 from napari.qt import QtViewer
 from napari.viewer import Viewer
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QTabWidget, QWidget
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
 
-from napari_vocalclust.plugin.bench import Bench
+from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ROLE
-from napari_vocalclust.plugin.views.actions import Actions, is_typing
-from napari_vocalclust.plugin.views.clusters import ClusterTable
-from napari_vocalclust.plugin.views.gallery import Gallery
-from napari_vocalclust.plugin.views.panel import Panel
-from napari_vocalclust.plugin.views.spectrogram import SpectrogramView
-from napari_vocalclust.plugin.views.toolbar import Prompt, Toolbar
+from napari_vocalclust.plugin.widgets.actions import Actions, is_typing
+from napari_vocalclust.plugin.widgets.clusters import ClusterTable
+from napari_vocalclust.plugin.widgets.compare import CompareStep
+from napari_vocalclust.plugin.widgets.gallery import Gallery
+from napari_vocalclust.plugin.widgets.panel import Panel
+from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
+from napari_vocalclust.plugin.widgets.step import Step
+from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep
+from napari_vocalclust.plugin.widgets.toolbar import Prompt, Toolbar
 
 PANEL_PX, GALLERY_PX, CLUSTERS_PX, SPECTROGRAM_PX = 300, 400, 200, 230
 """They leave a square of about 500 for the embedding on a screen of 1440 by 900."""
@@ -34,12 +39,12 @@ class Workbench(QObject):
     def __init__(self, qt_viewer: QtViewer) -> None:
         super().__init__(qt_viewer.window())
         self.viewer, self.canvas = qt_viewer.viewer, qt_viewer.canvas.native
-        self.bench = bench = Bench(self.viewer)
-        self.actions = Actions(bench, self.main)
-        self.panel = Panel(bench, self.actions)
-        self.gallery, self.clusters = Gallery(bench, self.actions), ClusterTable(bench, self.actions)
-        self.spectrogram = SpectrogramView(bench, self.actions)
-        self.toolbar, self.prompt = Toolbar(bench, self.actions, self.canvas), Prompt(bench, self.canvas)
+        self.controller = controller = Controller(self.viewer)
+        self.actions = Actions(controller, self.main)
+        self.panel = Panel(controller, self.actions)
+        self.gallery, self.clusters = Gallery(controller, self.actions), ClusterTable(controller, self.actions)
+        self.spectrogram = SpectrogramView(controller, self.actions)
+        self.toolbar, self.prompt = Toolbar(controller, self.actions, self.canvas), Prompt(controller, self.canvas)
         self.main.addToolBar(self.toolbar)
         self._settle = QTimer(self, singleShot=True, interval=0)
         self._settle.timeout.connect(self._settle_layers)
@@ -47,14 +52,14 @@ class Workbench(QObject):
         self._lent.timeout.connect(self._show_around_panel)
         self._is_new = False
         self._title = self.viewer.title
-        bench.session.opened.connect(self._on_opened)
-        bench.session.messages.said.connect(self._raise_panel_for_error)
-        bench.session.selected.connect(self._leave_text_field)
+        controller.session.opened.connect(self._on_opened)
+        controller.session.messages.said.connect(self._raise_panel_for_error)
+        controller.session.selected.connect(self._leave_text_field)
         self.viewer.layers.events.inserted.connect(self._settle_soon)
-        self.destroyed.connect(bench.close)
+        self.destroyed.connect(controller.close)
         self.main.installEventFilter(self)
         for layer in list(self.viewer.layers):
-            bench.adopt(layer)
+            controller.adopt(layer)
 
     @property
     def main(self) -> QMainWindow:
@@ -63,7 +68,7 @@ class Workbench(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """A program may end without ever destroying its window."""
         if event.type() == QEvent.Type.Close:
-            self.bench.tours.keep_guesses()
+            self.controller.review.keep_guesses()
         return False
 
     def show(self) -> None:
@@ -122,10 +127,10 @@ class Workbench(QObject):
         """A napari canvas goes black in a window of its own."""
         if (dock := _dock_of(self.spectrogram)) is not None and dock.isFloating():
             dock.setFloating(False)
-            self.bench.session.messages.say("The spectrogram cannot float. Drag its upper edge to make it larger.")
+            self.controller.session.messages.say("The spectrogram cannot float. Drag its upper edge to make it larger.")
 
     def _on_opened(self) -> None:
-        session = self.bench.session
+        session = self.controller.session
         if session.recordings:
             self.show()
             self.canvas.setFocus()
@@ -138,16 +143,16 @@ class Workbench(QObject):
 
     def _settle_layers(self) -> None:
         """What has to wait until napari has added the layers and Qt has laid out the docks."""
-        self.bench.settle_dropped_layers()
-        if not self.bench.session.has_project:
-            self.bench.fit()
+        self.controller.settle_dropped_layers()
+        if not self.controller.session.has_project:
+            self.controller.fit()
         if self._is_new:
             self._is_new = False
             _dock_of(self.panel).raise_()
-            self.bench.fit()
+            self.controller.fit()
 
     def _raise_panel_for_error(self) -> None:
-        if self.bench.session.messages.is_error and self.panel.visibleRegion().isEmpty():
+        if self.controller.session.messages.is_error and self.panel.visibleRegion().isEmpty():
             self.show()
 
     def _leave_text_field(self) -> None:
@@ -182,3 +187,57 @@ def _dock_of(view: QWidget) -> QDockWidget:
     while parent is not None and not isinstance(parent, QDockWidget):
         parent = parent.parentWidget()
     return parent
+
+
+def launch(path: Path | None) -> None:
+    """Show a project, a folder, a recording or nothing yet, and return when the window is closed."""
+    workbench = open_window(path)
+    workbench.main.showMaximized()
+    napari.run()
+
+
+def open_window(path: Path | None) -> Workbench:
+    viewer = napari.Viewer(title="Vocalclust", show_welcome_screen=False)
+    workbench = Workbench.of(viewer)
+    workbench.show()
+    if path is not None:
+        workbench.controller.do("files.open", path)
+    return workbench
+
+
+class WorkbenchWidget(QWidget):
+    """Holds the workbench's panel, in the dock that napari makes for a menu entry."""
+
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.workbench = Workbench.of(napari_viewer)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.workbench.lend_panel())
+        self.workbench.panel.show()
+
+
+class _Alone(Step):
+    """A step in a dock of its own. It shares the panel's session."""
+
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        workbench = Workbench.of(napari_viewer)
+        workbench.show()
+        super().__init__(workbench.controller, workbench.actions)
+
+
+class SegmentationWidget(_Alone, SegmentStep):
+    pass
+
+
+class ClusteringWidget(_Alone, ClusterStep):
+    pass
+
+
+class BlobWidget(_Alone, BlobStep):
+    pass
+
+
+class CompareWidget(_Alone, CompareStep):
+    pass

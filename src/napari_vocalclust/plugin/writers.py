@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.registry import FORMATS
 
 Writer = Callable[..., list[str]]
@@ -14,7 +14,7 @@ def _writer(format: str | None, ending: str) -> Writer:
     def write(path: str, layers: Any, attributes: dict[str, Any] | None = None) -> list[str]:
         from napari.utils.notifications import show_info
 
-        from napari_vocalclust.workflow.exchanging.exporting import export
+        from napari_vocalclust.workflow.export import export
 
         described = [attributes] if attributes is not None else [layer[1] for layer in layers]
         ours = [facts for layer in described if "vocalclust" in (facts := layer.get("metadata", {}))]

@@ -12,16 +12,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.audio.finding import relative_names
-from napari_vocalclust.audio.identity import match_recordings
+from napari_vocalclust.audio.finding import match_recordings, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.project.database import Database
 from napari_vocalclust.project.history import Edited
-from napari_vocalclust.project.results import Results
-from napari_vocalclust.project.run import Run, read_run, write_run
+from napari_vocalclust.project.run import Results, Run, read_run, write_run
 from napari_vocalclust.project.state import FOUND
 
 MOST_SEGMENTS = 2_000_000

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.project.database import Database
 from napari_vocalclust.project.state import NO_ROWS, Rows, State
 

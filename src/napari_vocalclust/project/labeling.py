@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_vocalclust import tags
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common import tags
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.project.colors import next_color
 from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.history import Edited, History
@@ -31,7 +31,6 @@ from napari_vocalclust.project.state import (
     Rows,
     State,
 )
-from napari_vocalclust.wording import counted
 
 MANUAL, SEMI_AUTOMATED, AUTOMATED = KINDS = ("manual", "semi-automated", "automated")
 MOST_CLUSTERS = 10_000

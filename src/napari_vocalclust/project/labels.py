@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_vocalclust import tags
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common import tags
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.state import NO_CONFIDENCE, REJECTED, UNASSIGNED, Cluster, State
 

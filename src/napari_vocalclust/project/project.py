@@ -10,18 +10,15 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NO_IDS
 
-from napari_vocalclust.arrays import NO_IDS, Array
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.files import check_writable, written_whole
-from napari_vocalclust.project.database import Database
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.errors import VocalclustError, counted, first_free
+from napari_vocalclust.common.files import check_writable, written_whole
+from napari_vocalclust.project.database import Database, WriterLock
 from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.history import History
 from napari_vocalclust.project.labeling import MANUAL, Labeling
-from napari_vocalclust.project.lock import WriterLock
 from napari_vocalclust.project.state import BLANK, State
-from napari_vocalclust.wording import counted, first_free
 
 
 class Project(Dataset):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.common.arrays import Array
 
 UNASSIGNED, REJECTED = -1, -2
 """Stand in for a cluster id."""

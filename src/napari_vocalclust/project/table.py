@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust import tags
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.common import tags
+from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.evaluation.acoustics import MEASURES
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import ACCEPTED, LABELLED_BY, MACHINE, UNASSIGNED

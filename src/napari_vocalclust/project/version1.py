@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_vocalclust.arrays import NO_IDS, Array
-from napari_vocalclust.project.settings import RunSettings
+from napari_vocalclust.audio.band import AUDIBLE
+from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.project.state import ACCEPTED, DRAWN, GIVEN, JUDGED, MACHINE, UNASSIGNED
-from napari_vocalclust.segmentation.species import AUDIBLE
+from napari_vocalclust.settings import RunSettings
 
 _NEW_COLUMNS = """
 UPDATE recording SET fingerprint = 'file:' || fingerprint;

@@ -1,1 +1,5 @@
-"""From recordings to segments."""
+"""From recordings to segments: call `segment.find_segments`.
+
+The segmenters are `amplitude` (with its rules for `syllables` and for bats' `echoes`), `learned`, `whisperseg` and
+`clips`. They read `blocks` of spectra, and the `envelope` of those.
+"""

@@ -5,15 +5,15 @@ from types import ModuleType
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.progress import Progress
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.progress import Progress
 from napari_vocalclust.segmentation import echoes, syllables
 from napari_vocalclust.segmentation.blocks import Block, T, blocks_of, measured, stream_bounds
 from napari_vocalclust.segmentation.envelope import block_envelopes, typical_levels
-from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.settings import SegmentSettings
 
 SAMPLED_BLOCKS = 48
 SAMPLED_FRAMES = 4

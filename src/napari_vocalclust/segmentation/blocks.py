@@ -1,4 +1,4 @@
-"""Recordings as blocks of short-time spectra, so that memory does not grow with their length."""
+"""Recordings as blocks of short-time spectra, so that memory stays flat, and runs of their frames."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,13 +10,12 @@ from typing import TypeVar
 import numpy as np
 from scipy.fft import next_fast_len
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.spectrogram import power_spectra
-from napari_vocalclust.errors import AudioError
-from napari_vocalclust.progress import Progress
-from napari_vocalclust.threads import in_threads
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import AudioError
+from napari_vocalclust.common.progress import Progress, in_threads
 
 BLOCK_FRAMES = 2**14
 STEPS_PER_WINDOW = 3
@@ -128,3 +127,36 @@ def stream_bounds(
             bounds.append(frames[(block.first <= frames[:, 0]) & (frames[:, 0] < block.last)] * block.hop)
         found.append(np.minimum(np.concatenate(bounds), run[0].recording.frames))
     return found
+
+
+def runs_of(marked: Array) -> Array:
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+
+
+def lengths(runs: Array) -> Array:
+    return runs[:, 1] - runs[:, 0]
+
+
+def gaps(runs: Array) -> Array:
+    return runs[1:, 0] - runs[:-1, 1]
+
+
+def joined(runs: Array, bridged: Array) -> Array:
+    """Make one run of the neighbours around each gap that is `bridged`."""
+    return np.delete(runs.ravel(), 2 * np.flatnonzero(bridged)[:, None] + np.arange(1, 3)).reshape(-1, 2)
+
+
+def tidied(runs: Array, shortest_gap: float, shortest: float) -> Array:
+    runs = joined(runs, gaps(runs) < shortest_gap)
+    return runs[lengths(runs) >= shortest]
+
+
+def highest(curve: Array, runs: Array) -> Array:
+    """The curve's maximum within each run."""
+    return np.maximum.reduceat(np.append(curve, 0), runs.ravel())[::2]
+
+
+def covered(runs: Array, frames: int) -> Array:
+    """The inverse of `runs_of`; the runs may overlap."""
+    opened, closed = (np.bincount(edges, minlength=frames + 1)[:frames] for edges in runs.T)
+    return np.cumsum(opened - closed) > 0

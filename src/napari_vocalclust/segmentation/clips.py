@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.progress import Progress
-from napari_vocalclust.segmentation.settings import SegmentSettings
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.settings import SegmentSettings
 
 
 def fit(

@@ -8,11 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.spectrogram import decibels
-from napari_vocalclust.segmentation.blocks import Block
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.segmentation.blocks import Block, highest, runs_of, tidied
 from napari_vocalclust.segmentation.envelope import REMEMBERED_BLOCKS, envelopes, noise_spectrum
-from napari_vocalclust.segmentation.runs import highest, runs_of, tidied
 
 FADE_DB_PER_MS = 0.4
 """How fast the loudest echo that a call can have grows fainter."""

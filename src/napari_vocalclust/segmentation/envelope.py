@@ -5,10 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy.ndimage import grey_opening, maximum_filter1d, median_filter, uniform_filter1d
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.spectrogram import SILENCE, decibels
-from napari_vocalclust.segmentation.blocks import Block
-from napari_vocalclust.segmentation.runs import lengths, runs_of
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.segmentation.blocks import Block, lengths, runs_of
 
 LONGEST_CALL = 2001
 """Frames. Whatever lasts longer without a pause is background."""

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.ndimage import grey_closing, grey_opening, minimum_filter1d
 
-from napari_vocalclust.arrays import Array
-from napari_vocalclust.segmentation.blocks import Block
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.segmentation.blocks import Block, covered, gaps, highest, joined, lengths, runs_of, tidied
 from napari_vocalclust.segmentation.envelope import block_envelopes, typical_levels
-from napari_vocalclust.segmentation.runs import covered, gaps, highest, joined, lengths, runs_of, tidied
 
 ABOVE_NOISE_DB = 7
 BELOW_TYPICAL_DB = 26

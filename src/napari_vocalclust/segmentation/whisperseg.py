@@ -1,7 +1,8 @@
 """WhisperSeg (Gu et al. 2024), the paper's segmenter: a Whisper that writes out the times of what it hears."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,17 +11,14 @@ from typing import Any
 import numpy as np
 import soxr
 
-from napari_vocalclust.arrays import Array, Fitted
+from napari_vocalclust.audio.band import AUDIBLE, Scale
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.scale import Scale
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.whisper_mel import whisper_log_mel
-from napari_vocalclust.errors import VocalclustError
-from napari_vocalclust.models import load_pretrained, pick_device, require_torch
-from napari_vocalclust.progress import Progress
-from napari_vocalclust.segmentation.settings import SegmentSettings
-from napari_vocalclust.segmentation.species import AUDIBLE
-from napari_vocalclust.segmentation.whisperseg_output import consolidate, parse, stitch
+from napari_vocalclust.audio.whisper import load_pretrained, pick_device, require_torch, whisper_log_mel
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.settings import SegmentSettings
 
 PROMPT = ("<|startoftranscript|>", "<|en|>", "<|notimestamps|>")
 END = "<|endoftext|>"
@@ -28,6 +26,11 @@ BEAMS = 4
 BATCH = 4
 TRIALS = 3
 INSTEAD = "choose the amplitude segmenter, which needs no download"
+
+TRIPLE = re.compile(r"<\|([0-9]+)\|>([0-9]+)<\|([0-9]+)\|>")
+COLUMNS_PER_TIME_TOKEN = 2
+
+Row = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -179,3 +182,39 @@ def _texts(checkpoint: Checkpoint, recording: Recording, preset: Preset, firsts:
             wave = soxr.resample(recording.read(start, stop), recording.rate, rate)
             features.append(whisper_log_mel(wave, round(rate), preset.step_s, preset.low_hz, bands, columns))
         yield from checkpoint.transcribe(np.stack(features))
+
+
+def parse(text: str, clusters: Collection[int]) -> list[Row]:
+    """The well-formed segments among one window's joined tokens."""
+    triples = ([int(number) for number in triple] for triple in TRIPLE.findall(text))
+    return [
+        (onset * COLUMNS_PER_TIME_TOKEN, offset * COLUMNS_PER_TIME_TOKEN, cluster)
+        for onset, cluster, offset in triples
+        if cluster in clusters and offset > onset
+    ]
+
+
+def stitch(windows: Iterable[tuple[int, list[Row]]]) -> Array:
+    """One trial's (n, 2) bounds, from each window's first column and rows. A sound that a seam cut is made whole."""
+    rows: list[list[int]] = []
+    for first, found in windows:
+        for index, (onset, offset, cluster) in enumerate(found):
+            if index == 0 and rows and rows[-1][1:] == [first + onset, cluster]:
+                rows[-1][1] = first + offset
+            else:
+                rows.append([first + onset, first + offset, cluster])
+    return np.array(rows, float).reshape(-1, 3)[:, :2]
+
+
+def consolidate(trials: Sequence[Array], radius: float) -> Array:
+    """The mean bounds of each group on which at least half the trials, and two, agree; in time order."""
+    from sklearn.cluster import DBSCAN
+
+    pooled = np.concatenate(trials)
+    if len(trials) > 1 and len(pooled):
+        # The distance is the mean of the two edges' differences.
+        groups = DBSCAN(2 * radius, min_samples=max(2, -(-len(trials) // 2)), metric="manhattan").fit_predict(pooled)
+        sums = np.zeros((groups.max() + 1, 2))
+        np.add.at(sums, groups[groups >= 0], pooled[groups >= 0])
+        pooled = sums / np.bincount(groups[groups >= 0])[:, None]
+    return np.unique(pooled, axis=0)

@@ -17,7 +17,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any, NamedTuple
 
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError
 
 REPORT_EVERY_S = 0.05
 
@@ -36,7 +36,7 @@ class Raised(NamedTuple):
     error: Exception
 
 
-News = Working | Returned | Raised
+Reply = Working | Returned | Raised
 _DIED = Raised(VocalclustError("The background process ended, perhaps for lack of memory. Free some, and try again."))
 
 
@@ -45,7 +45,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
+        self._reply: queue.SimpleQueue[Reply] = queue.SimpleQueue()
 
     def start(self) -> subprocess.Popen[bytes]:
         """Start the process if there is none. Calling this early hides the seconds that its imports take."""
@@ -57,25 +57,25 @@ class Worker:
                 stdout=subprocess.PIPE,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
-            threading.Thread(target=_listen, args=(self._process.stdout, self._news), daemon=True).start()
+            threading.Thread(target=_listen, args=(self._process.stdout, self._reply), daemon=True).start()
         return self._process
 
     def submit(self, job: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         with suppress(OSError):  # the listener reports a process that has died
             _send(self.start().stdin, (job, args, kwargs))
 
-    def news(self, wait_s: float = 0) -> News | None:
+    def reply(self, wait_s: float = 0) -> Reply | None:
         try:
-            news = self._news.get(timeout=wait_s)
+            reply = self._reply.get(timeout=wait_s)
         except queue.Empty:
             return None
-        if news is _DIED:
+        if reply is _DIED:
             self.stop()
-        return news
+        return reply
 
     def stop(self) -> None:
         """End the process at once, and with it the job. The next job starts another."""
-        process, self._process, self._news = self._process, None, queue.SimpleQueue()
+        process, self._process, self._reply = self._process, None, queue.SimpleQueue()
         if process is not None:
             process.kill()
             process.wait()
@@ -90,11 +90,11 @@ def _send(pipe: IO[bytes] | None, message: object) -> None:
     pipe.flush()
 
 
-def _listen(pipe: IO[bytes], news: queue.SimpleQueue[News]) -> None:
+def _listen(pipe: IO[bytes], reply: queue.SimpleQueue[Reply]) -> None:
     with pipe, suppress(EOFError, pickle.UnpicklingError):
         while True:
-            news.put(pickle.load(pipe))
-    news.put(_DIED)
+            reply.put(pickle.load(pipe))
+    reply.put(_DIED)
 
 
 def serve() -> None:
@@ -105,7 +105,7 @@ def serve() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    import_module("napari_vocalclust.workflow.analysing.rerun")
+    import_module("napari_vocalclust.workflow.rerun")
     threading.Thread(target=_take_jobs, args=(requests, jobs), daemon=True).start()
     while True:
         job, args, kwargs = jobs.get()

@@ -5,15 +5,13 @@ from napari.components import ViewerModel
 from napari.layers import Image, Vectors
 from psygnal import Signal
 
-from napari_vocalclust.arrays import NO_IDS, Array
-from napari_vocalclust.clustering.blobs import grow_blob, stable_settings
+from napari_vocalclust.clustering.blobs import Density, grow_blob, stable_settings
 from napari_vocalclust.clustering.embedding import EXTENT
-from napari_vocalclust.clustering.landscape import Landscape
-from napari_vocalclust.errors import VocalclustError
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.errors import VocalclustError, counted
+from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
-from napari_vocalclust.plugin.state.session import Session
-from napari_vocalclust.plugin.state.shelf import Shelf
-from napari_vocalclust.wording import counted
+from napari_vocalclust.plugin.session import Session
 
 NEAREST_SHOWN = 16
 OUTLINE_PX = 1.3
@@ -25,15 +23,15 @@ GRID = np.arange(-EXTENT / 10, EXTENT * 1.1, CELL)
 class Blobs:
     changed = Signal()
 
-    def __init__(self, viewer: ViewerModel, session: Session, shelf: Shelf) -> None:
-        self._viewer, self._session, self._shelf = viewer, session, shelf
+    def __init__(self, viewer: ViewerModel, session: Session, gallery: GalleryContents) -> None:
+        self._viewer, self._session, self._gallery = viewer, session, gallery
         self.radius, self.threshold = 20.0, 2
         self.is_shown = False
         self.layers: list[Image | Vectors] = []
         self.highest = 1
-        """The height of the landscape's top."""
+        """The height of the density's top."""
         self._ids, self._click = NO_IDS, np.full(2, np.nan)
-        self._landscape = Landscape(np.empty((0, 2)), self.radius)
+        self._density = Density(np.empty((0, 2)), self.radius)
         self._tuned = False
         session.opened.connect(self._close)
         session.changed.connect(self._follow)
@@ -75,7 +73,7 @@ class Blobs:
         self.changed.emit()
 
     def tune(self) -> None:
-        self._need_landscape()
+        self._need_density()
         self._tuned = True
         self.radius, self.threshold = stable_settings(self._session.points[self._ids])
         self._rebuild()
@@ -93,7 +91,7 @@ class Blobs:
         self._click = place
         ids = self._members()
         nearest = ids[np.argsort(np.linalg.norm(self._session.points[ids] - place, axis=1))[:NEAREST_SHOWN]]
-        self._shelf.show(nearest, f"Blob of {len(ids):,}, at the click", sort=False)
+        self._gallery.show(nearest, f"Blob of {len(ids):,}, at the click", sort=False)
         self._session.select(ids, current=int(nearest[0]) if len(ids) else None)
 
     def accept(self) -> None:
@@ -104,8 +102,8 @@ class Blobs:
         self._session.messages.say(f"{counted(len(ids))} accepted as {name}.")
 
     def accept_all(self) -> None:
-        self._need_landscape()
-        ids, blobs = self._ids, self._landscape.blobs(self.threshold)
+        self._need_density()
+        ids, blobs = self._ids, self._density.blobs(self.threshold)
         if blobs.max(initial=-1) < 0:
             raise VocalclustError("There is no blob. Lower the threshold, or widen the radius.")
         with self._session.labeling.edit(f"Accept {counted(blobs.max() + 1, 'blob')}"):
@@ -116,7 +114,7 @@ class Blobs:
     def grow(self) -> None:
         """Lower the threshold until just before the clicked blob would touch another."""
         rows = np.searchsorted(self._ids, self._needed_members())
-        self.set_threshold(grow_blob(self._landscape, rows, self.threshold))
+        self.set_threshold(grow_blob(self._density, rows, self.threshold))
         self.pick_at(self._click)
 
     def _accept(self, ids: Array) -> str:
@@ -140,30 +138,28 @@ class Blobs:
 
     def _members(self) -> Array:
         return (
-            NO_IDS
-            if np.isnan(self._click).any()
-            else self._ids[self._landscape.members_at(self._click, self.threshold)]
+            NO_IDS if np.isnan(self._click).any() else self._ids[self._density.members_at(self._click, self.threshold)]
         )
 
     def _needed_members(self) -> Array:
-        self._need_landscape()
+        self._need_density()
         if not len(ids := self._members()):
             raise VocalclustError("Click inside a blob first.")
         return ids
 
-    def _need_landscape(self) -> None:
+    def _need_density(self) -> None:
         if not self.is_shown:
             raise VocalclustError("Open the Blobs step first.")
 
     def _follow(self) -> None:
         if self.is_shown:
             self._ids = self._free_ids()
-            if not np.array_equal(self._session.points[self._ids], self._landscape.points):
+            if not np.array_equal(self._session.points[self._ids], self._density.points):
                 self._rebuild()
 
     def _rebuild(self) -> None:
-        self._landscape = Landscape(self._session.points[self._ids], self.radius)
-        self._image = image = self._landscape.image()
+        self._density = Density(self._session.points[self._ids], self.radius)
+        self._image = image = self._density.image()
         self.highest = max(int(image.heights.max()), 1)
         rows, columns = np.rint((GRID - image.origin[:, None]) / image.pixel).astype(int)
         heights = image.heights.take(rows, 0, mode="clip").take(columns, 1, mode="clip")

@@ -9,12 +9,12 @@ import pandas as pd
 from napari.layers import Vectors
 from napari.utils.triangulation_backend import TriangulationBackend, get_backend, set_backend
 
-from napari_vocalclust.arrays import Array
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.spectrogram import display_band, picture
-from napari_vocalclust.errors import AudioError
-from napari_vocalclust.plugin.state.coloring import cluster_colors, value_colors
-from napari_vocalclust.plugin.state.page import USUAL
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import AudioError
+from napari_vocalclust.plugin.coloring import cluster_colors, value_colors
+from napari_vocalclust.plugin.page import USUAL
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 

@@ -9,11 +9,11 @@ from napari.components import ViewerModel
 from napari.layers import Points
 from napari.utils.theme import get_theme
 
-from napari_vocalclust.arrays import NO_IDS, Array
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.plugin.coloring import CLUSTER
+from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
-from napari_vocalclust.plugin.state.coloring import CLUSTER
-from napari_vocalclust.plugin.state.session import Session
-from napari_vocalclust.plugin.state.shelf import Shelf
+from napari_vocalclust.plugin.session import Session
 
 DIMMED = np.array([0.35, 0.35, 0.35, -0.5], np.float32)
 """Points outside a selection go halfway to this: greyer, and a quarter as opaque."""
@@ -25,8 +25,8 @@ NAME_REACH = 120
 
 
 class Embedding:
-    def __init__(self, viewer: ViewerModel, session: Session, shelf: Shelf, points: Points) -> None:
-        self._viewer, self._session, self._shelf, self.points = viewer, session, shelf, points
+    def __init__(self, viewer: ViewerModel, session: Session, gallery: GalleryContents, points: Points) -> None:
+        self._viewer, self._session, self._gallery, self.points = viewer, session, gallery, points
         self.ids: Array = points.features["segment"].to_numpy() if len(points.data) else NO_IDS
         """The segment of each point."""
         self.legend: list[tuple[str, str]] = []
@@ -47,7 +47,7 @@ class Embedding:
         self._plane: Array | None = None
         for signal in (session.changed, session.selected, session.restyled):
             signal.connect(self.draw)
-        shelf.marked.connect(self._draw_marks)
+        gallery.marked.connect(self._draw_marks)
         viewer.events.theme.connect(self.draw)
         points.events.data.connect(self._undo_napari_edit)
         points.selected_data.events.items_changed.connect(self._take_napari_selection)
@@ -55,7 +55,7 @@ class Embedding:
     def release(self) -> None:
         for signal in (self._session.changed, self._session.selected, self._session.restyled):
             signal.disconnect(self.draw)
-        self._shelf.marked.disconnect(self._draw_marks)
+        self._gallery.marked.disconnect(self._draw_marks)
         self._viewer.events.theme.disconnect(self.draw)
         self.points.events.data.disconnect(self._undo_napari_edit)
         self.points.selected_data.events.items_changed.disconnect(self._take_napari_selection)
@@ -101,7 +101,7 @@ class Embedding:
 
     def _draw_marks(self) -> None:
         session = self._session
-        outliers = self.ids[self.points.shown & np.isin(self.ids, np.array(list(self._shelf.suggestions), np.int64))]
+        outliers = self.ids[self.points.shown & np.isin(self.ids, np.array(list(self._gallery.suggestions), np.int64))]
         ringed = session.selection if len(session.selection) <= MOST_RINGS else NO_IDS
         ringed = ringed[np.isfinite(session.points[ringed, 0])]
         places = session.points[np.concatenate([outliers, ringed])]
@@ -160,4 +160,4 @@ class Embedding:
     def _take_napari_selection(self) -> None:
         rows = [row for row in self.points.selected_data if row < len(self.ids)]
         if rows and not self._drawing:
-            self._shelf.pick(self.ids[rows], "Selection")
+            self._gallery.pick(self.ids[rows], "Selection")

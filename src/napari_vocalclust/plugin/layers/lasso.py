@@ -9,10 +9,10 @@ from napari.layers import Shapes
 from psygnal import Signal
 from skimage.measure import points_in_poly
 
-from napari_vocalclust.arrays import Array
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers.data import ROLE
-from napari_vocalclust.plugin.state.session import Session
-from napari_vocalclust.plugin.state.shelf import Shelf
+from napari_vocalclust.plugin.session import Session
 
 DRAWING, PANNING = "add_path", "pan_zoom"
 """A path is drawn like napari's polygon lasso, but is never filled, so it may cross itself."""
@@ -38,8 +38,8 @@ class Lasso:
     closed = Signal()
     """A lasso is about to change the selection."""
 
-    def __init__(self, viewer: ViewerModel, session: Session, shelf: Shelf, shapes: Shapes) -> None:
-        self._viewer, self._session, self._shelf, self.shapes = viewer, session, shelf, shapes
+    def __init__(self, viewer: ViewerModel, session: Session, gallery: GalleryContents, shapes: Shapes) -> None:
+        self._viewer, self._session, self._gallery, self.shapes = viewer, session, gallery, shapes
         self._modifiers: tuple[Any, ...] = ()
         self._outlined: Array | None = None
         viewer.mouse_drag_callbacks.append(self._on_press)
@@ -62,10 +62,10 @@ class Lasso:
         nearest = np.argsort(distances)[:NEIGHBOURS_SHOWN]
         hit = ids[nearest[:1][distances[nearest[:1]] * self._viewer.scene.camera.zoom <= REACH_PX]]
         if modifiers:
-            self._shelf.pick(combined(session.selection, hit, modifiers), "Selection")
+            self._gallery.pick(combined(session.selection, hit, modifiers), "Selection")
             return
         if len(hit):
-            self._shelf.show(ids[nearest], "Nearest to the click", sort=False)
+            self._gallery.show(ids[nearest], "Nearest to the click", sort=False)
         session.select(hit)
 
     def _explain(self) -> None:
@@ -119,7 +119,7 @@ class Lasso:
             ]
             self._outlined = None
             caught = near[points_in_poly(session.points[near], outline)]
-            self._shelf.pick(combined(session.selection, caught, modifiers), "Lasso")
+            self._gallery.pick(combined(session.selection, caught, modifiers), "Lasso")
             self._outlined, self.shapes.selected_data = session.selection, set()
 
     def _drop_old_outline(self) -> None:

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_vocalclust.arrays import NO_IDS, Array
 from napari_vocalclust.audio.spectrogram import picture
-from napari_vocalclust.errors import AudioError
-from napari_vocalclust.plugin.gestures.segments import SegmentGestures
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.errors import AudioError
+from napari_vocalclust.plugin.coloring import cluster_colors
+from napari_vocalclust.plugin.commands.segments import SegmentCommands
+from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.lasso import CLICK_PX, combined
-from napari_vocalclust.plugin.state.coloring import cluster_colors
-from napari_vocalclust.plugin.state.page import Page
-from napari_vocalclust.plugin.state.session import Session
-from napari_vocalclust.plugin.state.shelf import Shelf
+from napari_vocalclust.plugin.page import Page
+from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.segmentation.segment import Preview
 
 LABEL_STRIP_PX = 18
@@ -30,8 +30,8 @@ CURVE_COLORS = ("white", "#39d353", "#39d3d3")
 
 
 class Spectrogram:
-    def __init__(self, session: Session, shelf: Shelf, page: Page, gestures: SegmentGestures) -> None:
-        self._session, self._shelf, self._page, self._gestures = session, shelf, page, gestures
+    def __init__(self, session: Session, gallery: GalleryContents, page: Page, commands: SegmentCommands) -> None:
+        self._session, self._gallery, self._page, self._commands = session, gallery, page, commands
         self.viewer = viewer = ViewerModel(title="Spectrogram")
         self.width, self.height = 1000, 200
         self.problem = ""
@@ -68,7 +68,7 @@ class Spectrogram:
 
     def edge_at(self, x: float) -> tuple[int, int] | None:
         """The segment with an edge under the mouse, and the sample of its other edge."""
-        if not (self._gestures.is_editing and len(self.ids)):
+        if not (self._commands.is_editing and len(self.ids)):
             return None
         segments = self._session.project.all_segments[self.ids]
         edges = np.stack([segments.start, segments.stop])
@@ -172,20 +172,20 @@ class Spectrogram:
         dragged = abs(last - first) >= (CLICK_PX if edge is None else 1)
         start, stop = sorted((anchor if dragged else self.sample_at(last), self.sample_at(last)))
         with self._session.messages.reporting():
-            if not (dragged and self._gestures.is_editing):
+            if not (dragged and self._commands.is_editing):
                 self._select_between(start, stop, modifiers)
             elif edge is None:
-                self._gestures.draw(start, stop)
+                self._commands.draw(start, stop)
             else:
-                self._gestures.resize(edge[0], start, stop)
+                self._commands.resize(edge[0], start, stop)
 
     def _select_between(self, start: int, stop: int, modifiers: tuple[Any, ...]) -> None:
         session, segments = self._session, self._session.project.all_segments[self.ids]
         slack = 2 * self._page.length / self.width
         touched = self.ids[(segments.stop + slack >= start) & (segments.start - slack <= stop)]
         ids = combined(session.selection, touched[:1] if start == stop else touched, modifiers)
-        if len(ids) == 1 and ids[0] not in self._shelf.ids:
-            self._shelf.show_cluster_of(ids[0])
+        if len(ids) == 1 and ids[0] not in self._gallery.ids:
+            self._gallery.show_cluster_of(ids[0])
         elif len(ids) > 1:
-            self._shelf.show(ids, "Selection")
+            self._gallery.show(ids, "Selection")
         session.select(ids)

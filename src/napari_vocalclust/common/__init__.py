@@ -1,0 +1,4 @@
+"""What every other package may use, and that knows nothing of sound.
+
+`errors` and their wording, `progress` and threads, `files` written whole, `interrupts`, `arrays`, and `tags`.
+"""

@@ -1,0 +1,179 @@
+"""Labelling and tagging the selection, and choosing the labeling to do it in."""
+
+from functools import partial
+
+import numpy as np
+
+from napari_vocalclust.common import tags
+from napari_vocalclust.common.arrays import NO_IDS
+from napari_vocalclust.common.errors import VocalclustError, counted
+from napari_vocalclust.plugin.gallery import GalleryContents
+from napari_vocalclust.plugin.review_modes import GuidedLabelling, MergeReview, ReviewModes
+from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.project.history import Edited
+from napari_vocalclust.workflow.extend import extend_labels
+from napari_vocalclust.workflow.regroup import set_cluster_count
+
+
+class LabelCommands:
+    def __init__(self, session: Session, gallery: GalleryContents, review: ReviewModes) -> None:
+        self._session, self._gallery, self._review = session, gallery, review
+
+    def assign(self, name: str) -> None:
+        ids, mode = self._session.needed_selection(), self._review.mode
+        if isinstance(mode, MergeReview) and len(ids) == sum(map(len, mode.members())):
+            raise VocalclustError("Press M to merge the two clusters, or select the segments to move.")
+        self._session.labeling.assign(ids, name)
+        self._session.messages.say(f"{counted(len(ids))} {f'put in {name}' if name else 'unassigned'}.")
+        self._review.answered(ids)
+
+    def assign_by_key(self, key: str) -> None:
+        clusters = self._session.labeling.clusters
+        names = {held: clusters[id].name for id, held in self._session.keys.items()}
+        # A free letter starts a cluster of that name, so that a bird can be labelled by typing alone.
+        if key not in names and key.isdigit() and key not in self._session.labeling.fresh_names():
+            raise VocalclustError(f"No cluster has the key {key}. N starts a new cluster.")
+        self.assign(names.get(key, key.lower()))
+
+    def assign_by_name(self) -> None:
+        prompt = f"Put {counted(len(self._session.needed_selection()))} in the cluster (old or new):"
+        self._session.messages.ask(prompt, self.assign, self._cluster_names())
+
+    def new_cluster(self) -> None:
+        self.assign(*self._session.labeling.fresh_names())
+
+    def unassign(self) -> None:
+        self.assign("")
+
+    def reject(self) -> None:
+        """Or restore, if all are rejected already."""
+        ids, labeling = self._session.needed_selection(), self._session.labeling
+        rejecting = not labeling.are_rejected(ids).all()
+        labeling.reject(ids, rejecting)
+        self._session.messages.say(f"{counted(len(ids))} {'rejected' if rejecting else 'restored'}.")
+        self._review.answered(ids)
+
+    def accept_suggestion(self) -> None:
+        labeling, mode = self._session.labeling, self._review.mode
+        if isinstance(mode, GuidedLabelling) and mode.guess and [mode.segment] == list(self._session.selection):
+            self.assign(mode.guess)
+            return
+        ids = np.intersect1d(self._session.needed_selection(), list(self._gallery.suggestions)).astype(np.int64)
+        if not len(ids):
+            raise VocalclustError("Nothing is suggested for the selection. O goes to the next outlier.")
+        names = [labeling.clusters[self._gallery.suggestions[id]].name for id in ids]
+        labeling.assign(ids, names[0] if len(set(names)) == 1 else names)
+        self._review.answered(ids)
+
+    def toggle_tag(self, tag: str) -> None:
+        """Add a tag, or remove it if all have it already."""
+        ids, labeling = self._session.needed_selection(), self._session.labeling
+        (labeling.untag if self._session.labeling.have_tag(ids, tag).all() else labeling.tag)(ids, tag)
+
+    def tag_beginning(self) -> None:
+        self.toggle_tag(tags.TRUNCATED_BEGINNING)
+
+    def tag_end(self) -> None:
+        self.toggle_tag(tags.TRUNCATED_END)
+
+    def tag_freely(self) -> None:
+        prompt = f"Tag for {counted(len(self._session.needed_selection()))} (one that all have is removed):"
+        self._session.messages.ask(prompt, self.toggle_tag, self._session.labeling.tags_in_use())
+
+    def tag_uncertain(self) -> None:
+        session = self._session
+        ids, labeling = session.needed_selection(), session.labeling
+        if session.labeling.have_tag(ids, tags.UNCERTAIN).all():
+            with labeling.edit("Remove tag uncertain"):
+                for tag in session.labeling.tags_in_use():
+                    if tag == tags.UNCERTAIN or tag.startswith(tags.CANDIDATE):
+                        labeling.untag(ids, tag)
+        else:
+            prompt = "Uncertain between which clusters? Separate them by commas, or give none:"
+            session.messages.ask(prompt, partial(self._tag_candidates, ids), self._cluster_names())
+
+    def undo(self) -> None:
+        self._travel(undoing=True)
+
+    def redo(self) -> None:
+        self._travel(undoing=False)
+
+    def select_all(self) -> None:
+        self._session.select(self._gallery.ids, self._session.current)
+
+    def filter(self, tag: str) -> None:
+        """Show only the segments with a tag, in the embedding and the gallery; "" shows all again."""
+        self._session.filter_by_tag(tag)
+        if tag:
+            self._gallery.pick(self._session.filtered(self._session.labeling.ids()), f"Tagged {tag}")
+
+    def clear(self) -> None:
+        if not self._review.is_guiding:
+            self._gallery.show(NO_IDS, "")
+        self._review.stop()
+        self._session.select(NO_IDS)
+
+    def _travel(self, undoing: bool) -> None:
+        labeling, edits = self._session.labeling, list[Edited]()
+        listener = labeling.project.edited.connect(lambda edited: edits.append(edited))
+        try:
+            description = labeling.undo() if undoing else labeling.redo()
+        finally:
+            labeling.project.edited.disconnect(listener)
+        if description is None:
+            raise VocalclustError(f"There is nothing to {'undo' if undoing else 'redo'}.")
+        self._session.messages.say(f"{'Undone' if undoing else 'Redone'}: {description}.")
+        ids = edits[0].segments
+        self._review.revisit(ids[labeling.has(ids)] if undoing else NO_IDS)
+
+    def _tag_candidates(self, ids: np.ndarray, text: str) -> None:
+        labeling = self._session.labeling
+        parts = [text] if text in self._cluster_names() else text.split(",")
+        names = [name for part in parts if (name := part.strip())]
+        for name in names:
+            labeling.cluster_id(name)  # refuses a misspelt one
+        labeling.tag_uncertain(ids, names)
+
+    def _cluster_names(self) -> list[str]:
+        return [cluster.name for cluster in self._session.labeling.clusters.values()]
+
+
+class LabelingCommands:
+    def __init__(self, session: Session, gallery: GalleryContents) -> None:
+        self._session, self._gallery = session, gallery
+
+    def use(self, name: str) -> None:
+        self._session.use(self._session.project.labeling(name))
+
+    def blank(self) -> None:
+        project = self._session.project
+        self._session.messages.ask(
+            "Name of the blank labeling, say your own:", lambda name: self._session.use(project.new_labeling(name))
+        )
+
+    def copy(self) -> None:
+        project, old = self._session.project, self._session.labeling.name
+        self._session.messages.ask(
+            f"Name of the copy of {old}:", lambda name: self._session.use(project.new_labeling(name, copy_of=old))
+        )
+
+    def rename(self) -> None:
+        project, old = self._session.project, self._session.labeling.name
+        self._session.messages.ask(
+            "New name of the labeling:", lambda name: project.rename_labeling(old, name), text=old
+        )
+
+    def set_cluster_count(self, count: int) -> None:
+        set_cluster_count(self._session.labeling, count)
+
+    def extend(self, method: str) -> None:
+        """Label the unassigned segments, and show those that are unlike anything labelled."""
+        session, ids = self._session, self._session.labeling.ids_in("")
+        if not len(ids):
+            raise VocalclustError("No segment is unassigned, so there is nothing to extend the labels to.")
+        with session.jobs.here() as progress:
+            extend_labels(session.labeling, method, progress)
+        unfamiliar = ids[session.labeling.have_tag(ids, tags.UNFAMILIAR)]
+        if len(unfamiliar):
+            self._gallery.pick(unfamiliar, "Unfamiliar")
+        session.messages.say(f"{counted(len(ids))} labelled; {len(unfamiliar):,} unlike anything known.")

@@ -1,0 +1,223 @@
+"""Everything that one viewer needs to curate a project, short of Qt: state, commands and layers, wired together."""
+
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+from psygnal import Signal
+
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.plugin.commands.clusters import ClusterCommands
+from napari_vocalclust.plugin.commands.files import FileCommands
+from napari_vocalclust.plugin.commands.labels import LabelCommands, LabelingCommands
+from napari_vocalclust.plugin.commands.segments import SegmentCommands
+from napari_vocalclust.plugin.gallery import GalleryContents
+from napari_vocalclust.plugin.layers import data
+from napari_vocalclust.plugin.layers.blobs import Blobs
+from napari_vocalclust.plugin.layers.embedding import Embedding
+from napari_vocalclust.plugin.layers.lasso import DRAWING, PANNING, Lasso
+from napari_vocalclust.plugin.layers.spectrogram import Spectrogram
+from napari_vocalclust.plugin.page import Page
+from napari_vocalclust.plugin.review_modes import ReviewModes
+from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.project.project import Project
+
+
+class Controller:
+    switched = Signal()
+    """A tool or a mode was turned on or off."""
+    color_wanted = Signal(str)
+    """With the name of the cluster."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        data.draw_shapes_without_compiling()
+        self.viewer = viewer
+        self.session = session = Session()
+        self.gallery, self.page = GalleryContents(session), Page(session)
+        self.review = ReviewModes(session, self.gallery, self.page)
+        self.labels = LabelCommands(session, self.gallery, self.review)
+        self.clusters = ClusterCommands(session, self.gallery, self.review)
+        self.segments = SegmentCommands(session, self.page)
+        self.labelings = LabelingCommands(session, self.gallery)
+        self.files = FileCommands(session, self.page, self.open_project)
+        self.blobs = Blobs(viewer, session, self.gallery)
+        self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments)
+        self.embedding: Embedding | None = None
+        self.lasso: Lasso | None = None
+        self.layers: dict[str, Layer] = {}
+        """The open project's layers by role, whether or not the user has removed them from the viewer."""
+        self._project: Project | None = None
+        session.opened.connect(self._on_opened)
+        session.changed.connect(self._label_layers)
+        for signal in (
+            self.review.changed,
+            self.segments.tool_changed,
+            self.page.turned,
+            session.changed,
+            session.restyled,
+        ):
+            signal.connect(self._tell_switched)
+        viewer.layers.events.inserted.connect(self._on_inserted, position="last")
+        viewer.layers.events.removed.connect(self._on_removed, position="last")
+        viewer.layers.selection.events.active.connect(self._tell_switched)
+
+    def do(self, target: str, *args: Any) -> None:
+        """Run a command of `keys.COMMANDS`, or any other gesture, and show its error if it has one."""
+        with self.session.messages.reporting():
+            attrgetter(target)(self)(*args)
+
+    def close(self) -> None:
+        """For good. The views are not told, as their widgets may be gone."""
+        session = self.session
+        messages = session.messages
+        for signal in (
+            *(session.opened, session.changed, session.restyled, session.jobs.changed, messages.said, messages.noticed),
+            *(self.switched, self.review.changed, self.gallery.filled),
+        ):
+            signal.disconnect()
+        session.close()
+        session.jobs.worker.stop()
+
+    # Layers come and go
+
+    def open_project(self, project: Project) -> None:
+        for layer in data.project_layers(project):
+            self.viewer.add_layer(Layer.create(*layer))
+
+    def adopt(self, layer: Layer) -> None:
+        """Take up what a reader has added. A project's lasso is the last of its layers to arrive."""
+        role, facts = layer.metadata.get(data.ROLE), layer.metadata
+        with self.session.messages.reporting():
+            if role == data.LASSO and facts["project"] is not self._project and not facts.get("closed"):
+                self.session.open_project(facts["project"])
+                self.files.look_around()
+            elif role == data.SPECTROGRAM:
+                layer.visible, layer.translate = False, (0, 0)  # the docked one takes its place
+            elif role == data.RECORDING and "annotations" not in facts:
+                self.files.dropped_audio(facts["audio"])
+            elif role == data.ANNOTATIONS:
+                self.files.dropped_annotations(facts["annotations"], facts["audio"])
+
+    def settle_dropped_layers(self) -> None:
+        """Hide the layers of dropped files once they would cover the embedding, or belong to other recordings."""
+        session, paths = self.session, {recording.path for recording in self.session.recordings}
+        for layer in self.viewer.layers:
+            role, recording = layer.metadata.get(data.ROLE), layer.metadata.get("recording")
+            outdated = recording is not None and paths and not session.jobs.busy and recording.path not in paths
+            if role in (data.RECORDING, data.ANNOTATIONS) and layer.visible and (session.has_project or outdated):
+                layer.visible = False
+                self.use_lasso()
+
+    def _on_inserted(self, event: Any) -> None:
+        self.adopt(event.value)
+
+    def _on_removed(self) -> None:
+        """Removing all of a project's layers closes it. While one is left, `use_lasso` brings the others back."""
+        if self.layers and not any(layer in self.viewer.layers for layer in self.layers.values()):
+            self.session.close()
+
+    def _on_opened(self) -> None:
+        project = self.session.project if self.session.has_project else None
+        if project is not self._project:
+            self._release_layers()
+            if project is not None:
+                self._bind_layers(project)
+        if self.embedding is not None:
+            self._label_layers()
+            self.embedding.draw()
+            self.embedding.fit()
+        self._tell_switched()
+
+    def _bind_layers(self, project: Project) -> None:
+        viewer, session = self.viewer, self.session
+        ours = [layer for layer in viewer.layers if data.ROLE in layer.metadata]
+        self.layers = {layer.metadata[data.ROLE]: layer for layer in ours if layer.metadata.get("project") is project}
+        self._project = project
+        self.embedding = Embedding(viewer, session, self.gallery, self.layers[data.EMBEDDING])
+        self.lasso = Lasso(viewer, session, self.gallery, self.layers[data.LASSO])
+        self.lasso.clicked.connect(self._on_click)
+        self.lasso.closed.connect(self.review.stop_unless_guiding)
+        self.lasso.shapes.events.mode.connect(self._tell_switched)
+        self.layers |= {"marks": self.embedding.marks, "names": self.embedding.names}
+        self._label_layers()
+        for layer in ours:
+            if layer not in self.layers.values():
+                viewer.layers.remove(layer)
+        for role in (data.SPECTROGRAM, data.EMBEDDING, data.LASSO):
+            self.layers[role].name = role
+        self.layers[data.SPECTROGRAM].events.visible.connect(self.copy_page)
+        self.use_lasso()
+
+    def _release_layers(self) -> None:
+        layers, self.layers, self._project = self.layers, {}, None
+        for view in (self.embedding, self.lasso):
+            if view is not None:
+                view.release()
+        self.embedding = self.lasso = None
+        for layer in (*self.blobs.layers, *layers.values()):
+            layer.metadata["closed"] = True
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+
+    def _label_layers(self) -> None:
+        for role, layer in self.layers.items():
+            layer.metadata.update(data.metadata(self.session.labeling, role))
+        for layer in self.blobs.layers:
+            layer.metadata.update(data.metadata(self.session.labeling, "blobs"))
+
+    def copy_page(self) -> None:
+        """The project's own spectrogram layer, hidden at first, follows the docked one."""
+        layer, page = self.layers.get(data.SPECTROGRAM), self.spectrogram.image
+        if layer is not None and layer.visible and layer.data is not page.data:
+            layer.data, layer.contrast_limits = page.data, page.contrast_limits
+
+    # Tools on the embedding
+
+    @property
+    def is_lassoing(self) -> bool:
+        return self._tool() == DRAWING
+
+    @property
+    def is_panning(self) -> bool:
+        return self._tool() == PANNING
+
+    def use_lasso(self) -> None:
+        self._use(DRAWING)
+
+    def use_pan(self) -> None:
+        self._use(PANNING)
+
+    def fit(self) -> None:
+        if self.embedding is not None:
+            self.embedding.fit()
+        elif any(layer.metadata.get(data.ROLE) == data.RECORDING for layer in self.viewer.layers):
+            camera = self.viewer.scene.camera  # the whole of a long recording would be thinner than a pixel
+            camera.center, camera.zoom = (0, data.ROWS / 2, self.viewer.canvas.size[1] / 2), 1
+
+    def choose_color(self) -> None:
+        self.color_wanted.emit(self.clusters.selected_names()[0])
+
+    def _tool(self) -> str:
+        active = self.viewer.layers.selection.active
+        return active.mode if self.lasso is not None and active is self.lasso.shapes else ""
+
+    def _use(self, mode: str) -> None:
+        if self.lasso is not None:
+            for layer in self.layers.values():
+                if layer not in self.viewer.layers:
+                    self.viewer.layers.append(layer)
+            self.viewer.layers.selection.active = self.lasso.shapes
+            self.lasso.shapes.visible, self.lasso.shapes.mode = True, mode
+        self._tell_switched()
+
+    def _on_click(self, place: Array, modifiers: tuple[Any, ...]) -> None:
+        assert self.lasso is not None
+        pick = self.blobs.pick_at if self.blobs.is_shown else partial(self.lasso.pick_near, modifiers=modifiers)
+        with self.session.messages.reporting():
+            self.review.stop_unless_guiding()
+            pick(place)
+
+    def _tell_switched(self) -> None:
+        self.switched.emit()

@@ -1,1 +1,0 @@
-"""What each key and button does to the session. No Qt."""

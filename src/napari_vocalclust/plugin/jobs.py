@@ -1,0 +1,122 @@
+"""The queue of jobs for the worker process, with their progress."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from psygnal import Signal
+
+from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.plugin.messages import Messages
+from napari_vocalclust.workflow.worker import Raised, Returned, Worker, Working
+
+SECONDS_TO_ESTIMATE = 1.0
+
+
+class _Job(NamedTuple):
+    title: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    then: Callable[[Any], object]
+
+
+class Jobs:
+    changed = Signal()
+    cancelled = Signal()
+    held_up = Signal(object)
+    """With the `Working` of work done `here`, and with None when it ends."""
+
+    def __init__(self, messages: Messages) -> None:
+        self.worker = Worker()
+        self.progress = Working("", 0, 0)
+        self._messages = messages
+        self._queue: deque[_Job] = deque()
+        self._step_began = 0.0
+        self._is_here = self._cancelled_here = False
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._queue)
+
+    @property
+    def seconds_left(self) -> float | None:
+        """For the present step, once its pace is known."""
+        _, done, total = self.progress
+        spent = time.monotonic() - self._step_began
+        return spent * (total - done) / done if done and total and spent > SECONDS_TO_ESTIMATE else None
+
+    def run(
+        self, title: str, function: Callable[..., Any], /, *args: Any, then: Callable[[Any], object], **kwargs: Any
+    ) -> None:
+        """Call `function(*args, **kwargs, progress=...)` in the worker, and `then` here with what it returns."""
+        self._queue.append(_Job(title, function, args, kwargs, then))
+        if len(self._queue) == 1:
+            self._start_next()
+
+    @contextmanager
+    def here(self) -> Iterator[Progress]:
+        """Progress and cancelling for work that needs the open project, and so cannot go to the worker."""
+
+        def progress(step: str, done: int, total: int) -> None:
+            self._advance(Working(step, done, total))
+            self.held_up.emit(self.progress)
+            if self._cancelled_here:
+                raise VocalclustError("Cancelled. Nothing was changed.")
+
+        self._is_here, self._cancelled_here = True, False
+        try:
+            yield progress
+        finally:
+            self._is_here = False
+            self.held_up.emit(None)
+
+    def cancel_here(self) -> None:
+        self._cancelled_here = True
+
+    def is_queued(self, *functions: Callable[..., Any]) -> bool:
+        return any(job.function in functions for job in self._queue)
+
+    def poll(self, wait_s: float = 0) -> None:
+        """Take in the worker's reply. A window calls this from a timer."""
+        while self._queue and not self._is_here and (reply := self.worker.reply(wait_s)) is not None:
+            if isinstance(reply, Working):
+                self._advance(reply)
+            else:
+                self._finish(reply)
+
+    def wait(self) -> None:
+        while self._queue:
+            self.poll(0.1)
+
+    def cancel(self) -> None:
+        if self._queue:
+            self._queue.clear()
+            self.worker.stop()
+            self.changed.emit()
+            self.cancelled.emit()
+
+    def _start_next(self) -> None:
+        if self._queue:
+            job = self._queue[0]
+            self._advance(Working(job.title, 0, 0))
+            self.worker.submit(job.function, *job.args, **job.kwargs)
+        else:
+            self.changed.emit()
+
+    def _advance(self, progress: Working) -> None:
+        if progress.step != self.progress.step or progress.done < self.progress.done:
+            self._step_began = time.monotonic()
+        self.progress = progress
+        self.changed.emit()
+
+    def _finish(self, reply: Returned | Raised) -> None:
+        job = self._queue.popleft()
+        self._start_next()
+        with self._messages.reporting():
+            if isinstance(reply, Raised):
+                raise reply.error
+            job.then(reply.value)

@@ -1,0 +1,118 @@
+"""The stretch of one recording that the spectrogram shows."""
+
+import numpy as np
+from psygnal import Signal
+
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.workflow.boundaries import in_recording
+
+SHORTEST, USUAL, LONGEST = 2**9, 100_000, 2**22
+"""A page's length in samples."""
+SEGMENTS_ACROSS = 32
+"""A project's first page is as long as this many typical segments."""
+ZOOM_STEP = 1.5
+
+
+class Page:
+    turned = Signal()
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.index, self.start, self.length = 0, 0, USUAL
+        self.range_db = 60
+        """How far below the loudest sound the pictures fade to black."""
+        self.pointer: int | None = None
+        """The sample under the mouse."""
+        self._recordings: object = None
+        session.opened.connect(self._begin)
+        session.selected.connect(self.reveal_current)
+
+    @property
+    def recording(self) -> Recording:
+        if not self._session.recordings:
+            raise VocalclustError("There is no recording yet. Open a folder first.")
+        return self._session.recordings[self.index]
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.length
+
+    def ids(self) -> Array:
+        """The segments that touch the page, in time order."""
+        if not self._session.has_project:
+            return NO_IDS
+        ids, segments = in_recording(self._session.labeling, self.index), self._session.project.all_segments
+        return ids[(segments.stop[ids] > self.start) & (segments.start[ids] < self.stop)]
+
+    def go(self, start: float, length: float | None = None, index: int | None = None) -> None:
+        self.index = self.index if index is None else index
+        self.length = int(np.clip(length or self.length, SHORTEST, LONGEST))
+        self.start = int(np.clip(start, 0, max(self.recording.frames - self.length, 0)))
+        self.turned.emit()
+
+    def set_range(self, range_db: int) -> None:
+        self.range_db = range_db
+        self.turned.emit()
+
+    def zoom(self, factor: float) -> None:
+        """About the mouse, or else the middle."""
+        around = self.start + self.length / 2 if self.pointer is None else self.pointer
+        length = np.clip(self.length / factor, SHORTEST, min(LONGEST, max(self.recording.frames, self.length)))
+        self.go(around - (around - self.start) * length / self.length, length)
+
+    def zoom_in(self) -> None:
+        self.zoom(ZOOM_STEP)
+
+    def zoom_out(self) -> None:
+        self.zoom(1 / ZOOM_STEP)
+
+    def forward(self) -> None:
+        if self.stop < self.recording.frames:
+            self.go(self.start + 0.9 * self.length)
+        else:
+            self.next_recording()
+
+    def back(self) -> None:
+        if self.start > 0 or self.index == 0:
+            self.go(self.start - 0.9 * self.length)
+        else:
+            self.go(np.inf, index=self.index - 1)
+
+    def next_recording(self) -> None:
+        if self.index + 1 < len(self._session.recordings):
+            self.open(self.index + 1)
+
+    def previous_recording(self) -> None:
+        self.open(max(self.index - 1, 0))
+
+    def open(self, index: int) -> None:
+        """Go to a recording's first segment, or its start."""
+        session = self._session
+        first = in_recording(session.labeling, index)[:1] if session.has_project else NO_IDS
+        self.go(session.project.all_segments.start[first[0]] - self.length / 20 if len(first) else 0, index=index)
+
+    def reveal_current(self) -> None:
+        """Turn the page only if the current segment is not well inside it."""
+        if (id := self._session.current) is not None:
+            segments = self._session.project.all_segments
+            index, start, stop = int(segments.recording[id]), segments.start[id], segments.stop[id]
+            margin = 0 if self.pointer is not None else self.length / 20
+            seen = start < self.stop and stop > self.start if self.pointer is not None else False
+            if index != self.index or not (seen or self.start + margin <= start <= stop <= self.stop - margin):
+                length = max(self.length, 1.5 * (stop - start))
+                self.go((start + stop) / 2 - length * (0.5 if stop - start > length / 3 else 0.35), length, index)
+
+    def _begin(self) -> None:
+        session = self._session
+        source = session.project if session.has_project else session.recordings
+        if source is not self._recordings:
+            self._recordings, self.index, self.length = source, 0, USUAL
+            if session.has_project and len(segments := session.project.all_segments):
+                self.length = SEGMENTS_ACROSS * np.median(segments.stop - segments.start)
+            if session.recordings:
+                self.length = min(self.length, max(recording.frames for recording in session.recordings))
+                self.open(0)
+        self.turned.emit()

@@ -1,0 +1,287 @@
+"""Review modes lead the user from one segment, or pair of clusters, to the next. One runs at a time."""
+
+import numpy as np
+from psygnal import Signal
+
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError, counted
+from napari_vocalclust.plugin.gallery import GalleryContents
+from napari_vocalclust.plugin.page import Page
+from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.workflow.guide import Guide
+from napari_vocalclust.workflow.proofread import similar_clusters
+
+
+class ReviewMode:
+    """Asks about one segment at a time. This one reads along the recordings."""
+
+    def __init__(self, session: Session, gallery: GalleryContents) -> None:
+        self.session, self.gallery = session, gallery
+        self.segment: int | None = None
+
+    @property
+    def status(self) -> str:
+        return ""
+
+    def advance(self) -> bool:
+        """Go on after an answer, and say whether anything was left."""
+        return self.step(1)
+
+    def skip(self) -> bool:
+        return self.advance()
+
+    def finish(self) -> None:
+        """The user has ended the mode."""
+
+    def step(self, by: int) -> bool:
+        ids = self.session.labeling.ids(with_rejected=True)
+        ids = ids[self.session.project.all_segments[ids].time_order()]
+        places = np.flatnonzero(ids == self.segment) + by
+        return self.visit(int(ids[places[0]]) if len(places) and 0 <= places[0] < len(ids) else None)
+
+    def visit(self, segment: int | None) -> bool:
+        if segment is not None:
+            self.segment = segment
+            if segment not in self.gallery.ids:
+                self.gallery.show_cluster_of(segment)
+            self.session.select([segment])
+        return segment is not None
+
+
+class OutlierReview(ReviewMode):
+    def advance(self) -> bool:
+        if self.segment is not None:
+            self.gallery.settle(np.array([self.segment]))
+        return self.visit(next(iter(self.gallery.suggestions), None))
+
+    @property
+    def status(self) -> str:
+        if (suggested := self.gallery.suggestions.get(self.segment)) is None:  # type: ignore[arg-type]
+            return ""
+        labeling = self.session.labeling
+        verb = "keeps it in" if labeling.clusters_of(self.segment or 0) == suggested else "moves it to"
+        left = counted(len(self.gallery.suggestions), "outlier")
+        return f"{left} left. Y {verb} {labeling.clusters[suggested].name}; O passes on."
+
+
+class SortingByHand(ReviewMode):
+    """Asks about each unassigned segment, beside exemplars of every cluster."""
+
+    def __init__(self, session: Session, gallery: GalleryContents) -> None:
+        super().__init__(session, gallery)
+        self._skipped: list[int] = []
+
+    @property
+    def status(self) -> str:
+        return f"Which cluster? {counted(len(self.session.labeling.ids_in('')))} unassigned."
+
+    def advance(self) -> bool:
+        ids = np.setdiff1d(self.session.labeling.ids_in(""), self._skipped)
+        return self.visit(int(ids[self.session.project.all_segments[ids].time_order()[0]]) if len(ids) else None)
+
+    def skip(self) -> bool:
+        self._skipped += [] if self.segment is None else [self.segment]
+        return self.advance()
+
+    def visit(self, segment: int | None) -> bool:
+        if segment is not None:
+            self.segment = segment
+            self.session.select([segment])
+        return segment is not None
+
+
+class GuidedLabelling(SortingByHand):
+    """Asks about the segment whose answer would teach most, and colours the embedding by the guesses."""
+
+    def __init__(self, session: Session, gallery: GalleryContents) -> None:
+        super().__init__(session, gallery)
+        self.guide = Guide(session.labeling)
+        self.guess = ""
+
+    @property
+    def status(self) -> str:
+        guess = f" Y agrees with the guess, {self.guess}." if self.guess else ""
+        return f"Which cluster? {counted(self.guide.in_doubt())} still in doubt.{guess}"
+
+    def advance(self) -> bool:
+        return self.visit(self.guide.next_segment())
+
+    def skip(self) -> bool:
+        if self.segment is not None:
+            self.guide.skip(self.segment)
+        return self.advance()
+
+    def visit(self, segment: int | None) -> bool:
+        labeling, labels = self.session.labeling, self.guide.labels()
+        self.guess = labels.get(segment, "")
+        ids = {cluster.name: id for id, cluster in labeling.clusters.items()}
+        self.session.guesses = np.full(len(labeling.project.all_segments), -1)
+        self.session.guesses[labels.index] = labels.map(ids).fillna(-1)
+        return super().visit(segment)
+
+    def finish(self) -> None:
+        self.session.guesses = None
+        labeling = self.session.labeling
+        before = len(labeling.ids())
+        self.guide.keep_guesses()
+        if rejected := before - len(labeling.ids()):
+            self.session.messages.say(
+                f"Predictions kept, and {counted(rejected)} rejected as like the sounds that you rejected."
+            )
+        self.session.restyled.emit()
+        if len(slips := self.guide.slips()):
+            self.gallery.show(slips.index.to_numpy(), "Answers that the others contradict")
+            self.session.messages.say(f"Predictions kept. Please check {counted(len(slips), 'answer')} in the gallery.")
+
+
+class MergeReview(ReviewMode):
+    """Shows the two most similar clusters side by side."""
+
+    def __init__(self, session: Session, gallery: GalleryContents) -> None:
+        super().__init__(session, gallery)
+        self.pair: tuple[str, ...] = ()
+        self._skipped: set[tuple[str, ...]] = set()
+
+    @property
+    def status(self) -> str:
+        return "The same type? M merges these two; K keeps them apart."
+
+    def members(self) -> list[Array]:
+        return [self.session.labeling.ids_in(name) for name in self.pair]
+
+    def advance(self) -> bool:
+        pairs = (pair for pair in similar_clusters(self.session.labeling) if pair not in self._skipped)
+        self.pair = next(pairs, ())
+        if self.pair:
+            self.session.select(np.concatenate(self.members()))
+        return bool(self.pair)
+
+    def skip(self) -> bool:
+        self._skipped.add(self.pair)
+        return self.advance()
+
+
+class ReviewModes:
+    changed = Signal()
+
+    def __init__(self, session: Session, gallery: GalleryContents, page: Page) -> None:
+        self._session, self._gallery, self._page = session, gallery, page
+        self.mode: ReviewMode | None = None
+        self._awaiting_outliers = False
+        session.opened.connect(self._drop)
+        session.save_wanted.connect(self.keep_guesses)
+        gallery.marked.connect(self._on_outliers)
+
+    @property
+    def is_guiding(self) -> bool:
+        return type(self.mode) is GuidedLabelling
+
+    @property
+    def is_sorting(self) -> bool:
+        return type(self.mode) is SortingByHand
+
+    @property
+    def is_reviewing(self) -> bool:
+        return type(self.mode) is MergeReview
+
+    def guide(self) -> None:
+        self._toggle(
+            GuidedLabelling, "Every segment has an answer already. To start from nothing, make a blank labeling."
+        )
+
+    def sort(self) -> None:
+        self._toggle(SortingByHand, "No segment is unassigned. To sort from nothing, make a blank labeling.")
+
+    def review_merges(self) -> None:
+        self._toggle(MergeReview, "No pair of clusters is left to review.")
+
+    def next_outlier(self) -> None:
+        if self._gallery.outliers is None:
+            self._awaiting_outliers = True
+            self._gallery.sort("outlier rank")
+        elif type(self.mode) is OutlierReview:
+            self.skip()
+        else:
+            self._toggle(OutlierReview, "No outlier is left.")
+
+    def next_segment(self) -> None:
+        self._read_along(1)
+
+    def previous_segment(self) -> None:
+        self._read_along(-1)
+
+    def skip(self) -> None:
+        if self.mode is None:
+            raise VocalclustError("There is no question to skip.")
+        self._go_on(self.mode.skip())
+
+    def stop(self) -> None:
+        mode, self.mode = self.mode, None
+        self.changed.emit()
+        if mode is not None:
+            mode.finish()
+
+    def keep_guesses(self) -> None:
+        """End the guide if it runs, since its guesses are only on the screen until then."""
+        if self.is_guiding:
+            with self._session.messages.reporting():
+                self.stop()
+
+    def stop_unless_guiding(self) -> None:
+        """The user has turned to something else. The guide goes on, since it takes any edit as an answer."""
+        if not self.is_guiding:
+            self.stop()
+
+    def answered(self, ids: Array) -> None:
+        """A gesture has labelled these segments, or changed their clusters."""
+        self._gallery.settle(ids)
+        if self.mode is not None and (
+            isinstance(self.mode, SortingByHand | MergeReview) or [self.mode.segment] == list(ids)
+        ):
+            self._go_on(self.mode.advance())
+
+    def revisit(self, ids: Array) -> None:
+        """After an undo, ask again."""
+        if self.mode is not None and len(ids) == 1 and not self.is_reviewing:
+            self._go_on(self.mode.visit(int(ids[0])))
+        elif isinstance(self.mode, SortingByHand | MergeReview):
+            self._go_on(self.mode.advance())
+
+    def _read_along(self, by: int) -> None:
+        current, on_page = self._session.current, self._page.ids()
+        if type(self.mode) is not ReviewMode:
+            self.stop()
+        self.mode = ReviewMode(self._session, self._gallery)
+        if len(on_page) and current not in on_page:
+            self.mode.visit(int(on_page[0]))
+        else:
+            self.mode.segment = current
+            self.mode.step(by)
+
+    def _toggle(self, kind: type[ReviewMode], nothing_to_do: str) -> None:
+        running = type(self.mode) is kind
+        self.stop()
+        if not running:
+            mode = kind(self._session, self._gallery)
+            if not mode.advance():
+                self._session.guesses = None
+                raise VocalclustError(nothing_to_do)
+            self.mode = mode
+            self.changed.emit()
+
+    def _go_on(self, any_left: bool) -> None:
+        if any_left:
+            self.changed.emit()
+        else:
+            self._session.messages.say("That was the last one.")
+            self.stop()
+
+    def _drop(self) -> None:
+        self.mode, self._awaiting_outliers = None, False
+        self.changed.emit()
+
+    def _on_outliers(self) -> None:
+        if self._awaiting_outliers:
+            self._awaiting_outliers = False
+            with self._session.messages.reporting():
+                self.next_outlier()

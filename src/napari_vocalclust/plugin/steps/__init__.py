@@ -1,1 +1,0 @@
-"""The steps of the panel, each a magicgui container."""

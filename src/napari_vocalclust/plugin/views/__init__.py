@@ -1,1 +1,0 @@
-"""Qt widgets that show the session."""

@@ -1,0 +1,195 @@
+"""The labeling that is worked in, and its table of clusters."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QPoint, QRect, QSize, Qt
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPixmap
+from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QPushButton, QTableView, QVBoxLayout, QWidget
+
+from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.plugin.messages import spoken_time
+from napari_vocalclust.plugin.session import key_label
+from napari_vocalclust.plugin.widgets.actions import Actions
+from napari_vocalclust.plugin.widgets.grid import paint_label
+from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row, tooltip
+from napari_vocalclust.project.colors import UNASSIGNED_COLOR
+from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
+
+KEY, NAME, SIZE, PROOFREAD = range(4)
+SWATCH_PX = QSize(28, 17)
+_TITLES = ("Key", "Name", "Size", "✓")
+_HELP = (
+    "Its key puts the selection in it; double-click for a colour",
+    "Double-click to rename",
+    "Segments",
+    "Proofread",
+)
+
+
+class Row(NamedTuple):
+    id: int
+    cluster: Cluster
+    key: str
+    size: int
+
+
+class _Model(QAbstractTableModel):
+    rows: list[Row]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows = []
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.rows)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(_TITLES)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        texts = {Qt.ItemDataRole.DisplayRole: _TITLES, Qt.ItemDataRole.ToolTipRole: _HELP}
+        return texts[role][section] if role in texts and orientation == Qt.Orientation.Horizontal else None
+
+    def data(self, index: QModelIndex, role: int = 0) -> Any:
+        id, cluster, key, size = self.rows[index.row()]
+        column, roles = index.column(), Qt.ItemDataRole
+        if role == roles.DisplayRole:
+            proofread = "" if id < 0 else "✓" if cluster.proofread else "○"
+            return ("", cluster.name + " (hidden)" * cluster.hidden, f"{size:,}", proofread)[column]
+        if role == roles.DecorationRole and column == KEY:
+            return _swatch(key_label(key), cluster.color)
+        if role == roles.TextAlignmentRole and column == SIZE:
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == roles.ToolTipRole:
+            return tooltip(cluster.name if column == NAME else _HELP[column])
+        return None
+
+    def replace(self, rows: list[Row]) -> None:
+        if len(rows) == len(self.rows) > 0:
+            self.rows = rows
+            self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, PROOFREAD))
+        else:
+            self.beginResetModel()
+            self.rows = rows
+            self.endResetModel()
+
+
+def _swatch(key: str, color: str) -> QPixmap:
+    swatch = QPixmap(2 * SWATCH_PX)  # sharp on dense screens too
+    swatch.setDevicePixelRatio(2)
+    with QPainter(swatch) as painter:
+        paint_label(painter, QRect(QPoint(), SWATCH_PX), key, color)
+    return swatch
+
+
+class _Table(QTableView):
+    def __init__(self, owner: "ClusterTable") -> None:
+        super().__init__(owner)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setMinimumSectionSize(16)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.horizontalHeader().setMinimumSectionSize(16)
+        self.horizontalHeader().setHighlightSections(False)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        self.parent().take_click(self.indexAt(event.position().toPoint()))
+
+
+class ClusterTable(QWidget):
+    def __init__(self, controller: Controller, actions: Actions) -> None:
+        super().__init__()
+        self._controller, self._session = controller, controller.session
+        self.labelings = Chooser("The labeling: each person or method has one, with its own undo history", 6)
+        self.labelings.textActivated.connect(partial(controller.do, "labelings.use"))
+        new, menu = QPushButton("New"), QMenu(self)
+        for text, method in (
+            ("Blank labeling…", "blank"),
+            ("Copy of this one…", "copy"),
+            ("Rename this one…", "rename"),
+        ):
+            menu.addAction(text, partial(controller.do, f"labelings.{method}"))
+        new.setMenu(menu)
+        new.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.model, self.table, self.summary = _Model(), _Table(self), PlainLabel(wrap=False)
+        self.table.setModel(self.model)
+        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.horizontalHeader().setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
+        self.table.doubleClicked.connect(self._edit)
+        changes = (
+            "clusters.rename",
+            "choose_color",
+            *(f"clusters.{name}" for name in ("merge", "split", "dissolve", "hide")),
+        )
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(2, 2, 2, 2)
+        layout.setSpacing(3)
+        top = row(self.labelings, new, stretch=self.labelings)
+        for widget in (top, self.table, self.summary, actions.grid(1, "clusters.proofread"), actions.grid(2, *changes)):
+            layout.addWidget(widget)
+        controller.session.opened.connect(self._refresh)
+        controller.session.changed.connect(self._refresh)
+        controller.session.selected.connect(self._highlight)
+        controller.color_wanted.connect(self._choose_color)
+        self._refresh()
+
+    def take_click(self, index: QModelIndex) -> None:
+        rows = [self.model.rows[selected.row()] for selected in self.table.selectionModel().selectedRows()]
+        if index.isValid() and index.column() == PROOFREAD and (clicked := self.model.rows[index.row()]).id >= 0:
+            self._controller.do("session.labeling.mark_proofread", clicked.cluster.name, not clicked.cluster.proofread)
+        elif rows:
+            names = ["" if row.id == UNASSIGNED else row.cluster.name for row in rows if row.id != REJECTED]
+            self._controller.do("clusters.show", names, len(names) < len(rows))
+
+    def _edit(self, index: QModelIndex) -> None:
+        if self.model.rows[index.row()].id >= 0 and index.column() in (KEY, NAME):
+            self._controller.do("choose_color" if index.column() == KEY else "clusters.rename")
+
+    def _choose_color(self, name: str) -> None:
+        labeling = self._session.labeling
+        dialog = QColorDialog(QColor(labeling.clusters[labeling.cluster_id(name)].color), self)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.colorSelected.connect(lambda color: self._controller.do("session.labeling.recolor", name, color.name()))
+        dialog.open()
+
+    def _refresh(self) -> None:
+        self.setEnabled(self._session.has_project)
+        if not self._session.has_project:
+            self.model.replace([])
+            self.labelings.offer([], -1)
+            self.summary.setText("")
+            return
+        labeling, names = self._session.labeling, self._session.project.labeling_names
+        self.labelings.offer(names, names.index(labeling.name))
+        ids, sizes = np.unique(labeling.classes_of(labeling.ids(with_rejected=True)), return_counts=True)
+        size = dict(zip(ids.tolist(), sizes.tolist(), strict=True))
+        others = {UNASSIGNED: Cluster("unassigned", UNASSIGNED_COLOR), REJECTED: Cluster("rejected", "#444444")}
+        clusters = labeling.clusters | {id: cluster for id, cluster in others.items() if id in size}
+        keys = self._session.keys | {UNASSIGNED: "", REJECTED: ""}
+        self.model.replace([Row(id, cluster, keys.get(id, ""), size.get(id, 0)) for id, cluster in clusters.items()])
+        done, seconds = sum(cluster.proofread for cluster in labeling.clusters.values()), labeling.working_seconds
+        self.summary.setText(
+            f"{done} of {len(labeling.clusters)} proofread" + f" in {spoken_time(seconds)}" * (seconds >= 1)
+        )
+        self._highlight()
+
+    def _highlight(self) -> None:
+        """The clusters that the selection touches: those that the buttons below act on."""
+        touched = (
+            set(np.unique(self._session.labeling.classes_of(self._session.selection)).tolist())
+            if self._session.has_project
+            else set()
+        )
+        selection = QItemSelection()
+        for place, row_ in enumerate(self.model.rows):
+            if row_.id in touched:
+                selection.select(self.model.index(place, 0), self.model.index(place, PROOFREAD))
+        self.table.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        if len(touched) == 1 and selection.indexes():
+            self.table.scrollTo(selection.indexes()[0])

@@ -1,0 +1,210 @@
+"""The gallery: the gallery's segments, two clusters side by side, or a question; and what to do with the selection."""
+
+import numpy as np
+from qtpy.QtCore import QRect
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from qtpy.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
+
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.errors import counted
+from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.plugin.layers.data import ACCENT
+from napari_vocalclust.plugin.review_modes import MergeReview, SortingByHand
+from napari_vocalclust.plugin.session import key_label
+from napari_vocalclust.plugin.widgets.actions import Actions
+from napari_vocalclust.plugin.widgets.grid import (
+    GAP_PX,
+    PICTURE_PX,
+    Cells,
+    Grid,
+    paint_label,
+    paint_picture,
+    seconds_per_pixel,
+)
+from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
+
+PAIR_PX = 76
+"""The widest picture of which two fit side by side in half a gallery."""
+_LABELLING = "new_cluster assign_by_name unassign reject tag_beginning tag_end tag_uncertain tag_freely"
+
+EXEMPLARS = 2
+EXEMPLAR_PX = 54
+
+
+class Gallery(QWidget):
+    def __init__(self, controller: Controller, actions: Actions) -> None:
+        super().__init__()
+        self._controller = controller
+        self.title, self.status = PlainLabel(wrap=False), PlainLabel()
+        self.status.setStyleSheet("font-weight: bold")
+        self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 8)
+        self.order.activated.connect(self._sort)
+        self.grid, self.overview, self.pair = (
+            Grid(controller),
+            Overview(controller),
+            (Grid(controller, PAIR_PX), Grid(controller, PAIR_PX)),
+        )
+        self._stack = QStackedWidget()
+        for page in (self.grid, self.overview, row(*self.pair)):
+            self._stack.addWidget(page)
+        self._header = row(self.title, self.order, stretch=self.title)
+        self._answers = actions.grid(3, "labels.accept_suggestion", "review.skip", "segments.play")
+        self._verdicts = actions.grid(3, "clusters.merge", "clusters.keep_apart", "review.skip")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(2, 2, 2, 2)
+        layout.setSpacing(3)
+        labelling = actions.grid(4, *(f"labels.{name}" for name in _LABELLING.split()))
+        for widget in (self._header, self.status, self._stack, self._answers, self._verdicts, labelling):
+            layout.addWidget(widget, int(widget is self._stack))
+        controller.gallery.filled.connect(self._fill)
+        controller.review.changed.connect(self._follow_mode)
+        controller.session.selected.connect(self._follow_selection)
+        for signal in (controller.session.changed, controller.gallery.marked, controller.page.turned):
+            signal.connect(self._follow_edit)
+        controller.session.changed.connect(self._renew_overview)
+        self._fill()
+        self._follow_mode()
+
+    def _sort(self, index: int) -> None:
+        self._controller.do("gallery.sort", ORDERS[index])
+
+    def _fill(self) -> None:
+        gallery = self._controller.gallery
+        self.order.offer(list(ORDERS), ORDERS.index(gallery.order))
+        self.grid.fill(gallery.ids)
+        self._choose_page()
+        self._retitle()
+
+    def _follow_edit(self) -> None:
+        self.grid.keep(self._controller.gallery.ids)
+        self._stack.currentWidget().update()
+        self._retitle()
+
+    def _follow_selection(self) -> None:
+        for grid in (self.grid, *self.pair):
+            grid.follow_selection()
+        self.overview.update()
+        self._retitle()
+
+    def _follow_mode(self) -> None:
+        mode = self._controller.review.mode
+        for grid, ids in zip(
+            self.pair, mode.members() if isinstance(mode, MergeReview) else (NO_IDS, NO_IDS), strict=True
+        ):
+            grid.fill(ids, like=self._controller.session.selection)
+        self._choose_page()
+        self._header.setVisible(not isinstance(mode, SortingByHand | MergeReview))
+        self.status.setText(mode.status if mode else "")
+        self.status.setVisible(bool(self.status.text()))
+        self._answers.setVisible(bool(self.status.text()) and not isinstance(mode, MergeReview))
+        self._verdicts.setVisible(isinstance(mode, MergeReview))
+
+    def _choose_page(self) -> None:
+        mode, page = self._controller.review.mode, self.grid
+        if isinstance(mode, MergeReview):
+            page = self.pair[0].parentWidget()
+        elif isinstance(mode, SortingByHand) or not len(self._controller.gallery.ids):
+            page = self.overview
+            self.overview.refresh()
+        self._stack.setCurrentWidget(page)
+        self.setEnabled(self._controller.session.has_project)
+
+    def _renew_overview(self) -> None:
+        if self._controller.review.mode is None:
+            self._choose_page()
+
+    def _retitle(self) -> None:
+        gallery, selection = self._controller.gallery, self._controller.session.selection
+        if len(selection) > len(gallery.ids) > 0:
+            self.title.setText(gallery.title)
+        elif len(selection) == len(gallery.ids) > 0:
+            self.title.setText(f"{gallery.title}: all {len(selection):,}")
+        elif len(gallery.ids):
+            self.title.setText(f"{gallery.title}: {len(selection):,} of {len(gallery.ids):,}")
+        else:
+            self.title.setText(f"{counted(len(selection))} selected" if len(selection) else "All clusters")
+
+
+class Overview(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.examples = ClusterExamples(controller)
+        self._question = _Question(self.examples)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._question)
+        layout.addWidget(self.examples, 1)
+
+    def refresh(self) -> None:
+        self.examples.refresh()
+        self._question.setVisible(self.examples.controller.review.mode is not None)
+        self._question.update()
+
+
+class ClusterExamples(Cells):
+    """A card for each cluster. A click on one answers the question, or else shows the cluster."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.cell_width = EXEMPLARS * EXEMPLAR_PX
+        self.scale = 1.0
+        self._clusters: list[int] = []
+        self._exemplars: dict[int, Array] = {}
+
+    def refresh(self) -> None:
+        if not self.controller.session.has_project:
+            self.count = 0
+            self.lay_out()
+            return
+        labeling = self.controller.session.labeling
+        self._clusters, self._exemplars = list(labeling.clusters), cluster_exemplars(labeling, EXEMPLARS)
+        self.count = len(self._clusters)
+        self.scale = seconds_per_pixel(self.controller, labeling.ids(with_rejected=True), EXEMPLAR_PX)
+        self.lay_out()
+
+    def paint_cell(self, painter: QPainter, place: int, picture: QRect, caption: QRect) -> None:
+        session, id = self.controller.session, self._clusters[place]
+        if (cluster := session.labeling.clusters.get(id)) is None:
+            return
+        width = picture.width() // EXEMPLARS
+        for number, segment in enumerate(self._exemplars.get(id, NO_IDS)):
+            area = QRect(picture.left() + number * width, picture.top(), width - 1, picture.height())
+            paint_picture(painter, self.controller, segment, area, self.scale)
+        key = key_label(session.keys.get(id, ""))
+        paint_label(
+            painter, caption, cluster.name if key in ("", cluster.name) else f"{cluster.name}  ({key})", cluster.color
+        )
+        if cluster.name == getattr(self.controller.review.mode, "guess", None):
+            painter.setPen(QPen(QColor(ACCENT), 4))
+            painter.drawRect(picture.united(caption))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        at = event.position().toPoint()
+        for place in self.places_in(QRect(at, at)):
+            name = self.controller.session.labeling.clusters[self._clusters[place]].name
+            self.controller.do(*("labels.assign", name) if self.controller.review.mode else ("clusters.show", [name]))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """The second click must not answer the next question too."""
+
+
+class _Question(QWidget):
+    """The segment at the examples' own scale, beside the same at twice the size."""
+
+    def __init__(self, examples: ClusterExamples) -> None:
+        super().__init__()
+        self._examples = examples
+        self.setFixedHeight(2 * PICTURE_PX)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        controller = self._examples.controller
+        if controller.session.has_project and (id := controller.session.current) is not None:
+            length = controller.session.project.all_segments[np.array([id])].duration_s[0] / self._examples.scale
+            small = QRect(GAP_PX, PICTURE_PX, min(max(int(length) + 16, EXEMPLAR_PX), self.width() // 3), PICTURE_PX)
+            large = QRect(small.right() + 2 * GAP_PX, 0, self.width() - small.width() - 4 * GAP_PX, self.height())
+            with QPainter(self) as painter:
+                paint_picture(painter, controller, id, small, self._examples.scale)
+                paint_picture(
+                    painter, controller, id, large, self._examples.scale * max(0.5, length / (large.width() - 16))
+                )

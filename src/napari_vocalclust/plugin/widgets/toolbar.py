@@ -1,0 +1,124 @@
+"""The embedding's tools, and what lies over its canvas: the legend and the box that asks for a name."""
+
+import html
+
+from qtpy.QtCore import QEvent, QObject, QPoint, Qt
+from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QVBoxLayout, QWidget
+
+from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.plugin.layers.data import ACCENT
+from napari_vocalclust.plugin.messages import Question
+from napari_vocalclust.plugin.widgets.actions import Actions
+from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+
+MOST_IN_LEGEND = 12
+_TOOLS = (
+    "labels.undo",
+    "labels.redo",
+    "use_lasso",
+    "use_pan",
+    "fit",
+    "clusters.look_inside",
+    "labels.select_all",
+    "labels.clear",
+)
+_TOURS = ("review.guide", "review.review_merges", "review.next_outlier")
+
+
+class Toolbar(QToolBar):
+    def __init__(self, controller: Controller, actions: Actions, canvas: QWidget) -> None:
+        super().__init__("Vocalclust tools")
+        self.setObjectName("Vocalclust tools")
+        self.setMovable(False)
+        self._controller, self._session = controller, controller.session
+        self.coloring, self.tag = (
+            Chooser("What the points' colours show", 9),
+            Chooser("Show only segments with a tag", 11),
+        )
+        self.coloring.textActivated.connect(self._session.set_coloring)
+        self.tag.activated.connect(self._filter)
+        self._tags: list[str] = []
+        self.legend = QLabel(canvas)
+        self.legend.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.legend.move(4, 4)
+        looks = (QLabel("    Colour by"), self.coloring, QLabel("  Show"), self.tag, QLabel("    "))
+        self.addWidget(row(*map(actions.button, _TOOLS), *looks, *map(actions.button, _TOURS)))
+        for signal in (self._session.opened, self._session.changed, self._session.restyled):
+            signal.connect(self._refresh, priority=-1)  # after the embedding, whose legend it shows
+        self._refresh()
+
+    def _filter(self, index: int) -> None:
+        self._controller.do("labels.filter", self._tags[index])
+
+    def _refresh(self) -> None:
+        session, embedding = self._session, self._controller.embedding
+        self.setEnabled(session.has_project)
+        self.coloring.offer(session.colorings, session.colorings.index(session.color_by))
+        self._tags = list(
+            dict.fromkeys(["", *(session.labeling.tags_in_use() if session.has_project else []), session.only_tag])
+        )
+        self.tag.offer([tag or "all segments" for tag in self._tags], self._tags.index(session.only_tag))
+        legend = embedding.legend if embedding else []
+        lines = [f'<span style="color: {color}">●</span> {html.escape(text[-30:])}' for text, color in legend]
+        more = [f"and {len(lines) - MOST_IN_LEGEND:,} more"] * (len(lines) > MOST_IN_LEGEND)
+        if session.audio:
+            lines = ["After <b>Run</b>, each vocalization will be a point here."]
+        elif session.inner_points is not None:
+            lines.insert(0, "Inside a selection; <b>I</b> goes back")
+        self.legend.setText("<qt>" + "<br>".join(lines[:MOST_IN_LEGEND] + more) + "</qt>")
+        self.legend.adjustSize()
+        self.legend.setVisible(bool(lines))
+
+
+class Prompt(QFrame):
+    """Asks for one line of text. Enter answers; Esc, or a click elsewhere, leaves it unanswered."""
+
+    def __init__(self, controller: Controller, canvas: QWidget) -> None:
+        super().__init__(canvas.window())
+        self._controller, self._canvas = controller, canvas
+        self._question: Question | None = None
+        self.setObjectName("prompt")
+        self.setStyleSheet(f"#prompt {{ border: 2px solid {ACCENT}; border-radius: 4px; }}")
+        self.label, self.field = PlainLabel(), QLineEdit()
+        self.field.installEventFilter(self)
+        self.field.returnPressed.connect(self._answer)
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.label)
+        layout.addWidget(self.field)
+        self.setFixedWidth(360)
+        self.hide()
+        controller.session.messages.asked.connect(self._ask)
+        controller.session.opened.connect(self._close)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        escaped = event.type() == QEvent.Type.KeyPress and event.key() == Qt.Key.Key_Escape
+        if escaped or (event.type() == QEvent.Type.FocusOut and event.reason() == Qt.FocusReason.MouseFocusReason):
+            self._close()
+        return escaped
+
+    def _ask(self, question: Question) -> None:
+        self._question = question
+        self.label.setText(question.prompt)
+        completer = QCompleter(list(question.choices), self.field)
+        self.field.setCompleter(completer)
+        self.field.setText(question.text)
+        self.field.setPlaceholderText(", ".join(question.choices[:20]))
+        self.field.selectAll()
+        self.adjustSize()
+        self.move(self._canvas.mapTo(self.parentWidget(), QPoint((self._canvas.width() - self.width()) // 2, 8)))
+        self.show()
+        self.raise_()
+        self.field.setFocus()
+
+    def _answer(self) -> None:
+        question = self._question
+        self._close()
+        if question is not None:
+            with self._controller.session.messages.reporting():
+                question.then(self.field.text())
+
+    def _close(self) -> None:
+        if self._question is not None:
+            self._question = None
+            self.hide()
+            self._canvas.setFocus()

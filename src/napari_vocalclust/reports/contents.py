@@ -1,0 +1,203 @@
+"""What the report on a project holds, and the page of a study."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.project.dataset import Dataset
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.state import ACCEPTED, JUDGED
+from napari_vocalclust.reports.figures import (
+    MOST_POINTS,
+    GalleryRow,
+    Panel,
+    box_figure,
+    embedding_figure,
+    matched_panels,
+)
+from napari_vocalclust.reports.methods import agreement_methods, analysis_methods
+from napari_vocalclust.reports.page import Page
+from napari_vocalclust.settings import BOUT_GAP_S, CompareSettings
+from napari_vocalclust.workflow.compare import Side, compare_pairs
+from napari_vocalclust.workflow.context import context_counts, context_names
+from napari_vocalclust.workflow.relink import lost_recordings
+from napari_vocalclust.workflow.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
+from napari_vocalclust.workflow.study import Study
+
+MOST_PICTURED = 100
+SPAN_MARGIN = 1.15
+MOST_TRANSITIONS = 500
+CLUSTER_COLUMNS = {
+    "label": "Cluster",
+    "size": "Segments",
+    "spread": "Spread",
+    "duration_s": "Duration (s)",
+    "loudness_dbfs": "Loudness (dBFS)",
+    "peak_frequency_hz": "Peak (Hz)",
+    "mean_frequency_hz": "Mean (Hz)",
+    "bandwidth_hz": "Bandwidth (Hz)",
+    "wiener_entropy": "Wiener entropy",
+    "pitch_hz": "Pitch (Hz)",
+}
+PAIR_COLUMNS = {
+    "a": "A",
+    "b": "B",
+    "ari": "ARI",
+    "nmi": "NMI",
+    "reassign": "Share to reassign",
+    "ari_with_tags": "ARI with tags",
+    "segment_f1": "Segment F1",
+    "coverage_a": "Coverage A",
+    "coverage_b": "Coverage B",
+    "by": "By",
+}
+TEST_COLUMNS = {"pairs": "Pairs"} | {
+    score + suffix: f"{score.upper()} {title}"
+    for score in ("ari", "nmi")
+    for suffix, title in (("", "mean"), ("_sd", "SD"), ("_u", "U"), ("_p", "p"))
+}
+
+
+def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent, **options: Any) -> Page:
+    """A page on every labeling of a project; `save` writes it. `options` are the fields of `CompareSettings`."""
+    settings, page = CompareSettings(**options), Page(project.path.stem)
+    labelings = [project.labeling(name) for name in project.labeling_names]
+    if lost := lost_recordings(project.recordings):
+        page.notes.append(
+            f"{len(lost):,} of {len(project.recordings):,} recordings are missing or have changed, so they give no "
+            f"spectrograms or acoustic measurements. The first is {project.file_names[min(lost)]}."
+        )
+    page.add("heading", text="Overview")
+    minutes = sum(recording.duration for recording in project.recordings) / 60
+    overview = pd.DataFrame(map(_overview, labelings))
+    page.add_table("labelings", overview, f"Recordings: {len(project.recordings):,}, lasting {minutes:,.1f} minutes.")
+    if panels := matched_panels(labelings):
+        progress("Drawing the embedding", 0, 0)
+        caption = (
+            "Every labeling on the same UMAP. Matched clusters share a colour, and grey is unassigned. "
+            f"A panel draws at most {MOST_POINTS:,} points."
+        )
+        page.add_figure("embedding", partial(embedding_figure, panels), caption)
+    if len(labelings) > 1:
+        progress("Comparing labelings", 0, 0)
+        _add_agreement(page, labelings, settings)
+    for labeling, panel in zip(labelings, panels, strict=True):
+        _add_repertoire(page, labeling, panel, repertoire(labeling, bout_gap_s, progress), progress)
+    page.add("heading", text="Methods")
+    bouts = f"A bout ended at a silence of more than {bout_gap_s:g} s."
+    page.add("paragraph", text=f"{analysis_methods(project)} {bouts}")
+    if len(labelings) > 1:
+        page.add("paragraph", text=agreement_methods(settings))
+    return page
+
+
+def study_page(study: Study) -> Page:
+    """The paper's Table 1 and box plots; `save` writes them."""
+    page = Page("Agreement with manual labelings", notes=study.notes)
+    tested = "U and p: two-sided Mann–Whitney test against manual versus manual."
+    for by, tests in (("kind", study.by_kind()), ("group", study.by_group())):
+        page.add("heading", text=f"By {by}")
+        table = tests.reset_index()
+        page.add_table(f"by {by}", table, tested, _titled(table, {by: by.title()} | TEST_COLUMNS))
+        caption = "A dot is one pair of labelings. * p < 0.05, ** p < 0.01, *** p < 0.001; n.s. is not significant."
+        page.add_figure(f"boxes by {by}", partial(box_figure, study.pairs, tests), caption)
+    page.add("heading", text="Pairs")
+    shown = _titled(study.pairs, {"animal": "Animal", "kind": "Kind of A"} | PAIR_COLUMNS)
+    page.add_table("pairs", study.pairs, "Coverage is the share of the segments that are in a cluster.", shown)
+    page.add("heading", text="Methods")
+    scope = (
+        f"For each animal (n = {study.pairs['animal'].nunique()}), every labeling was compared with each manual one. "
+        "Pairs that share an animal or a labeling are not independent, and p is not corrected for several tests."
+    )
+    page.add("paragraph", text=f"{scope} {agreement_methods(study.settings)}")
+    return page
+
+
+def _overview(labeling: Labeling) -> dict[str, Any]:
+    labels = labeling.labels()
+    decided_by = labeling.decided_by(labels.index)
+    return {
+        "Labeling": labeling.name,
+        "Kind": labeling.kind,
+        "Segments": len(labels),
+        "Clusters": labels[labels != ""].nunique(),
+        "Unassigned": int((labels == "").sum()),
+        "Rejected": len(labeling.ids(with_rejected=True)) - len(labels),
+        "Judged by a person": int((decided_by == JUDGED).sum()),
+        "Accepted with their cluster": int((decided_by == ACCEPTED).sum()),
+        "Working time (min)": round(labeling.working_seconds / 60, 1),
+    }
+
+
+def _add_agreement(page: Page, labelings: Sequence[Labeling], settings: CompareSettings) -> None:
+    comparison = compare_pairs(combinations(map(Side.of, labelings), 2), settings)
+    page.add("heading", text="Agreement")
+    if comparison.pairs:
+        caption = "1 is full agreement, and an ARI of 0 is chance. Coverage is the share of the segments in a cluster."
+        page.add_table("agreement", comparison.table(), caption, _titled(comparison.table(), PAIR_COLUMNS))
+    page.add("remarks", texts=comparison.notes)
+    for pair in comparison.pairs:
+        if not (counts := pair.confusion()).empty:
+            caption = f"Cells count {pair.agreement.by}; matched clusters lie on the diagonal."
+            page.add_matrix(f"confusion {pair.a} {pair.b}", counts, pair.a, pair.b, caption)
+
+
+def _add_repertoire(page: Page, labeling: Labeling, panel: Panel, found: Repertoire, progress: Progress) -> None:
+    page.add("heading", text=f"Repertoire: {labeling.name}")
+    if found.clusters.empty:
+        page.add("paragraph", text="No segment is in a cluster yet.")
+        return
+    table = found.clusters.reset_index()
+    caption = (
+        f"Medians; all but duration are of at most {MOST_MEASURED} segments a cluster. Spread is 0 for identical "
+        "segments and 1 for a cluster as varied as the whole repertoire."
+    )
+    page.add_table(f"clusters {labeling.name}", table, caption, _titled(table, CLUSTER_COLUMNS))
+    pictured, rows = [name for name in found.clusters.index if name in found.exemplars], []
+    for done, name in enumerate(pictured[:MOST_PICTURED]):
+        progress("Drawing clusters", done, len(pictured[:MOST_PICTURED]))
+        rows.append(_gallery_row(labeling.project, found, name, panel.colors[name]))
+    if rows:
+        caption = (
+            "Typical is the mean of a sample, aligned at the onset. Outliers are the segments farthest from their "
+            "5 nearest neighbours in the cluster, by features. Point at a strip to see where its sounds come from."
+        )
+        cut = f" Only the {MOST_PICTURED} largest clusters are shown." * (len(pictured) > len(rows))
+        page.add_gallery(f"examples {labeling.name}", rows, caption + cut)
+    if found.following.counts.nnz:
+        page.add("subheading", text="Transitions")
+        caption = (
+            f"Counts within bouts. The entropy of the next cluster, given this one, is {found.entropy_bits:.2f} bits."
+        )
+        page.add_matrix(f"transitions {labeling.name}", found.transitions(MOST_TRANSITIONS), "from", "to", caption)
+    for fact in context_names(labeling.project):
+        page.add("subheading", text=f"By {fact}")
+        page.add_matrix(
+            f"{fact} {labeling.name}", context_counts(labeling, fact), "cluster", fact, "Cells count segments."
+        )
+
+
+def _gallery_row(project: Dataset, found: Repertoire, name: str, color: str) -> GalleryRow:
+    exemplars, outliers = (project.all_segments[ids[name]] for ids in (found.exemplars, found.outliers))
+    span_s, band = SPAN_MARGIN * exemplars.duration_s.max(), project.run.scale.band
+    strips = (
+        found.typical_spectrogram(name, span_s, band)[None],
+        *(spectrograms(s, span_s, band) for s in (exemplars, outliers)),
+    )
+    scale = f"{span_s * 1000:,.0f} ms × {project.run.scale}"
+    return GalleryRow(name, color, scale, strips, ["", _places(exemplars), _places(outliers)])
+
+
+def _places(segments: Segments) -> str:
+    files = (segments.recordings[number].path.name for number in segments.recording)
+    return "\n".join(f"{file} at {onset:.3f} s" for file, onset in zip(files, segments.onset_s, strict=True))
+
+
+def _titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    return table[list(titles)].rename(columns=titles)

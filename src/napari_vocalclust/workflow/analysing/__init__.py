@@ -1,1 +1,0 @@
-"""From recordings to a project with clusters, and running those steps again."""

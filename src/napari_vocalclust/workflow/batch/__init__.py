@@ -1,1 +1,0 @@
-"""Naming the segments of any number of new recordings."""

@@ -1,0 +1,247 @@
+"""Agreement between labelings, from projects and from annotation files. No audio is read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust.audio.finding import match_recordings
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.errors import VocalclustError, counted, listed
+from napari_vocalclust.evaluation.agreement import SAME_EDGE_S, Agreement, Scores, agreement
+from napari_vocalclust.evaluation.timeline import pair_segments
+from napari_vocalclust.formats.annotations import OURS, NoSuchLabelsError
+from napari_vocalclust.formats.names import match_names
+from napari_vocalclust.formats.reading import read_annotations
+from napari_vocalclust.project.database import SUFFIX
+from napari_vocalclust.project.dataset import Dataset
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.settings import CompareSettings
+
+MOST_IN_MATRIX = 200
+UNRELATED_F1 = 0.2
+"""Two annotations of the same sound share more of their segments than this."""
+
+Source = Path | str | Project | Labeling
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One side of a comparison."""
+
+    name: str
+    table: pd.DataFrame
+    """`recording` (an index into `files`), `onset_s`, `offset_s`, `label`, `tags` and `rejected`."""
+    files: Sequence[str]
+    covered: Array
+    """The recordings that it speaks of, be it only to say that they are silent."""
+    path: Path
+    recordings: Sequence[Recording] = ()
+    """A project's, which are known by their sound whatever they are called."""
+    remarks: Sequence[str] = ()
+    """What the reader of its file passed over or guessed."""
+
+    @classmethod
+    def of(cls, labeling: Labeling, prefix: str = "") -> "Side":
+        project, ids = labeling.project, labeling.ids(with_rejected=True)
+        table = timed(project, ids).assign(
+            label=labeling.names_of(ids), tags=labeling.tags_of(ids), rejected=labeling.are_rejected(ids)
+        )
+        covered = np.union1d(table["recording"], np.array(labeling.checked_recordings(), np.int64))
+        return cls(prefix + labeling.name, table, project.file_names, covered, project.path, project.recordings)
+
+    @classmethod
+    def read(cls, path: Path, label_column: str | None, encoding: str | None) -> "Side":
+        read = read_annotations(path, label_column, encoding)
+        if read.table.empty:
+            raise VocalclustError(" ".join([f"{path} holds no segments.", *read.notes]))
+        if read.label_choices and not (read.table["label"] != "").any():
+            raise VocalclustError(
+                f"No labels were read from {path}. Name their column with --label-column: "
+                f'{listed(read.label_choices, 30)}. To compare boundaries alone, give --label-column "".'
+            )
+        files = pd.Index([*read.table["file"].unique(), *read.silent]).unique()
+        table = read.table[OURS[1:]].assign(recording=files.get_indexer(read.table["file"]), rejected=False)
+        return cls(str(path), table, list(files), np.arange(len(files)), read.path, remarks=read.notes)
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    a: str
+    b: str
+    agreement: Agreement
+    notes: list[str]
+    """How the two were compared, and what was left out."""
+
+    def scores(self) -> dict[str, Any]:
+        result = self.agreement
+        return {
+            "a": self.a,
+            "b": self.b,
+            **asdict(result.scores),
+            **{f"{name}_with_tags": value for name, value in asdict(result.with_tags).items()},
+            "segment_f1": result.segment_f1,
+            "coverage_a": result.coverage[0],
+            "coverage_b": result.coverage[1],
+            "by": result.by,
+            "count": result.count,
+            "overlap": result.overlap,
+        }
+
+    def __str__(self) -> str:
+        result = self.agreement
+        if np.isnan(result.scores.ari):
+            return f"Only boundaries can be compared. Segment F1 {result.segment_f1:.3f}."
+        boundaries = f" Segment F1 {result.segment_f1:.3f}." if result.by == "bins" else ""
+        tagged = f" With tags: {result.with_tags}." if result.with_tags != result.scores else ""
+        coverage = "In a cluster: {:.1%} and {:.1%}.".format(*result.coverage)
+        return f"{result.scores} of {result.count:,} {result.by}.{tagged}{boundaries} {coverage}"
+
+    def confusion(self, most: int = MOST_IN_MATRIX) -> pd.DataFrame:
+        """Rows are `a`'s clusters and columns `b`'s, with matched ones on the diagonal."""
+        return self.agreement.table.confusion(most)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    pairs: list[Pair]
+    skipped: list[str]
+    """Why other pairs could not be compared."""
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame([pair.scores() for pair in self.pairs])
+
+    @property
+    def notes(self) -> list[str]:
+        return [*(f"{pair.a} and {pair.b}: {note}" for pair in self.pairs for note in pair.notes), *self.skipped]
+
+    def as_json(self) -> dict[str, Any]:
+        pairs = [
+            {name: None if pd.isna(value) else value for name, value in pair.scores().items()}
+            | {"confusion": pair.confusion().to_dict("split"), "notes": pair.notes}
+            for pair in self.pairs
+        ]
+        return {"pairs": pairs, "skipped": self.skipped}
+
+
+def compare(
+    *sources: Source, label_column: str | None = None, encoding: str | None = None, **options: Any
+) -> Comparison:
+    """Every pair among annotation files, labelings and projects. "P.vocalclust:NAME" is one labeling of a project.
+
+    `label_column` is for the files that have it, and `encoding` for those that are not Unicode.
+    `options` are the fields of `CompareSettings`.
+    """
+    settings = CompareSettings(**options)
+    sides, lacking = [], []
+    for source in sources:
+        try:
+            sides += _sides(source, label_column, encoding, alone=len(sources) == 1)
+        except NoSuchLabelsError as error:
+            lacking.append(error)
+            try:
+                [side] = _sides(source, None, encoding, alone=False)
+            except VocalclustError:
+                raise error from None
+            remark = f"{side.path.name} has no {label_column!r}, so its usual labels were read."
+            sides.append(replace(side, remarks=[*side.remarks, remark]))
+    if lacking and len(lacking) == sum(not side.recordings for side in sides):
+        raise lacking[0]
+    if len(sides) < 2:
+        raise VocalclustError("There is only one labeling here. Add another annotation file or project to compare.")
+    comparison = compare_pairs(combinations(sides, 2), settings)
+    if not comparison.pairs:
+        raise VocalclustError("\n".join(comparison.skipped))
+    return comparison
+
+
+def compare_pairs(pairs: Iterable[tuple[Side, Side]], settings: CompareSettings) -> Comparison:
+    comparison = Comparison([], [])
+    for a, b in pairs:
+        try:
+            comparison.pairs.append(_compare(a, b, settings))
+        except VocalclustError as error:
+            comparison.skipped.append(f"{a.name} and {b.name} cannot be compared. {error}")
+    return comparison
+
+
+def timed(project: Dataset, ids: Array) -> pd.DataFrame:
+    """`recording`, `onset_s` and `offset_s` by segment id."""
+    segments = project.all_segments[ids]
+    return pd.DataFrame({name: getattr(segments, name) for name in ("recording", "onset_s", "offset_s")}, ids)
+
+
+def _sides(source: Source, label_column: str | None, encoding: str | None, alone: bool) -> list[Side]:
+    if isinstance(source, Labeling):
+        return [Side.of(source)]
+    if isinstance(source, Project):
+        prefix = "" if alone else f"{source.path.name}:"
+        return [Side.of(source.labeling(name), prefix) for name in source.labeling_names]
+    stem, named, name = str(source).partition(f"{SUFFIX}:")
+    path = Path(stem + SUFFIX if named else source)
+    if path.suffix.lower() != SUFFIX:
+        return [Side.read(path, label_column, encoding)]
+    with Project.open(path) as project:
+        names = [name] if named else project.labeling_names
+        return [Side.of(project.labeling(name), "" if alone else f"{path}:") for name in names]
+
+
+def _compare(a: Side, b: Side, settings: CompareSettings) -> Pair:
+    places, matching = _files_in(a, b)
+    ours, theirs = a.table, b.table.assign(recording=places[b.table["recording"]])
+    shared = np.intersect1d(a.covered, places[b.covered])
+    if not len(shared):
+        marked = (listed((side.files[place] for place in side.covered), 2) or "nothing" for side in (a, b))
+        how = " Projects know a recording by its contents and channel." * bool(a.recordings and b.recordings)
+        problem = "They have no recording in common: one marks {}; the other {}.".format(*marked) + how
+        raise VocalclustError(" ".join([problem, *matching]))
+    notes = [*a.remarks, *b.remarks, *matching]
+    for side in (a, b):
+        if count := len(side.covered) - len(shared):
+            notes.append(f"Left out {counted(count, 'recording')} that only {side.name} marks.")
+    ours, theirs, rejected = _without_rejected(*(table[table["recording"].isin(shared)] for table in (ours, theirs)))
+    if rejected:
+        notes.append(f"Left out {counted(rejected, 'rejected segment')}.")
+    if ours.empty or theirs.empty:
+        raise VocalclustError("One of them has no segment left in the recordings that both cover.")
+    result = agreement(ours, theirs, settings)
+    if result.segment_f1 < UNRELATED_F1 and result.by == "bins" and not (a.recordings and b.recordings):
+        names = listed((a.files[place] or b.path.name for place in shared), 2)
+        notes.append(
+            f"Few boundaries agree, and the recordings are known only by name ({names}). "
+            f"Check that {a.name} and {b.name} are about the same sound, and not about different days."
+        )
+    if blank := [side.name for side, table in ((a, ours), (b, theirs)) if not (table["label"] != "").any()]:
+        notes.append(f"There are no labels in {' or '.join(blank)}, so only boundaries can be compared.")
+        unknown = Scores(np.nan, np.nan, np.nan)
+        result = replace(result, scores=unknown, with_tags=unknown)
+    elif result.by == "bins":
+        why = "The boundaries differ, so they were compared" if settings.by == "auto" else "Compared"
+        notes.append(f"{why} in time bins of {settings.bin_ms:g} ms. Both mark {result.overlap:.1%} of the sound.")
+    return Pair(a.name, b.name, result, notes)
+
+
+def _files_in(a: Side, b: Side) -> tuple[Array, list[str]]:
+    """For each of b's recordings, its number in a, or -1; and notes."""
+    if a.recordings and b.recordings:
+        return match_recordings(a.recordings, b.recordings), []
+    if b.recordings:
+        back, notes = _files_in(b, a)
+        places = np.full(len(b.files), -1)
+        places[back[back >= 0]] = np.flatnonzero(back >= 0)
+        return places, notes
+    return match_names(a.files, b.files, a.path, b.path, [recording.path for recording in a.recordings])
+
+
+def _without_rejected(a: pd.DataFrame, b: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+    """A segment that one side rejects goes from both, so that rejecting is not taken for a change of boundaries."""
+    gone_a, gone_b = a["rejected"].to_numpy(copy=True), b["rejected"].to_numpy(copy=True)
+    row_a, row_b = pair_segments(a, b, SAME_EDGE_S)
+    gone_a[row_a] = gone_b[row_b] = gone_a[row_a] | gone_b[row_b]
+    return a[~gone_a], b[~gone_b], int(gone_a.sum() + gone_b.sum() - gone_a[row_a].sum())

@@ -1,1 +1,0 @@
-"""Agreement between labelings, and descriptions of a repertoire."""

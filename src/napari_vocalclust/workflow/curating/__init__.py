@@ -1,1 +1,0 @@
-"""What helps an expert to correct a labeling."""

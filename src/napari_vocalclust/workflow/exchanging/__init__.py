@@ -1,1 +1,0 @@
-"""Bringing labels and recordings into a project, and writing labels out."""

@@ -1,0 +1,247 @@
+"""Naming the segments of any number of new recordings, one recording at a time."""
+
+import hashlib
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from joblib import hash as content_hash
+
+from napari_vocalclust.audio.band import Scale
+from napari_vocalclust.audio.finding import Paths, find_audio, open_recordings, relative_names
+from napari_vocalclust.audio.length import stamp_of
+from napari_vocalclust.audio.recording import Recording, other_channel_with_sound
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.common import tags
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
+from napari_vocalclust.common.files import check_writable, written_whole
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.formats.reading import Source
+from napari_vocalclust.formats.table import csv_bytes
+from napari_vocalclust.project.labeling import AUTOMATED, Labeling
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.state import LABELLED_BY, MACHINE
+from napari_vocalclust.segmentation.segment import segment_recording
+from napari_vocalclust.settings import SegmentSettings
+from napari_vocalclust.workflow import omissions
+from napari_vocalclust.workflow.batch import Journal, Part, on_cluster, on_cores
+from napari_vocalclust.workflow.extend import RECORDINGS_TO_FIT, Classifier, project_segmenter
+from napari_vocalclust.workflow.run import from_annotations
+
+COLUMNS = ["file", "onset_s", "offset_s", "label", "tags", "labelled_by", "confidence", "unfamiliar"]
+SEGMENTS_AT_ONCE = 4096
+WORTH_PROCESSES = 100 * 2**20
+"""Bytes of audio below which starting a process per core costs more than it gains."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    classifier: Classifier
+    channel: int | None
+    segmenting: SegmentSettings
+    scale: Scale
+    segmenter: Fitted
+
+
+class Task(NamedTuple):
+    key: str
+    """Changes whenever the result could."""
+    path: Path
+    name: str
+    given: pd.DataFrame | None
+    """The recording's rows of an annotation file, if its segments come from one."""
+
+
+@dataclass(frozen=True)
+class LabelResult:
+    path: Path
+    recordings: int
+    segments: int
+    labeling: str
+    """The one that it learned from."""
+    notes: list[str]
+
+    def __str__(self) -> str:
+        counts = f"{counted(self.segments)} from {counted(self.recordings, 'recording')}"
+        return f"Wrote {counts} to {self.path}, named as in the labeling {self.labeling!r}."
+
+
+def label(
+    audio: Paths,
+    project: Path | str,
+    output: Path | str,
+    *,
+    labeling: str | None = None,
+    segments: Source | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
+    classifier: str = "best",
+    channel: int | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> LabelResult:
+    """Write our CSV for new recordings. If interrupted, the same call goes on where it stopped."""
+    output = Path(output)
+    if output.suffix.lower() != ".csv":
+        raise VocalclustError(f"The labels are written as a CSV, so {output.name} must end in .csv.")
+    check_writable(output, overwrite)
+    check_writable(_noise_table(output), overwrite)
+    files, skipped = find_audio(audio)
+    with Project.open(project) as source:
+        run, teacher = source.run, _teacher(source) if labeling is None else source.labeling(labeling)
+        settings = run.settings_here(device)
+        channel = settings.audio.channel if channel is None else channel
+        learned = Classifier.learn(teacher, classifier, progress, device)
+    given, segmenter, notes = None, dict[str, Array](), list[str]()
+    if segments:
+        recordings, skipped = open_recordings(audio, channel, progress)
+        located = from_annotations(segments, recordings, skipped, label_column, encoding, progress)
+        table = located.table.assign(start=located.segments.start, stop=located.segments.stop)
+        given = {recordings[row].path: rows for row, rows in table.groupby(located.segments.recording)}
+        notes = located.notes + omissions.not_annotated(recordings, located.covered)
+    else:
+        segmenter = run.segmenter or project_segmenter(run, _some_recordings(audio, files, channel))
+    pipeline = Pipeline(learned, channel, settings.segmenting, run.scale, segmenter)
+    tasks = list(_tasks(pipeline, files, given))
+
+    with Journal(output) as journal:
+        waiting = [task for task in tasks if task.key not in journal]
+        if len(waiting) < len(tasks):
+            notes.append(f"Kept {counted(len(tasks) - len(waiting), 'recording')} from an interrupted run.")
+        with closing(_work(pipeline, waiting, scheduler, uses_segmenter=not segments)) as results:
+            progress("Labelling recordings", len(tasks) - len(waiting), len(tasks))
+            for done, result in enumerate(results, len(tasks) - len(waiting) + 1):
+                if isinstance(result, AudioError):
+                    skipped.append(result)
+                else:
+                    journal.add(result)
+                progress("Labelling recordings", done, len(tasks))
+        parts = _finished(journal, tasks, skipped)
+        if not parts:
+            raise VocalclustError(
+                "\n".join(["No recording could be labelled.", *omissions.reading_notes([], skipped), *notes])
+            )
+        header = csv_bytes(_table(pd.DataFrame() if given is None else next(iter(given.values()))[:0]))
+        _write(output, overwrite, header, journal, list(parts.values()))
+        journal.discard()
+
+    if noises := sum(part.noises for part in parts.values()):
+        fate = f"they have no label, and the tag {tags.NOISE}" if segments else f"they are in {_noise_table(output)}"
+        notes.append(f"{counted(noises, 'sound')} resembled those that the labeling rejects; {fate}.")
+    notes += omissions.grouped((path, part.note) for path, part in parts.items())
+    notes += omissions.reading_notes([], sorted(skipped, key=str))
+    return LabelResult(output, len(parts), sum(part.segments for part in parts.values()), teacher.name, notes)
+
+
+def label_recording(pipeline: Pipeline, task: Task) -> Part | AudioError:
+    """One recording's rows. This is what runs on each core, or on each worker of a cluster."""
+    try:
+        recording = Recording.open(task.path, pipeline.channel)
+        part = Part(task.key, f"{recording.fingerprint} {recording.channel}", note=recording.note)
+        if task.given is None:
+            bounds = segment_recording(recording, pipeline.segmenting, pipeline.scale, pipeline.segmenter)
+        else:
+            bounds = task.given[["start", "stop"]].to_numpy()
+        if not len(bounds):
+            other = other_channel_with_sound(recording)
+            nothing = (
+                f"no vocalization was found at {pipeline.scale}",
+                f"there is sound on channel {other}" * bool(other),
+            )
+            return part._replace(note="; ".join(filter(None, [part.note, *nothing])))
+        segments = Segments.from_bounds([recording], [bounds])
+        batches = range(0, len(segments), SEGMENTS_AT_ONCE)
+        named = pd.concat([pipeline.classifier.name(segments[at : at + SEGMENTS_AT_ONCE]) for at in batches])
+    except AudioError as error:
+        return error
+    noise = named["rejected"].to_numpy()
+    table = (pd.DataFrame({"tags": [""] * len(named)}) if task.given is None else task.given).assign(
+        onset_s=segments.onset_s,
+        offset_s=segments.offset_s,
+        file=task.name,
+        label=named["label"].to_numpy(),
+        labelled_by=np.where(noise, "", LABELLED_BY[MACHINE]),
+        confidence=named["confidence"].to_numpy(float).round(3),
+        unfamiliar=named["unfamiliar"].to_numpy(),
+    )
+    table.loc[noise, "tags"] = [tags.join_tags([*tags.split_tags(text), tags.NOISE]) for text in table["tags"][noise]]
+    apart = noise & (task.given is None)
+    rows, noise_rows = (csv_bytes(_table(table[which]), header=False) for which in (~apart, apart))
+    return part._replace(rows=rows, segments=int(np.sum(~apart)), noise_rows=noise_rows, noises=int(noise.sum()))
+
+
+def _teacher(project: Project) -> Labeling:
+    """The labeling edited last; but a person's labels come before a result of the machine's that nobody has touched."""
+    last = project.labeling()
+    theirs = (other for other in project.labelings if other.clusters and not other.is_untouched)
+    return next(theirs, last) if last.is_untouched and last.kind == AUTOMATED else last
+
+
+def _noise_table(output: Path) -> Path:
+    return output.with_suffix(f".{tags.NOISE}.csv")
+
+
+def _finished(journal: Journal, tasks: list[Task], skipped: list[AudioError]) -> dict[Path, Part]:
+    """Each recording's part, without its rows. A copy of an earlier one joins `skipped`, unless it was annotated."""
+    parts, firsts = {}, dict[str, Path]()
+    for task in tasks:
+        for part in journal.parts([task.key]):
+            if (first := firsts.setdefault(part.sound, task.path)) == task.path:
+                parts[task.path] = part._replace(rows=b"", noise_rows=part.noise_rows[:1])
+            elif task.given is not None:
+                parts[task.path] = part._replace(rows=b"", note=f"it is a copy of {first}, so its sounds count twice")
+            else:
+                skipped.append(omissions.as_copy(task.path, first))
+    return parts
+
+
+def _table(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.reindex(columns=[*COLUMNS, *rows.columns.drop([*COLUMNS, "start", "stop"], errors="ignore")])
+
+
+def _some_recordings(audio: Paths, files: list[Path], channel: int | None) -> list[Recording]:
+    try:
+        return open_recordings(files[:: len(files) // RECORDINGS_TO_FIT + 1], channel)[0]
+    except VocalclustError:
+        return open_recordings(audio, channel)[0]
+
+
+def _tasks(pipeline: Pipeline, files: list[Path], given: dict[Path, pd.DataFrame] | None) -> Iterator[Task]:
+    model = content_hash(pipeline)
+    for path, name in zip(files, relative_names(files), strict=True):
+        if given is None or path in given:
+            rows = None if given is None else given[path]
+            contents = "" if rows is None else [list(rows), int(np.sum(pd.util.hash_pandas_object(rows)))]
+            key = hashlib.sha256(ascii([model, path, name, stamp_of(path), contents]).encode()).hexdigest()
+            yield Task(key, path, name, rows)
+
+
+def _work(
+    pipeline: Pipeline, tasks: list[Task], scheduler: str | None, uses_segmenter: bool
+) -> Generator[Part | AudioError, None, None]:
+    if scheduler is not None:
+        return on_cluster(label_recording, pipeline, tasks, scheduler)
+    # A network already uses every core, or the one GPU.
+    network = "whisper" in pipeline.classifier.settings.features + pipeline.segmenting.segmenter * uses_segmenter
+    large = len(tasks) > 1 and sum(task.path.stat().st_size for task in tasks) > WORTH_PROCESSES
+    return on_cores(label_recording, pipeline, tasks, parallel=large and not network)
+
+
+def _write(output: Path, overwrite: bool, header: bytes, journal: Journal, parts: list[Part]) -> None:
+    """The table, and beside it the sounds that were left out as noise."""
+    with written_whole(output, overwrite=overwrite) as partial:
+        with partial.open("wb") as file:
+            file.writelines(chain([header], (part.rows for part in journal.parts(part.key for part in parts))))
+        if noisy := [part.key for part in parts if part.noise_rows]:
+            with written_whole(_noise_table(output), overwrite=overwrite) as other, other.open("wb") as file:
+                file.writelines(chain([header], (part.noise_rows for part in journal.parts(noisy))))
+    if not noisy:
+        _noise_table(output).unlink(missing_ok=True)  # an earlier run's

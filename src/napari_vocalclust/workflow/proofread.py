@@ -1,0 +1,122 @@
+"""Where to look when proofreading a labeling, by segment id and cluster name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_vocalclust.clustering import proofreading
+from napari_vocalclust.clustering.embedding import embed
+from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.features.extract import fit_features
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.state import JUDGED, UNASSIGNED
+from napari_vocalclust.settings import FeatureSettings
+from napari_vocalclust.workflow.analysis import project_features
+
+ORDERS = ("time", "outlier rank", "duration", "similarity", "confidence", "random")
+MOST_PER_CLUSTER = 300
+"""Members that stand for a cluster when it is shown or compared."""
+MOST_FEATURES_READ = 25_000
+"""In a larger project exemplars come from the embedding, as reading the features would slow its opening."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outliers:
+    """A labeling's outliers at one moment. The arrays have a row for each of `ids`."""
+
+    ids: Array
+    clusters: Array
+    scores: Array
+    flagged: Array
+    suggested: Array
+    """For flagged rows, the id of the cluster that holds most of the segment's neighbours."""
+
+    def scores_of(self, ids: Array) -> Array:
+        """Segments that came later have not been looked at, and rank first."""
+        scores = np.full(max(ids.max(initial=0), self.ids.max(initial=0)) + 1, np.inf)
+        scores[self.ids] = self.scores
+        return scores[ids]
+
+    def still_open(self, labeling: Labeling) -> dict[int, int]:
+        """The suggested cluster by segment id, likely mistakes first, less those moved or proofread since."""
+        rows = np.flatnonzero(self.flagged)
+        rows = rows[np.lexsort((-self.scores[rows], self.suggested[rows] == self.clusters[rows]))]
+        now = labeling.classes_of(self.ids[rows])
+        waiting = [id for id, cluster in labeling.clusters.items() if not cluster.proofread]
+        rows = rows[(now == self.clusters[rows]) & np.isin(now, waiting)]
+        suggested = np.where(
+            np.isin(self.suggested[rows], list(labeling.clusters)), self.suggested[rows], self.clusters[rows]
+        )
+        return dict(zip(self.ids[rows].tolist(), suggested.tolist(), strict=True))
+
+
+def find_outliers(path: Path, labeling: str, progress: Progress = silent) -> Outliers:
+    """Rank by the paper's distance between spectrograms. A job that only reads."""
+    with Project.open(path) as project:
+        source = project.labeling(labeling)
+        ids = source.ids()
+        clusters = source.clusters_of(ids)
+        spectrograms, _ = fit_features(
+            project.all_segments[ids], FeatureSettings(features="pca"), project.run.scale.band, progress
+        )
+        features = project_features(project, ids, progress)[ids]
+    progress("Ranking outliers", 0, 0)
+    scores = proofreading.outlier_scores(spectrograms, clusters)
+    flagged, suggested = proofreading.find_outliers(scores, clusters), clusters.copy()
+    if flagged.any():
+        suggested[flagged] = proofreading.suggest_clusters(features, clusters, np.flatnonzero(flagged))
+    return Outliers(ids, clusters, scores, flagged, suggested)
+
+
+def embed_alone(path: Path, ids: Array, progress: Progress = silent) -> Array:
+    """An embedding of these segments and no others. A job that only reads."""
+    with Project.open(path) as project:
+        return embed(project_features(project, ids, progress)[ids], project.run.settings.clustering, progress)
+
+
+def sort_segments(labeling: Labeling, ids: Array, order: str, like: int | None, outliers: Outliers | None) -> Array:
+    """`ids` in one of `ORDERS`; in time order while there is no segment to be `like`, or no `outliers`."""
+    segments = labeling.project.all_segments[ids]
+    if order == "outlier rank" and outliers is not None:
+        keys = -outliers.scores_of(ids)
+    elif order == "similarity" and like is not None:
+        features = project_features(labeling.project, np.append(ids, like))
+        keys = np.linalg.norm(features[ids] - features[like], axis=1)
+    elif order == "confidence":
+        keys = np.where(labeling.decided_by(ids) == JUDGED, np.inf, np.nan_to_num(labeling.confidence_of(ids), nan=-1))
+    elif order == "duration":
+        keys = segments.duration_s
+    elif order == "random":
+        keys = np.random.default_rng().random(len(ids))
+    else:
+        return ids[segments.time_order()]
+    return ids[np.argsort(keys, kind="stable")]
+
+
+def similar_clusters(labeling: Labeling) -> list[tuple[str, str]]:
+    """Pairs of cluster names, the most alike first, less those that were kept apart."""
+    _, features, clusters = _representatives(labeling, labeling.project.results.features)
+    pairs = proofreading.similar_pairs(features, clusters)[0].tolist()
+    names = [(labeling.clusters[a].name, labeling.clusters[b].name) for a, b in pairs[:MOST_PER_CLUSTER]]
+    return [pair for pair in names if not labeling.are_kept_apart(*pair)]
+
+
+def cluster_exemplars(labeling: Labeling, count: int) -> dict[int, Array]:
+    """The ids of a few typical segments, by cluster id."""
+    results = labeling.project.results
+    vectors = results.points if len(results.points) > MOST_FEATURES_READ else results.features
+    ids, vectors, clusters = _representatives(labeling, vectors)
+    return {cluster: ids[rows] for cluster, rows in proofreading.exemplars(vectors, clusters, count).items()}
+
+
+def _representatives(labeling: Labeling, vectors: Array) -> tuple[Array, Array, Array]:
+    """Ids, vectors and clusters of a sample of each cluster. Segments that have no vector yet are left out."""
+    ids = labeling.ids()
+    ids = ids[np.isfinite(vectors[ids, 0])]
+    clusters = labeling.clusters_of(ids)
+    groups = (ids[clusters == cluster] for cluster in np.setdiff1d(clusters, UNASSIGNED))
+    ids = np.concatenate([ids[:0], *(group[sample_rows(len(group), MOST_PER_CLUSTER)] for group in groups)])
+    return ids, vectors[ids], labeling.clusters_of(ids)

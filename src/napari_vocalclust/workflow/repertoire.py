@@ -1,0 +1,138 @@
+"""A labeling's clusters in numbers and examples, and the order in which they are sung."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from napari_vocalclust.audio.band import Band
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import picture
+from napari_vocalclust.clustering.proofreading import exemplars, outlier_scores
+from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.common.errors import AudioError, VocalclustError
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.evaluation.acoustics import MEASURES
+from napari_vocalclust.evaluation.contingency import Contingency, entropy_bits
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.settings import BOUT_GAP_S
+from napari_vocalclust.workflow.analysis import project_features
+from napari_vocalclust.workflow.compare import timed
+from napari_vocalclust.workflow.measure import measurements
+from napari_vocalclust.workflow.relink import lost_recordings
+
+MOST_MEASURED = 100
+"""A larger cluster's acoustic measurements come from a sample of this many segments."""
+EXEMPLARS, OUTLIERS = 7, 3
+MOST_OUTLYING = 0.25
+"""Of a small cluster, at most this share is shown as outliers."""
+MOST_AVERAGED = 24
+TILE_ROWS, TILE_COLUMNS = 80, 72
+FLOOR_DB = 55
+
+
+@dataclass(frozen=True, eq=False)
+class Repertoire:
+    clusters: pd.DataFrame
+    """By name, largest first: size, share, spread, and the median and interquartile range of each measurement."""
+    following: Contingency
+    members: dict[str, Segments]
+    """Each cluster's measured segments."""
+    exemplars: dict[str, Array]
+    outliers: dict[str, Array]
+    """Segment ids, the farthest out first. Examples come only from recordings that are at hand."""
+
+    @property
+    def entropy_bits(self) -> float:
+        return transition_entropy(self.following)
+
+    def transitions(self, most: int | None = None) -> pd.DataFrame:
+        """Counts from each of the `most` largest clusters (rows) to the next in a bout (columns)."""
+        cells, names = self.following.counts.tocoo(), self.clusters.index[:most]
+        row = names.get_indexer(self.following.rows)[cells.row]
+        column = names.get_indexer(self.following.columns)[cells.col]
+        counts = np.zeros((len(names) + 1, len(names) + 1), np.int64)  # the spare edge takes the smaller clusters
+        counts[row, column] = cells.data
+        return pd.DataFrame(counts[:-1, :-1], names, names)
+
+    def typical_spectrogram(self, name: str, span_s: float, band: Band) -> Array:
+        """The mean of `spectrograms` over a sample of the cluster."""
+        members = self.members[name]
+        return spectrograms(members[sample_rows(len(members), MOST_AVERAGED)], span_s, band).mean(axis=0)
+
+
+def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent) -> Repertoire:
+    """Spread is the root-mean-square distance of a cluster's features from their mean, over that of all segments."""
+    if not bout_gap_s >= 0:
+        raise VocalclustError(f"The bout gap is {bout_gap_s}; it must be 0 seconds or more.")
+    project, labels = labeling.project, labeling.labels()
+    segments = timed(project, labels.index.to_numpy()).assign(label=labels)
+    following = transitions(segments, bout_gap_s)
+    segments = segments[labels != ""]
+    ids, (numbers, names) = segments.index.to_numpy(), pd.factorize(segments["label"])
+    at_hand = ~segments["recording"].isin(lost_recordings(project.recordings)).to_numpy()
+    with suppress(AudioError):
+        project_features(project, ids[at_hand], progress)
+    features = project.results.features[ids]
+    described = ~np.isnan(features[:, 0])
+
+    sample = segments[at_hand].sample(frac=1, random_state=0).groupby("label").head(MOST_MEASURED)
+    measured = measurements(project, sample.index.to_numpy(), progress).reindex(ids)
+    measured["duration_s"] = project.all_segments[ids].duration_s
+    quartiles = [measured.groupby(segments["label"]).quantile(q) for q in (0.25, 0.5, 0.75)]
+    sizes = segments["label"].value_counts()
+    table = pd.DataFrame({"size": sizes, "share": sizes / len(labels)})
+    table["spread"] = _spreads(pd.DataFrame(features[described], names[numbers[described]]))
+    for measure in MEASURES:
+        table[measure], table[f"{measure}_iqr"] = quartiles[1][measure], (quartiles[2] - quartiles[0])[measure]
+
+    progress("Choosing examples", 0, 0)
+    shown = np.where(at_hand & described, numbers, -1)
+    scores = pd.Series(outlier_scores(features, shown), ids)[shown >= 0]
+    outliers = {
+        name: own.nlargest(min(OUTLIERS, int(MOST_OUTLYING * len(own)))).index.to_numpy()
+        for name, own in scores.groupby(segments["label"])
+    }
+    shown[np.isin(ids, np.concatenate([ids[:0], *outliers.values()]))] = -1
+    typical = {names[number]: ids[rows] for number, rows in exemplars(features, shown, EXEMPLARS).items()}
+    members = {name: project.all_segments[own.index.to_numpy()] for name, own in sample.groupby("label")}
+    return Repertoire(table, following, members, typical, outliers)
+
+
+def spectrograms(segments: Segments, span_s: float, band: Band) -> Array:
+    """(segments, rows, columns) on one time scale from each onset, from 0 at the floor to 1 at each one's peak."""
+    tiles = np.zeros((len(segments), TILE_ROWS, TILE_COLUMNS), np.float32)
+    for tile, number, start, stop in zip(tiles, segments.recording, segments.start, segments.stop, strict=True):
+        recording = segments.recordings[number]
+        span = max(span_s * recording.rate, 1)
+        length = min(stop - start, span)
+        columns = max(round(TILE_COLUMNS * length / span), 1)
+        level = picture(recording, start, start + int(length), columns, TILE_ROWS, band)
+        tile[:, :columns] = np.maximum(1 + (level - level.max()) / FLOOR_DB, 0)
+    return tiles
+
+
+def _spreads(features: pd.DataFrame) -> pd.Series:
+    overall = features.var(ddof=0).sum()
+    return np.sqrt(features.groupby(level=0).var(ddof=0).sum(axis=1) / (overall or 1))
+
+
+def transitions(segments: pd.DataFrame, bout_gap_s: float) -> Contingency:
+    """Counts from each `label` (rows) to the next (columns).
+
+    None crosses from one `recording` to another, a silence longer than the gap, or an unassigned segment.
+    """
+    ordered = segments.sort_values(["recording", "onset_s", "offset_s"])
+    labels = ordered["label"].to_numpy(object)
+    sounding_until = ordered.groupby("recording")["offset_s"].cummax().to_numpy()
+    pause = ordered["onset_s"].to_numpy()[1:] - sounding_until[:-1]
+    within = (np.diff(ordered["recording"]) == 0) & (pause <= bout_gap_s) & (labels[:-1] != "") & (labels[1:] != "")
+    return Contingency.of(labels[:-1][within], labels[1:][within])
+
+
+def transition_entropy(table: Contingency) -> float:
+    """The entropy of the next label given the present one, in bits: 0 for a fixed sequence, NaN with no transition."""
+    if not table.counts.nnz:
+        return np.nan
+    return max(entropy_bits(table.counts.data) - entropy_bits(table.counts.sum(axis=1)), 0.0)

@@ -1,0 +1,212 @@
+"""The main job: from recordings to a new project."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_data_path
+
+from napari_vocalclust.audio.band import Scale
+from napari_vocalclust.audio.finding import Paths, copies, open_recordings, relative_names
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.synthetic import write_synthetic_bird
+from napari_vocalclust.audio.whisper import require_torch
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.formats.locating import Located, locate
+from napari_vocalclust.formats.reading import Source
+from napari_vocalclust.project.database import SUFFIX
+from napari_vocalclust.project.labeling import AUTOMATED, MANUAL
+from napari_vocalclust.project.project import Project, check_new_project
+from napari_vocalclust.project.run import Boundaries, Run
+from napari_vocalclust.project.state import GIVEN
+from napari_vocalclust.project.table import fill_from_table
+from napari_vocalclust.segmentation.segment import choose_scale, find_segments
+from napari_vocalclust.settings import RunSettings, SegmentSettings
+from napari_vocalclust.workflow import omissions
+from napari_vocalclust.workflow.analysis import AUTO, Analysis, analyse
+from napari_vocalclust.workflow.omissions import other_channels
+from napari_vocalclust.workflow.regroup import name_groups
+
+IMPORTED = "imported"
+
+
+@dataclass(frozen=True)
+class RunResult:
+    path: Path
+    recordings: int
+    segments: int
+    clusters: int
+    notes: list[str]
+    """What was left out, repaired or set aside, and why."""
+
+    def __str__(self) -> str:
+        recordings, clusters = counted(self.recordings, "recording"), counted(self.clusters, "cluster")
+        return f"{counted(self.segments)} from {recordings} in {clusters}."
+
+
+def run(
+    audio: Paths,
+    output: Path | str,
+    *,
+    segments: Source | None = None,
+    learn_from: Source | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **options: Any,
+) -> RunResult:
+    """Segment, embed and cluster. `options` are `preset` and the settings that `vocalclust run --help` lists."""
+    if segments is not None and learn_from is not None:
+        raise VocalclustError("Give the segments or annotations to learn from, not both.")
+    settings = RunSettings.from_options(**options | ({"segmenter": "learned"} if learn_from is not None else {}))
+    source = segments or learn_from
+    if source and settings.audio.folder_labels:
+        raise VocalclustError("Labels can come from annotations or from folder names, not both.")
+    output = Path(output)
+    output = output if output.suffix.lower() == SUFFIX else output.with_name(output.name + SUFFIX)
+    check_new_project(output, overwrite)
+    require_torch(settings.features.features)
+
+    recordings, skipped = open_recordings(audio, settings.audio.channel, progress)
+    while True:
+        located = from_annotations(source, recordings, skipped, label_column, encoding, progress) if source else None
+        if not (unusable := _needless_copies(recordings, located)):
+            try:
+                analysis = _analyse(recordings, located, settings, not segments, progress)
+                break
+            except AudioError as error:  # damage in the middle of a file shows only on decoding
+                if len(recordings) == 1 or error.path not in (recording.path for recording in recordings):
+                    raise
+                unusable = [error]
+        gone = {error.path for error in unusable}
+        recordings, skipped = [r for r in recordings if r.path not in gone], [*skipped, *unusable]
+
+    progress("Saving", 0, 0)
+    with Project.creating(output, overwrite=overwrite) as project:
+        clusters = _store(project, analysis, located)
+    covered = located.covered if located else []
+    empty = np.setdiff1d(np.arange(len(recordings)), [*np.unique(analysis.segments.recording), *covered])
+    notes = [
+        *omissions.set_aside(project.set_aside),
+        *(located.notes if located else []),
+        *(
+            omissions.not_annotated(recordings, covered)
+            if segments
+            else omissions.nothing_found([recordings[row] for row in empty], analysis.run.scale)
+        ),
+        *(
+            f"{recordings[a].path} is a copy of {recordings[b].path}; both are used, as their annotations differ."
+            for a, b in copies(recordings).items()
+        ),
+        *omissions.reading_notes(recordings, skipped),
+    ]
+    return RunResult(output, len(recordings), len(analysis.segments), clusters, notes)
+
+
+def _needless_copies(recordings: Sequence[Recording], located: Located | None) -> list[AudioError]:
+    """Of two recordings with the same sound one is left out, but never with annotations that the other lacks."""
+
+    def rows(place: int) -> list[Any]:
+        if located is None:
+            return []
+        return sorted(
+            located.table[located.segments.recording == place][["onset_s", "offset_s", "label"]].values.tolist()
+        )
+
+    pairs = []
+    for copy, first in copies(recordings).items():
+        if rows(copy) in ([], rows(first)):
+            pairs.append((copy, first))
+        elif not rows(first):
+            pairs.append((first, copy))
+    return [omissions.as_copy(recordings[gone].path, recordings[kept].path) for gone, kept in dict(pairs).items()]
+
+
+def _analyse(
+    recordings: Sequence[Recording],
+    located: Located | None,
+    settings: RunSettings,
+    segmenting: bool,
+    progress: Progress,
+) -> Analysis:
+    """The annotations' segments come first."""
+    given = located.segments if located else Segments.from_bounds(recordings, [])
+    scale = choose_scale(recordings, settings.segmenting, given)
+    found, fitted = given[:0], dict[str, Any]()
+    if segmenting:
+        found, fitted = segment_unchecked(
+            given, located.covered if located else [], settings.segmenting, scale, progress
+        )
+    run = Run(settings=settings, scale=scale, boundaries=Boundaries(len(found), len(given)), segmenter=fitted)
+    return analyse(given.followed_by(found), run, progress)
+
+
+def _store(project: Project, analysis: Analysis, located: Located | None) -> int:
+    given = project.add_segments(located.segments, GIVEN) if located else None
+    ids, checked = analysis.store(project, AUTO), located.covered if located else []
+    if located and given is not None:
+        with project.building(IMPORTED, MANUAL, given) as imported:
+            fill_from_table(imported, given, located.table)
+            imported.mark_checked(checked)
+    elif analysis.run.settings.audio.folder_labels:
+        folders = [name.rpartition("/")[0] for name in relative_names([r.path for r in project.recordings])]
+        with project.building(IMPORTED, MANUAL, ids) as imported:
+            imported.assign(ids, np.array(folders, object)[analysis.segments.recording])
+    with project.building(AUTO, AUTOMATED, ids) as auto:
+        auto.guess(ids, name_groups(auto, ids, analysis.clustering.labels), analysis.clustering.confidence)
+        auto.mark_checked(checked)
+    return len(auto.clusters)
+
+
+def segment_unchecked(
+    given: Segments, checked: Sequence[int], settings: SegmentSettings, scale: Scale, progress: Progress
+) -> tuple[Segments, Fitted]:
+    """The segments of the recordings that are not `checked`. `given` are those of the others, to learn from."""
+    recordings = given.recordings
+    unchecked = np.setdiff1d(np.arange(len(recordings)), checked)
+    examples = Segments(_pick(recordings, checked), np.searchsorted(checked, given.recording), given.start, given.stop)
+    found, fitted = find_segments(
+        _pick(recordings, unchecked), settings, examples if len(checked) else None, progress, scale
+    )
+    if not len(found) + len(given):
+        raise VocalclustError(
+            f"No vocalizations were found at {scale}. Check the channel and the species, or lower the threshold "
+            f"(--threshold-offset-db -6). {other_channels(recordings)}".strip()
+        )
+    return Segments(recordings, unchecked[found.recording], found.start, found.stop), fitted
+
+
+def from_annotations(
+    source: Source,
+    recordings: Sequence[Recording],
+    skipped: Sequence[AudioError],
+    label_column: str | None,
+    encoding: str | None,
+    progress: Progress,
+) -> Located:
+    progress("Reading annotations", 0, 0)
+    located = locate(source, recordings, [error.path for error in skipped], label_column, encoding)
+    if not len(located.segments):
+        raise VocalclustError(" ".join(["The annotations hold no segments for these recordings.", *located.notes]))
+    return located
+
+
+def _pick(recordings: Sequence[Recording], rows: Sequence[int] | Array) -> list[Recording]:
+    return [recordings[row] for row in rows]
+
+
+def demo_project(progress: Progress = silent) -> Path:
+    """The demo's project. It is made once, in the user's data folder, so edits to it are kept."""
+    folder = user_data_path("napari-vocalclust", appauthor=False) / "demo"
+    path = folder / "synthetic-bird.vocalclust"
+    if not path.exists():
+        progress("Making a synthetic bird", 0, 0)
+        write_synthetic_bird(folder / "recordings")
+        run(folder / "recordings", path, progress=progress)
+    return path
