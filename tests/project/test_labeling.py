@@ -231,3 +231,12 @@ def test_names_must_fit_the_segments_and_a_missing_one_unassigns(project):
             auto.assign([0, 1, 2], names)
     auto.assign([0, 1, 2], ["a", np.nan, None])
     assert auto.labels()[:3].tolist() == ["a", "", ""]
+
+
+def test_a_consensus_credits_whom_most_voters_do(project):
+    for name in ("Ann", "Ben"):
+        voter = project.new_labeling(name, copy_of="auto")
+        voter.assign(voter.ids_in("1"), "1")
+        voter.mark_proofread("2")
+    agreed = vc.consensus(project, ["Ann", "Ben", "auto"])
+    assert [who(agreed, agreed.ids_in(name)) for name in "123"] == [{"person"}, {"accepted"}, {"machine"}]

@@ -127,3 +127,10 @@ def test_its_recordings_survive_new_metadata_before_and_after_the_upgrade(old):
         assert [error.path.name for error in vc.relink(project, old)] == ["2.flac"]
         retag(old / "3.flac")
         assert all(project.recordings[id].read(0, 100).any() for id in (0, 2))
+
+
+def test_its_imported_boundaries_and_machine_splits_are_known_for_what_they_are(old):
+    with vc.Project.open(old / "imported.vocalclust") as project:
+        theirs = project.labeling("theirs").ids_in("drawn elsewhere")
+        assert set(theirs) <= set(resegment(project.path, "theirs", project.run.settings).store(project).ids())
+        assert set(to_table(project.labeling("auto"))["labelled_by"]) == {"machine"}

@@ -88,3 +88,24 @@ def test_a_table_with_no_rows_labels_nothing(project, write):
     result = import_labeling(project, write("t.csv", "onset_s,offset_s,label"))
     assert "no segments" in result.notes[0]
     assert project.labeling("imported").labels().empty
+
+
+def test_a_label_corrected_in_an_export_is_a_persons(project, tmp_path):
+    table = pd.read_csv(export(project.labeling(), tmp_path / "out.csv", measure=False).output, dtype=str)
+    rows = table.index[table["label"] == "1"][:3]
+    table.loc[rows, "label"] = "2"
+    table.replace({"label": {"3": "trill"}}).to_csv(tmp_path / "edited.csv", index=False)
+    table.drop(columns="confidence").to_csv(tmp_path / "plain.csv", index=False)
+    for name in ("edited", "plain"):
+        import_labeling(project, tmp_path / f"{name}.csv", name)
+    assert to_table(project.labeling("edited")).query("labelled_by == 'person'").index.tolist() == rows.tolist()
+    assert project.labeling("plain").kind == "automated"
+
+
+def test_a_colleagues_names_and_tags_count_as_work(project_path, tmp_path):
+    with vc.Project.open(project_path) as project:
+        project.save_copy(tmp_path / "ben.vocalclust")
+        with vc.Project.open(tmp_path / "ben.vocalclust") as his:
+            his.labeling().rename("1", "trill")
+        import_labeling(project, tmp_path / "ben.vocalclust")
+    assert "before overwrite" in vc.run(tmp_path / "bird", project_path, overwrite=True).notes[0]

@@ -13,6 +13,7 @@ from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.cli.main import main
 from napari_vocalclust.features.extract import KINDS
 from napari_vocalclust.workflow.boundaries import draw_segment
+from napari_vocalclust.workflow.rerun import recluster
 
 
 @pytest.fixture(scope="module")
@@ -202,3 +203,9 @@ def test_the_device_is_the_one_asked_for_or_the_projects_if_there_is_one(
         main(["label", str(new / "synthetic_02.wav"), "--from", str(path), "-o", str(tmp_path / "o.csv"), *asked]) == 0
     )
     assert devices == {used}
+
+
+def test_clustering_again_does_not_displace_a_persons_labels(partly_taught, new, tmp_path):
+    with vc.Project.open(partly_taught) as project:
+        recluster(project.path, "me", project.run.settings).store(project)
+    assert vc.label(new / "synthetic_01.wav", partly_taught, tmp_path / "out.csv").labeling == "me"

@@ -1,6 +1,7 @@
 """A person's work survives the slider, added recordings, and segmenting or clustering again."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -125,3 +126,39 @@ def test_the_methods_count_a_persons_boundaries(project):
     boundaries.split_segment(project.labeling(), 0)
     recluster(project.path, "auto", RunSettings()).store(project)
     assert "by the amplitude segmenter (default settings); 2 were drawn, corrected" in analysis_methods(project)
+
+
+def test_rejected_and_deleted_sounds_stay_away_when_found_much_longer(project):
+    auto, segments = project.labeling("auto"), project.all_segments
+    cores = replace(segments[:2], stop=segments.start[:2] + 200)
+    with project.building("old", "automated", np.r_[ids := project.add_segments(cores), auto.ids()[2:]]) as old:
+        old.reject(ids[:1])
+        boundaries.delete_segments(old, ids[1:])
+    assert resegment(project.path, "old", RunSettings()).store(project).ids().tolist() == auto.ids()[2:].tolist()
+
+
+def test_accepted_and_tagged_segments_stay_or_are_counted(project):
+    auto = project.labeling("auto")
+    auto.mark_proofread("1")
+    auto.tag(auto.ids_in("2"), "far")
+    new = resegment(project.path, "auto", RunSettings.from_options(shortest_segment_ms=200)).store(project)
+    assert {*auto.ids_in("1"), *auto.ids_in("2")} <= set(new.ids())
+    job = resegment(project.path, "auto", RunSettings.from_options(shortest_gap_ms=200))
+    job.store(project)
+    assert "cut differently" in job.notes[-1]
+
+
+def test_the_slider_keeps_a_number_that_a_person_gave_as_a_name(project):
+    auto = project.labeling("auto")
+    auto.rename("5", "108")
+    before = auto.ids_in("108")
+    set_cluster_count(auto, 1)
+    assert auto.ids_in("108").tolist() == before.tolist()
+
+
+def test_the_methods_never_credit_a_later_segmenter(project):
+    project.new_labeling("old", copy_of="auto")
+    resegment(project.path, "auto", OTHER_EDGES).store(project)
+    for _ in range(2):
+        recluster(project.path, "old", RunSettings()).store(project)
+        assert "an earlier automatic segmentation" in analysis_methods(project)

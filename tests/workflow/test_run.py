@@ -7,12 +7,13 @@ import soundfile
 from sklearn.metrics import adjusted_rand_score
 
 import napari_vocalclust as vc
+from napari_vocalclust.evaluation.timeline import same_sounds
 from napari_vocalclust.project.table import to_table
 from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow.analysis import project_points
 from napari_vocalclust.workflow.extend import add_recordings, extend_labels
 from napari_vocalclust.workflow.regroup import set_cluster_count, split_cluster
-from napari_vocalclust.workflow.rerun import recluster, resegment, same_sounds
+from napari_vocalclust.workflow.rerun import recluster, resegment
 
 
 def truth(bird):

@@ -87,18 +87,6 @@ class Segments:
             for row, wave in zip(rows.tolist(), self.read_span(rows, whole), strict=True):
                 yield row, wave, rate
 
-    def overlaps(self, other: "Segments") -> tuple[Array, Array, Array]:
-        """Each overlapping pair's row here and there, and the samples they share. Both have the same recordings."""
-        origin, order = np.cumsum([0, *(recording.frames for recording in self.recordings)]), other.time_order()
-        a_start, a_stop = self.start + origin[self.recording], self.stop + origin[self.recording]
-        b_start, b_stop = (other.start + origin[other.recording])[order], (other.stop + origin[other.recording])[order]
-        first = np.searchsorted(np.maximum.accumulate(b_stop), a_start, "right")
-        counts = np.maximum(np.searchsorted(b_start, a_stop) - first, 0)
-        i = np.repeat(np.arange(len(self)), counts)
-        j = first[i] + np.arange(len(i)) - (counts.cumsum() - counts)[i]
-        common = np.minimum(a_stop[i], b_stop[j]) - np.maximum(a_start[i], b_start[j])
-        return i[common > 0], order[j][common > 0], common[common > 0]
-
     def followed_by(self, other: "Segments") -> "Segments":
         """Both have the same recordings."""
         pairs = (self.recording, other.recording), (self.start, other.start), (self.stop, other.stop)

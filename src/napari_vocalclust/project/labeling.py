@@ -33,6 +33,8 @@ from napari_vocalclust.project.state import (
 )
 
 MANUAL, SEMI_AUTOMATED, AUTOMATED = KINDS = ("manual", "semi-automated", "automated")
+EDITED = "edited"
+"""How a copy begins if its labels are all the machine's, but a person has worked on the original."""
 MOST_CLUSTERS = 10_000
 LONGEST_THOUGHT_S = 60
 """A longer pause between two actions is a break, and is not counted as working time."""
@@ -78,6 +80,11 @@ class Labeling(Labels):
     def is_untouched(self) -> bool:
         """Whether it is the machine's result as that was made, so that nobody's work is in it alone."""
         return self.began == AUTOMATED and not self.history.length
+
+    @property
+    def kind_of_copy(self) -> str:
+        """How a copy begins. It has no history, so this is all that tells that it holds a person's work."""
+        return EDITED if self.kind == AUTOMATED and not self.is_untouched else self.kind
 
     # Labelling segments
 
@@ -144,6 +151,7 @@ class Labeling(Labels):
             raise VocalclustError(f"There is a cluster {new_name!r} already. Merge the two, or choose another name.")
         with self.edit(f"Rename {name} to {new_name}"):
             self._update(name, name=new_name)
+            self._state.marks.add(f"named {self.cluster_id(new_name)}")
             self._rename_candidate(name, new_name)
 
     def recolor(self, name: str, color: str) -> None:

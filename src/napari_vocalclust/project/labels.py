@@ -118,9 +118,10 @@ class Labels:
         """Every tag that any segment has."""
         return sorted({tag for text in set(self._state.members["tags"]) for tag in tags.split_tags(text)})
 
-    def clusters_kept_apart(self) -> list[int]:
-        """Ids of the clusters that a person has kept apart from another."""
-        return self._state.marked("apart")
+    def chosen_clusters(self) -> set[str]:
+        """Names of the clusters that a person has named, or kept apart from another."""
+        marked = {*self._state.marked("apart"), *self._state.marked("named")}
+        return {cluster.name for id, cluster in self.clusters.items() if id in marked or not cluster.name.isdigit()}
 
     @property
     def cut(self) -> int:

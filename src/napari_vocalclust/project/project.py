@@ -164,7 +164,7 @@ class Project(Dataset):
                 return blank
         self.save_wanted.emit()
         source = self.labeling(copy_of)
-        with self.building(name, source.kind, ids := source.ids(with_rejected=True)) as copy:
+        with self.building(name, source.kind_of_copy, ids := source.ids(with_rejected=True)) as copy:
             copy.take_over(source, ids, ids)
         return copy
 
@@ -213,7 +213,7 @@ class Project(Dataset):
             held = twin._state
             if (held.clusters, held.marks) == (state.clusters, state.marks) and (held.members == state.members).all():
                 return twin, False
-        with self.building(name, source.kind, ids) as new:
+        with self.building(name, source.kind_of_copy, ids) as new:
             new._current, new.working_seconds = state, source.working_seconds
         return new, True
 

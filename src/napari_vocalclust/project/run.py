@@ -47,6 +47,8 @@ class Run:
     """The ids of the segments that were embedded, in the order of the tree's rows."""
     others: Array = field(default_factory=NO_IDS.copy)
     """Those that were left out as rejected, and those of recordings that were added since."""
+    found: Array = field(default_factory=NO_IDS.copy)
+    """Those that this segmenter found."""
 
     @property
     def segments(self) -> Array:
@@ -63,8 +65,10 @@ class Run:
                 stored = "auto"
         return RunSettings.from_options(**self.settings.as_options() | {"device": device or stored})
 
-    def with_others(self, ids: Array) -> "Run":
-        return replace(self, others=np.setdiff1d(np.union1d(self.others, ids), self.clustered))
+    def with_added(self, ids: Array) -> "Run":
+        """With the segments that its segmenter has found in more recordings."""
+        others = np.setdiff1d(np.union1d(self.others, ids), self.clustered)
+        return replace(self, others=others, found=np.union1d(self.found, ids))
 
 
 def read_run(database: Database) -> Run:
@@ -88,12 +92,15 @@ def read_run(database: Database) -> Run:
         arrays["tree"],
         arrays["run"]["clustered"],
         arrays["run"]["others"],
+        arrays["run"]["found"],
     )
 
 
 def write_run(database: Database, run: Run) -> None:
     facts = run.settings.as_options(), asdict(run.scale), run.boundaries._asdict(), run.versions
-    arrays = {step: getattr(run, step) for step in FITTED} | {"run": {"clustered": run.clustered, "others": run.others}}
+    arrays = {step: getattr(run, step) for step in FITTED} | {
+        "run": {name: getattr(run, name) for name in ("clustered", "others", "found")}
+    }
     database.write("DELETE FROM run")
     database.write("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?)", [(run.id, run.labeling, *map(json.dumps, facts))])
     database.write("DELETE FROM fitted")

@@ -1,6 +1,7 @@
 """A labeling as a table with one row per segment, and back."""
 
 import json
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.evaluation.acoustics import MEASURES
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import ACCEPTED, LABELLED_BY, MACHINE, UNASSIGNED
+from napari_vocalclust.project.state import ACCEPTED, JUDGED, LABELLED_BY, UNASSIGNED
 
 PLACE = ["file", "onset_s", "offset_s"]
 
@@ -29,23 +30,38 @@ def to_table(labeling: Labeling) -> pd.DataFrame:
     return table.join(extra.fillna("").astype("str").rename(columns={name: f"{name}_imported" for name in table}))
 
 
-def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame) -> None:
-    """Give segments the labels, tags and other columns of a table's rows. Labels are a person's unless it says not."""
+def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame, exported: Iterable[Labeling] = ()) -> None:
+    """Give segments the labels, tags and other columns of a table's rows. Labels are a person's unless it says not.
+
+    If it is an export of one of the `exported`, a label that has been changed since is a person's too.
+    """
     with labeling.edit("Import"):
-        state = labeling._state
-        names = table["label"].to_numpy(object)
+        state, names = labeling._state, table["label"].to_numpy(object)
         labeling.assign(ids, names)
         understood = [*PLACE, "label", "tags"]
-        if {"labelled_by", "confidence"} <= set(table):
+        who = table["labelled_by"].str.strip().str.lower().to_numpy(object) if "labelled_by" in table else None
+        if who is not None and set(who) <= {*LABELLED_BY, ""}:
             understood += ["labelled_by", "confidence"]
             if set(MEASURES) <= set(table):  # our own, which an export measures anew
                 understood += MEASURES
-            accepted = (table["labelled_by"] == LABELLED_BY[ACCEPTED]).to_numpy()
-            guessed = (table["labelled_by"] == LABELLED_BY[MACHINE]).to_numpy() | accepted
+            confidence = pd.to_numeric(table.reindex(columns=["confidence"])["confidence"], errors="coerce").to_numpy(
+                float
+            )
+            guessed = np.isin(who, LABELLED_BY[:JUDGED]) & ~_corrected(ids, names, confidence, exported)
             state.members["locked"][ids[guessed]] = False
-            labeling.guess(ids[guessed], names[guessed], pd.to_numeric(table["confidence"], errors="coerce")[guessed])
-            labeling.accept(ids[accepted])
+            labeling.guess(ids[guessed], names[guessed], confidence[guessed])
+            labeling.accept(ids[guessed & (who == LABELLED_BY[ACCEPTED])])
         if "tags" in table:
             state.members["tags"][ids] = [text and tags.join_tags(tags.split_tags(text)) for text in table["tags"]]
         extra = table.drop(columns=understood, errors="ignore").astype("str").fillna("")
         state.members["extra"][ids] = [json.dumps(row, ensure_ascii=False) for row in extra.to_dict("records")] or ""
+
+
+def _corrected(ids: Array, names: Array, confidence: Array, exported: Iterable[Labeling]) -> Array:
+    """The rows whose name is not that of most of their cluster, in the labeling that gave them their confidence."""
+    source = max(exported, key=lambda labeling: np.sum(labeling.confidence_of(ids) == confidence), default=None)
+    if source is None or 2 * np.sum(same := source.confidence_of(ids) == confidence) <= np.isfinite(confidence).sum():
+        return np.zeros(len(ids), bool)
+    merged = pd.Series(source.tags_of(ids)).str.findall(rf"{tags.FORMER}[^;]*").str.join(";")
+    usual = pd.Series(names).groupby([source.clusters_of(ids), merged]).transform(lambda held: held.mode()[0])
+    return same & (usual.to_numpy(object) != names)

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_vocalclust.audio.band import AUDIBLE
 from napari_vocalclust.common.arrays import NO_IDS, Array
-from napari_vocalclust.project.state import ACCEPTED, DRAWN, GIVEN, JUDGED, MACHINE, UNASSIGNED
+from napari_vocalclust.project.state import ACCEPTED, DRAWN, FOUND, GIVEN, JUDGED, MACHINE, UNASSIGNED
 from napari_vocalclust.settings import RunSettings
 
 _NEW_COLUMNS = """
@@ -30,6 +30,7 @@ CREATE TABLE run (
 );
 PRAGMA user_version = 2
 """
+_MEMBERS = "SELECT member.id FROM member JOIN labeling ON labeling = labeling.id WHERE"
 _REDRAWING = re.compile(r"(Draw|Resize|Split|Join|Delete|Change) segments?")
 _LABELLING = re.compile(r"Assign|Split$")
 _ACCEPTING = re.compile(r"Mark .* as proofread$|Accept ", re.DOTALL)
@@ -40,20 +41,25 @@ def upgrade(connection: sqlite3.Connection) -> None:
     members = connection.execute("SELECT * FROM member").fetchall()
     for statement in _NEW_COLUMNS.split(";"):  # one by one, as a script would commit
         connection.execute(statement)
-    added: list[int] = []
-    for (labeling,) in connection.execute("SELECT id FROM labeling").fetchall():
-        added += _upgrade_labeling(connection, labeling, [row[1:] for row in members if row[0] == labeling])
-    _upgrade_run(connection, np.array(added, np.int64))
+    added, imported = list[int](), list[int]()
+    for labeling, kind in connection.execute("SELECT id, kind FROM labeling").fetchall():
+        rows = [row[1:] for row in members if row[0] == labeling]
+        its_added, edited = _upgrade_labeling(connection, labeling, rows)
+        added += its_added
+        if kind == "manual" and any(row[3] and row[0] not in edited for row in rows):  # it did not begin blank
+            imported += [row[0] for row in rows]
+    _upgrade_run(connection, np.array(added, np.int64), imported)
 
 
-def _upgrade_labeling(connection: sqlite3.Connection, labeling: int, members: list[Any]) -> list[int]:
-    """Returns the segments of added recordings.
+def _upgrade_labeling(connection: sqlite3.Connection, labeling: int, members: list[Any]) -> tuple[list[int], set[int]]:
+    """Returns the segments of added recordings, and those that a person labelled in a step of its history.
 
     Version 1 had one flag for "a person had a hand in this". What they did is read from the steps of the history.
     """
     where = f"WHERE labeling = {labeling}"
     who: dict[int, int] = {}
     who_now: dict[int, int] | None = None
+    labelled: set[int] = set()
     added, cluster_ids = list[int](), [id for (id,) in connection.execute(f"SELECT id FROM cluster {where}")]
     steps = connection.execute(f"SELECT number, undone, description, before, after FROM edit {where} ORDER BY number")
     for number, undone, description, *texts in steps.fetchall():
@@ -62,8 +68,11 @@ def _upgrade_labeling(connection: sqlite3.Connection, labeling: int, members: li
             who_now = dict(who)
         before["member"] = [_member(row, who) for row in before["member"]]
         earlier = {row[0]: row for row in before["member"]}
+        labelled |= {row[0] for row in after["member"] if not (row[0] in earlier and earlier[row[0]][3])}
+        stayed = any(row[0] in earlier and earlier[row[0]][1] == row[1] for row in after["member"])
+        kind = "Split by machine" if description == "Split" and stayed else description  # one part keeps the name
         redrawn = next(iter(earlier.values()), None) if _REDRAWING.fullmatch(description) else None
-        who |= {row[0]: _decider(description, earlier.get(row[0], redrawn), row) for row in after["member"]}
+        who |= {row[0]: _decider(kind, earlier.get(row[0], redrawn), row) for row in after["member"]}
         after["member"] = [_member(row, who) for row in after["member"]]
         cluster_ids += [row[0] for row in (*before["cluster"], *after["cluster"])]
         ids = {row[0] for row in after["member"]}
@@ -80,7 +89,7 @@ def _upgrade_labeling(connection: sqlite3.Connection, labeling: int, members: li
     connection.execute(
         "UPDATE labeling SET next_cluster = ? WHERE id = ?", (max(cluster_ids, default=-1) + 1, labeling)
     )
-    return added
+    return added, labelled
 
 
 def _decider(description: str, earlier: Any, row: Any) -> int:
@@ -89,6 +98,8 @@ def _decider(description: str, earlier: Any, row: Any) -> int:
         return MACHINE
     if earlier is None or _LABELLING.match(description):
         return JUDGED
+    if description == "Split by machine":
+        return earlier[2] if earlier[1] == row[1] else MACHINE
     if _ACCEPTING.match(description):
         return max(earlier[2], ACCEPTED) if earlier[1] == row[1] else ACCEPTED
     unchanged = earlier[1] == row[1] and (earlier[3] or earlier[6])
@@ -102,7 +113,7 @@ def _member(row: Any, who: dict[int, int]) -> tuple[Any, ...]:
     return id, cluster, decided_by, locked, confidence, bool(rejected), bool(rejected and by_person), tags, extra
 
 
-def _upgrade_run(connection: sqlite3.Connection, added: Array) -> None:
+def _upgrade_run(connection: sqlite3.Connection, added: Array, imported: list[int]) -> None:
     notes = {key: json.loads(value) for key, value in connection.execute("SELECT * FROM note")}
     connection.execute("DELETE FROM note WHERE key != 'context'")
     if "settings" not in notes:
@@ -111,21 +122,21 @@ def _upgrade_run(connection: sqlite3.Connection, added: Array) -> None:
     clustered, rejected = (_array(connection, "run", name) for name in ("segments", "rejected"))
     recording, origin = np.array(connection.execute("SELECT recording, origin FROM segment ORDER BY id").fetchall()).T
     added = added[~np.isin(recording[added], recording[clustered])]
-    npy = io.BytesIO()
-    np.save(npy, np.union1d(rejected, added))
+    machines = [id for (id,) in connection.execute(f"{_MEMBERS} kind != 'manual'")]
+    given_ids = np.setdiff1d(np.array(imported, np.int64), [*clustered, *machines])
+    if not notes["settings"].get("folder_labels"):  # a run's own annotations are its first labeling
+        given_ids = np.append(
+            given_ids, [id for (id,) in connection.execute(f"{_MEMBERS} kind = 'manual' AND labeling = 1")]
+        )
+    given_ids = np.setdiff1d(given_ids, [*added, *np.flatnonzero(origin == DRAWN)]).astype(np.int64)
+    origin[given_ids] = GIVEN
+    connection.executemany(f"UPDATE segment SET origin = {GIVEN} WHERE id = ?", zip(given_ids.tolist()))
     connection.execute("UPDATE fitted SET name = 'clustered' WHERE step = 'run' AND name = 'segments'")
     connection.execute("DELETE FROM fitted WHERE step = 'run' AND name = 'rejected'")
-    connection.execute("INSERT INTO fitted VALUES ('run', 'others', ?)", [npy.getvalue()])
-
-    # The segments that a run took from annotations came first, and its first labeling is made of them.
-    imported = (
-        "SELECT member.id FROM member JOIN labeling ON labeling = labeling.id WHERE labeling = 1 AND kind = 'manual'"
-    )
-    if not notes["settings"].get("folder_labels"):
-        origin[[id for (id,) in connection.execute(imported) if origin[id] != DRAWN and id not in added]] = GIVEN
-    connection.executemany(
-        f"UPDATE segment SET origin = {GIVEN} WHERE id = ?", zip(np.flatnonzero(origin == GIVEN).tolist())
-    )
+    by_segmenter = np.union1d(clustered[(origin[clustered] == FOUND) & (not given)], added)
+    for name, ids in {"others": np.union1d(rejected, added), "found": by_segmenter}.items():
+        np.save(npy := io.BytesIO(), ids)
+        connection.execute("INSERT INTO fitted VALUES ('run', ?, ?)", (name, npy.getvalue()))
     found, annotations, person = np.bincount(origin[clustered], minlength=3).tolist()
     boundaries = {"segmenter": found * (not given), "annotations": annotations + found * given, "person": person}
 

@@ -11,8 +11,9 @@ from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.evaluation.contingency import Contingency
 from napari_vocalclust.evaluation.timeline import SILENT, counterparts
-from napari_vocalclust.project.labeling import MANUAL, SEMI_AUTOMATED, Labeling
+from napari_vocalclust.project.labeling import SEMI_AUTOMATED, Labeling
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.state import ACCEPTED, JUDGED, MACHINE
 from napari_vocalclust.workflow.compare import timed
 
 MAJORITY = 0.5
@@ -42,12 +43,14 @@ def consensus(project: Project, names: Sequence[str], name: str = "consensus") -
     kinds = {voter.kind for voter in voters}
     with project.building(name, kinds.pop() if len(kinds) == 1 else SEMI_AUTOMATED, ids) as labeling:
         labeling.mark_consensus()
-        if labeling.began == MANUAL:
-            labeling.assign(ids[settled], result.label[settled])
-        else:
-            labeling.guess(ids[settled], result.label[settled], result.support[settled])
-        if labeling.began == SEMI_AUTOMATED:
-            labeling.lock(ids[settled])
+        theirs = [(voter, _counterparts(voter, ids)) for voter in voters]
+        deciders = np.array([np.where(found == SILENT, MACHINE, voter.decided_by(found)) for voter, found in theirs])
+        locks = np.mean([voter.are_locked(found) & (found != SILENT) for voter, found in theirs], axis=0)
+        judged, accepted = (settled & (np.mean(deciders >= who, axis=0) > MAJORITY) for who in (JUDGED, ACCEPTED))
+        labeling.guess(ids[settled], result.label[settled], result.support[settled])
+        labeling.lock(ids[settled & (locks > MAJORITY)])
+        labeling.accept(ids[accepted])
+        labeling.assign(ids[judged], result.label[judged])
         labeling.tag(ids[~settled], tags.DISPUTED)
         labeling.reject(ids[rejected > MAJORITY])
     return labeling
@@ -77,13 +80,19 @@ def _poll(voters: Sequence[Labeling], ids: Array) -> tuple[Vote, Array]:
 
 
 def _opinion(labeling: Labeling, ids: Array) -> tuple[Array, Array]:
-    """The label and the rejection of each segment itself, or else of the labeling's segment that covers most of it."""
-    own, found = labeling.ids(with_rejected=True), np.array(ids, np.int64)
-    if (foreign := ~np.isin(found, own)).any():
-        rows = counterparts(timed(labeling.project, found[foreign]), timed(labeling.project, own))
-        found[foreign] = np.append(own, SILENT)[rows]
+    """Its label and its rejection of each segment."""
+    found = _counterparts(labeling, ids)
     rejected = (found != SILENT) & labeling.are_rejected(found)
     return np.where((found == SILENT) | rejected, "", labeling.names_of(found)), rejected
+
+
+def _counterparts(labeling: Labeling, ids: Array) -> Array:
+    """Each segment itself, or else the labeling's segment that covers most of it, or `SILENT`."""
+    own, found = labeling.ids(with_rejected=True), np.array(ids, np.int64)
+    if (foreign := ~labeling.has(found)).any():
+        rows = counterparts(timed(labeling.project, found[foreign]), timed(labeling.project, own))
+        found[foreign] = np.append(own, SILENT)[rows]
+    return found
 
 
 def vote(labelings: Sequence[Array]) -> Vote:

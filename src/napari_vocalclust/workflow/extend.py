@@ -104,7 +104,7 @@ class Addition:
         with labeling.edit("Add recordings"):
             ids = project.add_segments(self.segments)
             labeling.include(ids)
-            project.set_run(project.run.with_others(ids))
+            project.set_run(project.run.with_added(ids))
             project.results.set_features(ids, self.features)
             NewPoints.of(project, ids).store(project)
             if self.named is not None:

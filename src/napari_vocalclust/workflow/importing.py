@@ -58,7 +58,7 @@ def import_labeling(
     with project.transaction():
         ids = project.add_segments(located.segments, GIVEN)
         with project.building(project.free_name("imported") if name is None else name, MANUAL, ids) as new:
-            fill_from_table(new, ids, located.table)
+            fill_from_table(new, ids, located.table, project.labelings[1:])
         return Imported([new.name], located.notes + _place_new(project, ids, progress))
 
 

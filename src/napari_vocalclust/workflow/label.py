@@ -24,7 +24,7 @@ from napari_vocalclust.common.files import check_writable, written_whole
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.formats.reading import Source
 from napari_vocalclust.formats.table import csv_bytes
-from napari_vocalclust.project.labeling import AUTOMATED, Labeling
+from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import LABELLED_BY, MACHINE
 from napari_vocalclust.segmentation.segment import segment_recording
@@ -182,7 +182,7 @@ def _teacher(project: Project) -> Labeling:
     """The labeling edited last; but a person's labels come before a result of the machine's that nobody has touched."""
     last = project.labeling()
     theirs = (other for other in project.labelings if other.clusters and not other.is_untouched)
-    return next(theirs, last) if last.is_untouched and last.kind == AUTOMATED else last
+    return next(theirs, last) if last.is_untouched and not last.are_locked(last.ids()).any() else last
 
 
 def _noise_table(output: Path) -> Path:

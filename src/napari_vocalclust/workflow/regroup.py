@@ -27,8 +27,7 @@ def set_cluster_count(labeling: Labeling, count: int) -> None:
         raise VocalclustError("Only the method auto can give fewer or more clusters. Cluster again with it.")
     ids, rows = _rows_in_tree(labeling)
     groups, confidence = (column[rows] for column in recut(run.tree, count))
-    apart, names = labeling.clusters_kept_apart(), labeling.names_of(ids)
-    wanted = {cluster.name for id, cluster in labeling.clusters.items() if id in apart or not cluster.name.isdigit()}
+    wanted, names = labeling.chosen_clusters(), labeling.names_of(ids)
     shares = pd.Series(names).groupby(groups).value_counts(normalize=True)
     moving = ~pd.Series(names).isin(wanted - set(shares[shares > 0.5].index.get_level_values(1))).to_numpy()
     ids, groups, confidence = ids[moving], np.unique(groups[moving], return_inverse=True)[1], confidence[moving]

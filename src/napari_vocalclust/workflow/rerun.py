@@ -12,15 +12,17 @@ import numpy as np
 
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.whisper import require_torch
+from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.evaluation.timeline import meet, same_sounds
 from napari_vocalclust.features.extract import apply_features
 from napari_vocalclust.project.dataset import find_known
 from napari_vocalclust.project.labeling import AUTOMATED, Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.run import Boundaries, Run
-from napari_vocalclust.project.state import DRAWN, FOUND, GIVEN, JUDGED, UNASSIGNED
+from napari_vocalclust.project.state import DRAWN, FOUND, GIVEN, MACHINE, UNASSIGNED
 from napari_vocalclust.segmentation.segment import choose_scale
 from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow import omissions
@@ -49,14 +51,15 @@ class Rerun:
         source = next(labeling for labeling in project.labelings if labeling.id == self.source)
         with_labels = self.found is not None and bool(source.are_locked(source.ids(with_rejected=True)).any())
         with project.transaction():
-            theirs = ids = source.ids(with_rejected=True)
+            analysis, theirs, ids = self.analysis, source.ids(with_rejected=True), source.ids(with_rejected=True)
             if self.found is not None:
                 staying, taken = reconcile(source, replace(self.found, recordings=project.recordings))
-                ids = np.union1d(staying, project.add_segments(taken))
+                ids = np.union1d(staying, found := project.add_segments(taken))
+                analysis = replace(analysis, run=replace(analysis.run, found=found))
             known, earlier = project.all_segments, project.run.segments
             elsewhere = earlier[~np.isin(known.recording[earlier], known.recording[ids]) & (self.found is None)]
             name = _make_room(project, source, with_labels)
-            clustered = self.analysis.store(project, name, np.union1d(ids, elsewhere))
+            clustered = analysis.store(project, name, np.union1d(ids, elsewhere))
             if len(self.older):
                 project.results.set_features(self.older, self.older_features)
                 NewPoints.of(project, self.older).store(project)
@@ -67,9 +70,10 @@ class Rerun:
                 both = np.intersect1d(ids, theirs)
                 labeling.take_over(source, np.r_[both, new[here]], np.r_[both, old[there]])
                 self._label(labeling, clustered, with_labels)
-        if with_labels and (lost := np.sum(source.decided_by(np.delete(old, there)) == JUDGED)):
+        if lost := _worked_on(source, np.delete(old, there)).sum():
             self.notes.append(
-                f"{counted(lost)} that you had labelled are cut differently now, and have the machine's labels."
+                f"{counted(lost)} that you had labelled or tagged are cut differently now, so their new segments have "
+                "the machine's labels and no tags."
             )
         return labeling
 
@@ -97,8 +101,10 @@ def recluster(path: Path, labeling: str, settings: RunSettings, progress: Progre
     with Project.open(path) as project:
         source, last = project.labeling(labeling), project.run
         settings = replace(settings, audio=last.settings.audio, segmenting=last.settings.segmenting)
-        boundaries = _boundaries(source, source.ids(), last.segments)
-        run = Run(settings=settings, scale=last.scale, boundaries=boundaries, segmenter=last.segmenter)
+        boundaries = _boundaries(source, source.ids(), last.found)
+        run = Run(
+            settings=settings, scale=last.scale, boundaries=boundaries, segmenter=last.segmenter, found=last.found
+        )
         return _rerun(source, project.all_segments[source.ids()], run, None, [], progress)
 
 
@@ -146,37 +152,19 @@ def reconcile(source: Labeling, found: Segments) -> tuple[Array, Segments]:
     """The ids of the labeling's segments that stay, and the segmenter's that are taken beside them.
 
     What a person drew, imported or checked stays, and displaces what was found there. Nothing comes back that was
-    deleted or rejected. A segment that a person labelled stays if nothing was found in its place.
+    deleted or rejected. A segment that a person labelled or tagged stays if nothing was found in its place.
     """
-    project, ids = source.project, source.ids(with_rejected=True)
-    own, rejected, checked = project.all_segments[ids], source.are_rejected(ids), source.checked_recordings()
+    project, ids, checked = source.project, source.ids(with_rejected=True), source.checked_recordings()
+    own, rejected = project.all_segments[ids], source.are_rejected(ids)
     fixed = np.isin(own.recording, checked) | (project.origins[ids] != FOUND)
-    removed = project.all_segments[source.removed_ids()]
-    unwanted = _within(found, removed) | _within(found, own[rejected])
-    displaced = _meet(found, own[fixed & ~rejected]) | np.isin(found.recording, checked)
-    taken = found[~unwanted & ~displaced]
-    handled = (
-        rejected | source.are_vetted(ids) | (source.decided_by(ids) == JUDGED) | _meet(own, found[displaced | unwanted])
-    )
-    return ids[fixed | (handled & ~_meet(own, taken))], taken
+    unwanted = own[rejected].followed_by(project.all_segments[source.removed_ids()])
+    dropped = meet(found, unwanted) & ~meet(found, own[~rejected])
+    dropped |= meet(found, own[fixed & ~rejected]) | np.isin(found.recording, checked)
+    wanted = rejected | source.are_vetted(ids) | _worked_on(source, ids) | meet(own, found[dropped])
+    return ids[fixed | (wanted & ~meet(own, found[~dropped]))], found[~dropped]
 
 
-def same_sounds(a: Segments, b: Segments) -> tuple[Array, Array]:
-    """The rows of pairs whose overlap is over half their union; each of `a` has its best partner alone."""
-    i, j, common = a.overlaps(b)
-    share = common / (a.length[i] + b.length[j] - common)
-    order = np.flatnonzero(share > 0.5)[np.argsort(-share[share > 0.5], kind="stable")]
-    best = order[np.unique(i[order], return_index=True)[1]]
-    return i[best], j[best]
-
-
-def _within(a: Segments, b: Segments) -> Array:
-    """Whether most of each of `a` lies in one of `b`."""
-    i, _, common = a.overlaps(b)
-    return np.isin(np.arange(len(a)), i[2 * common > a.length[i]])
-
-
-def _meet(a: Segments, b: Segments) -> Array:
-    """Whether each of `a` shares most of the shorter one's length with one of `b`."""
-    i, j, common = a.overlaps(b)
-    return np.isin(np.arange(len(a)), i[2 * common > np.minimum(a.length[i], b.length[j])])
+def _worked_on(labeling: Labeling, ids: Array) -> Array:
+    """Whether a person has judged, accepted or tagged each segment."""
+    theirs = [tag for tag in labeling.tags_in_use() if not tag.startswith(tags.FORMER) and tag != tags.UNFAMILIAR]
+    return np.any([labeling.decided_by(ids) != MACHINE, *(labeling.have_tag(ids, tag) for tag in theirs)], axis=0)

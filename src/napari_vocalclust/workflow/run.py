@@ -135,7 +135,7 @@ def _analyse(
     segmenting: bool,
     progress: Progress,
 ) -> Analysis:
-    """The annotations' segments come first."""
+    """The annotations' segments come first. In a new project, a segment's id is its row."""
     given = located.segments if located else Segments.from_bounds(recordings, [])
     scale = choose_scale(recordings, settings.segmenting, given)
     found, fitted = given[:0], dict[str, Any]()
@@ -143,7 +143,13 @@ def _analyse(
         found, fitted = segment_unchecked(
             given, located.covered if located else [], settings.segmenting, scale, progress
         )
-    run = Run(settings=settings, scale=scale, boundaries=Boundaries(len(found), len(given)), segmenter=fitted)
+    run = Run(
+        settings=settings,
+        scale=scale,
+        boundaries=Boundaries(len(found), len(given)),
+        segmenter=fitted,
+        found=len(given) + np.arange(len(found)),
+    )
     return analyse(given.followed_by(found), run, progress)
 
 
