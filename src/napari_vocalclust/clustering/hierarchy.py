@@ -1,7 +1,7 @@
 """An average-linkage tree over any number of rows, and which of its splits part two types.
 
-Two groups are two types when they are far apart, by the standard of the whole repertoire, and a gap lies between
-them. Distance alone would cut a type that varies widely; a gap alone would part one day's renditions from the next's.
+Two groups are two types when a gap lies between them, and they are far apart by this animal's own standard.
+Distance alone would cut a type that varies widely; a gap alone would part one day's renditions from the next's.
 """
 
 from dataclasses import dataclass
@@ -14,15 +14,17 @@ from napari_vocalclust.common.arrays import Array, sample_rows
 MOST_LINKED = 2500
 """Linkage is quadratic. Beyond this many rows it links a sample, and each other row follows its nearest one."""
 STRANGERS = 500
-"""NewPoints in the sample for rows unlike the rest of it, which is where rare types are."""
+"""Places in the sample for rows unlike the rest of it, which is where rare types are."""
 
-FAR = 0.67
-"""The least distance between two types' centres, in root mean square distances of all points from their centre."""
 GAP = 5.0
 """The least distance between two types' centres, in standard deviations along the line that joins them."""
+WIDEST_GAP, ISLAND, ISLAND_WEIGHT = 9.0, 0.85, 12
+"""A wider gap, up to the first, makes up for distance by the second's power, once groups are large enough to show it."""
+SPREADS = 0.25, 0.5
+"""A type's spread, as a share of the repertoire's. Tighter clusters are copies, and wider ones hold several types."""
 FEWEST = 3
 """Fewer points than this are strays, not a type."""
-SMALL = 0.04
+SMALL = 0.02
 """A group with this share of a usual cluster's size must be √2 times as far: it may be one odd sound, repeated."""
 MOST_DOUBT = 1.7
 """However small a group is, it need not be more than this many times as far, or rare types would be lost."""
@@ -110,13 +112,19 @@ def rank_splits(points: Array, tree: Hierarchy) -> tuple[Array, int]:
         start, middle, stop = (edge[splits[index]] for edge in (tree.start, tree.middle, tree.stop))
         gaps[index] = _gap(points[start:stop], lengths[start:stop], middle - start, first[index], second[index])
 
-    # The size of a usual cluster depends on the cut, and the cut on that size: a few rounds settle both.
-    own, usual = np.zeros(len(left)), 0.0
+    islands = (np.clip(gaps, GAP, WIDEST_GAP) / GAP) ** (ISLAND * weights / (weights + ISLAND_WEIGHT))
+
+    # The size and spread of a usual cluster depend on the cut, and the cut on those: a few rounds settle them.
+    own, usual, spread = np.zeros(len(left)), 0.0, np.mean(SPREADS)
     for _ in range(ROUNDS):
-        own[splits] = np.minimum(distances / _doubt(weights, SMALL * usual) / FAR, gaps / GAP)
+        far = np.sqrt(spread)  # the geometric mean of a cluster's spread and the whole repertoire's, which is 1
+        own[splits] = np.minimum(distances * islands / _doubt(weights, SMALL * usual) / far, gaps / GAP)
         clarity = tree.passed_up(own)
         cut = splits[clarity[splits] > 1]
-        usual = (np.diff(np.r_[0, np.sort(tree.middle[cut]), len(points)]) ** 2).sum() / len(points)
+        edges = np.r_[0, np.sort(tree.middle[cut]), len(points)]
+        sizes, errors = np.diff(edges), centre_and_error(edges[:-1], edges[1:])[1]
+        usual = (sizes**2).sum() / len(points)
+        spread = np.clip(np.sqrt(np.average(errors * sizes, weights=sizes).clip(0)), *SPREADS)
     splits = splits[clarity[splits] > 0]
     return splits[np.lexsort((-splits, -clarity[splits]))][:MOST_SPLITS], min(len(cut), MOST_SPLITS)
 

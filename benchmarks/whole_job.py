@@ -1,0 +1,78 @@
+"""From raw audio to the exported table: the share of syllables that end up missed, extra or misnamed.
+
+python benchmarks/whole_job.py [birds] [harder]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import datasets
+import harder
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+import napari_vocalclust as vc
+
+BIRDS = ["bf_gy6or6", "bf_bl26lb16", "bf_koumura0", "zf_G402", "canary_llb3"]
+ANSWERS = 30
+
+
+def read(path):
+    return pd.read_csv(path, dtype={"label": str}, keep_default_na=False)
+
+
+def overlaps(rows, reference):
+    """Every pair of a row and a reference segment that overlap: their places, the time shared, and both lengths."""
+    pairs = []
+    theirs = reference.groupby("file").indices
+    for file, i in rows.groupby("file").indices.items():
+        j = theirs.get(file, i[:0])
+        a, b = (table[["onset_s", "offset_s"]].to_numpy()[at] for table, at in ((rows, i), (reference, j)))
+        shared = np.minimum(a[:, 1, None], b[:, 1]) - np.maximum(a[:, 0, None], b[:, 0])
+        x, y = np.nonzero(shared > 0)
+        pairs.append(pd.DataFrame({"row": i[x], "ref": j[y], "shared": shared[x, y], "a": np.diff(a)[x, 0], "b": np.diff(b)[y, 0]}))
+    pairs = pd.concat(pairs)
+    return pairs.assign(match=2 * pairs["shared"] > pairs["a"] + pairs["b"] - pairs["shared"])
+
+
+def errors(rows, reference):
+    """Per cent of the typed reference segments that are missed or misnamed, and the extra rows on the same scale."""
+    pairs, typed, labels = overlaps(rows, reference), reference["label"].to_numpy() != "", rows["label"].to_numpy()
+    touches = pd.Series(np.isin(np.arange(len(rows)), pairs["row"][typed[pairs["ref"]]]))
+    kept = (touches.groupby(labels).transform("mean") >= 0.5).to_numpy()
+    matches = pairs[pairs["match"] & kept[pairs["row"]]]
+    named = matches[typed[matches["ref"]]]
+    counts = pd.crosstab(labels[named["row"]], reference["label"].to_numpy()[named["ref"]]).to_numpy()
+    right, found = counts[linear_sum_assignment(counts, maximize=True)].sum(), named["ref"].nunique()
+    wrong = {"missed": typed.sum() - found, "extra": kept.sum() - matches["row"].nunique(), "misnamed": found - right}
+    return pd.Series(wrong) * 100 / typed.sum()
+
+
+def answer(guide, segment, reference):
+    """What a simulated expert, who sees the reference, says about a segment."""
+    pairs = overlaps(guide.labeling.project.segments().loc[[segment]], reference)
+    pairs = pairs[2 * pairs["shared"] > np.minimum(pairs["a"], pairs["b"])]
+    there = reference.iloc[pairs["ref"]].replace({"label": {"": "other"}})
+    if there.empty:
+        guide.labeling.reject([segment])
+    elif len(there) == 1 and pairs["match"].all():
+        guide.answer(segment, there["label"].item())
+    else:
+        guide.correct(segment, list(there[["onset_s", "offset_s", "label"]].itertuples(index=False)))
+
+
+def score(folder, guided=True):
+    reference, found = read(folder / "annotations.csv"), {}
+    with tempfile.TemporaryDirectory() as scratch, vc.Project.open(vc.run(folder, Path(scratch, "bird")).path) as project:
+        vc.export(project.labeling("auto"), Path(scratch, "auto.csv"))
+        found["unaided"] = errors(read(Path(scratch, "auto.csv")), reference)
+        if guided:
+            guide = vc.Guide(project.new_labeling("simulated", copy_of="auto"))
+            for _ in range(ANSWERS):
+                answer(guide, guide.next_segment(), reference)
+            guide.keep_guesses()
+            vc.export(guide.labeling, Path(scratch, "guided.csv"))
+            found[f"{ANSWERS} answers"] = errors(read(Path(scratch, "guided.csv")), reference)
+    return pd.concat({stage: pd.concat([pd.Series({"error": part.sum()}), part]) for stage, part in found.items()})
