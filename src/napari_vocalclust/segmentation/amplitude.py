@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from types import ModuleType
 
-import numpy as np
-
 from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
@@ -12,12 +10,10 @@ from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.progress import Progress
 from napari_vocalclust.segmentation import echoes, syllables
 from napari_vocalclust.segmentation.blocks import Block, T, blocks_of, measured, stream_bounds
-from napari_vocalclust.segmentation.envelope import block_envelopes, typical_levels
+from napari_vocalclust.segmentation.envelope import block_envelopes
 from napari_vocalclust.settings import SegmentSettings
 
 SAMPLED_BLOCKS = 48
-SAMPLED_FRAMES = 4
-"""Every so many frames are enough for the set's typical level."""
 
 
 def fit(
@@ -27,11 +23,10 @@ def fit(
     examples: Segments | None,
     progress: Progress,
 ) -> Fitted:
-    """Measure the animal's typical level on blocks from all over the set."""
+    """Measure the animal's typical level and the room's echo on blocks from all over the set."""
     some = [] if scale.echolocates else _spread([*recordings, *(() if examples is None else examples.recordings)])
     blocks = _spread([block for recording in some for block in blocks_of(recording, scale)])
-    heard = [rows[::SAMPLED_FRAMES] for rows in measured(block_envelopes, blocks, "Measuring loudness", progress)]
-    return {"typical_db": typical_levels(np.concatenate([np.empty((0, 2)), *heard]))}
+    return syllables.fit(list(measured(block_envelopes, blocks, "Measuring loudness", progress)))
 
 
 def segment(
@@ -44,12 +39,12 @@ def segment_blocks(
     blocks: Sequence[Sequence[Block]], settings: SegmentSettings, fitted: Fitted, progress: Progress
 ) -> list[Array]:
     return stream_bounds(
-        blocks, lambda block: curves(block, settings, fitted), lambda rows, at: _rules(at).find(rows, at), progress
+        blocks, lambda block: curves(block, settings, fitted), lambda rows, at: _rules(at).find(rows, at, fitted), progress
     )
 
 
 def curves(block: Block, settings: SegmentSettings, fitted: Fitted) -> Array:
-    return _rules(block).curves(block, fitted["typical_db"], settings.threshold_offset_db)
+    return _rules(block).curves(block, fitted, settings.threshold_offset_db)
 
 
 def _rules(block: Block) -> ModuleType:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from napari_vocalclust.audio.spectrogram import decibels
-from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.segmentation.blocks import Block, highest, runs_of, tidied
 from napari_vocalclust.segmentation.envelope import REMEMBERED_BLOCKS, envelopes, noise_spectrum
 
@@ -27,7 +27,7 @@ MARGIN_FRAMES = 1
 MEMORY_FRAMES = 1000
 
 
-def curves(block: Block, typical: Array, offset_db: float) -> Array:
+def curves(block: Block, fitted: Fitted, offset_db: float) -> Array:
     """As `syllables.curves`, with the voice's level twice, and then how new each frame is. No level is typical."""
     voice, echo, novelty = _heard(block).T
     floor = ABOVE_NOISE_DB + offset_db
@@ -36,7 +36,7 @@ def curves(block: Block, typical: Array, offset_db: float) -> Array:
     return np.c_[voice, threshold, voice, mark, novelty - offset_db]
 
 
-def find(rows: Array, block: Block) -> Array:
+def find(rows: Array, block: Block, fitted: Fitted) -> Array:
     _, threshold, voice, mark, novelty = rows.T
     runs = tidied(runs_of(voice > threshold), max(block.shortest_gap, 2 * MARGIN_FRAMES), block.shortest_segment)
     runs = runs[(highest(voice, runs) > mark[runs[:, 0]]) & (highest(novelty, runs) > NEW_DB)]
