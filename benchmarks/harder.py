@@ -31,12 +31,20 @@ def noise(wave, rate, rows, bird):
 
 
 def quiet(wave, rate, rows, bird):
-    """The second and fourth commonest types are 15 dB quieter, and so is one rendition in ten of the others."""
+    """The second and fourth commonest types are 15 dB quieter, and so is one rendition in ten of the others.
+
+    The background keeps its level.
+    """
     gain = np.ones(len(wave))
     for row in rows.itertuples():
         if row.label in bird["types"][1:4:2] or bird["random"].random() < 0.1:
             gain[max(int((row.onset_s - 0.002) * rate), 0) : int((row.offset_s + 0.004) * rate)] = 10 ** (QUIET_DB / 20)
-    return wave * fftconvolve(gain, np.ones(rate // 500) / (rate // 500), "same"), rows
+    gain = fftconvolve(gain, np.ones(rate // 500) / (rate // 500), "same").clip(0, 1)
+    pieces = wave[: len(wave) // 512 * 512].reshape(-1, 512)
+    quietest = pieces[np.argsort(pieces.std(axis=1))[: len(pieces) // 10]] * np.hanning(512) / np.sqrt(3 / 8)
+    colour = np.fft.fftshift(np.fft.irfft(np.sqrt(np.mean(abs(np.fft.rfft(quietest)) ** 2, axis=0) / 512)))
+    background = fftconvolve(bird["random"].standard_normal(len(wave)), colour, "same")
+    return wave * gain + background * np.sqrt(1 - gain**2), rows
 
 
 def twin(wave, rate, rows, bird):
