@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
 
 import napari_vocalclust as vc
-from napari_vocalclust.cli.main import main, parser
+from napari_vocalclust.cli.commands import app
+from napari_vocalclust.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -66,10 +68,11 @@ def test_example(lab, tmp_path, monkeypatch, language, code):
         exec(code, {})
     for line in commands(code):
         arguments = shlex.split(line, comments=True)[1:]
-        parsed = parser().parse_args(arguments)
+        name, *options = arguments
+        parsed = typer.main.get_command(app).commands[name].make_context(name, options).params
         if not NEEDS_MORE.search(line):
-            if arguments[0] == "run":
-                parsed.output.unlink(missing_ok=True)
+            if name == "run":
+                parsed["output"].unlink(missing_ok=True)
             assert main(arguments) == 0, line
 
 

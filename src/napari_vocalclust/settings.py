@@ -1,5 +1,6 @@
 """Every setting, declared once. Forms, command options and stored records all come from here."""
 
+import json
 import reprlib
 import typing
 from collections.abc import Iterable, Iterator, Sequence
@@ -103,7 +104,7 @@ def _is_a(kind: type, value: Any) -> bool:
     return kind not in (int, float) or (not isinstance(value, bool) and abs(value) < _LARGEST)
 
 
-def device_setting() -> Any:
+def _device_setting() -> Any:
     return setting("auto", "Where Whisper models run; auto takes a GPU if there is one", choices=DEVICES)
 
 
@@ -144,7 +145,7 @@ class SegmentSettings(Settings):
         unit="ms",
         limits=(0, 100),
     )
-    device: str = device_setting()
+    device: str = _device_setting()
 
     def scale(self, rates: Sequence[int], ultrasound: bool = True, peak_hz: float | None = None) -> Scale:
         """The species' preset for recordings at these rates, with the values chosen here in place of its own.
@@ -173,7 +174,7 @@ class FeatureSettings(Settings):
     model: str = setting(
         "openai/whisper-base", "The Whisper model of the whisper features: a size such as tiny, a hub name or a folder"
     )
-    device: str = device_setting()
+    device: str = _device_setting()
 
 
 @dataclass(frozen=True)
@@ -239,6 +240,19 @@ class RunSettings:
         }
         return cls(**steps)
 
+    @classmethod
+    def from_command(cls, given: dict[str, Any], file: Path | None, preset: str | None) -> "RunSettings":
+        """The `given` options override the file's, which override the preset's. The file may name the preset.
+
+        Where WhisperSeg is the only network in use, a given `model` is its checkpoint.
+        """
+        options = (_read_settings(file) if file else {}) | given | ({"preset": preset} if preset else {})
+        settings = cls.from_options(**options)
+        only_whisperseg = settings.segmenting.segmenter == "whisperseg" and "whisper" not in settings.features.features
+        if "model" in given and only_whisperseg:
+            options.setdefault("segmenter_model", options.pop("model"))
+        return cls.from_options(**options)
+
     def libraries(self, segmented: bool) -> list[str]:
         """Those that a run uses, for its methods paragraph. `segmented` says whether the segmenter had a part."""
         segmenter, paper = self.segmenting.segmenter * segmented, self.clustering.method != "auto"
@@ -254,6 +268,23 @@ class RunSettings:
     def as_options(self) -> dict[str, Any]:
         """The inverse of `from_options`."""
         return {name: value for step in asdict(self).values() for name, value in step.items()}
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    refusal = f'{path} is not a settings file like {{"seed": 1}}'
+    try:
+        settings = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise VocalclustError(f"{refusal}: {error}") from error
+    except RecursionError as error:
+        raise VocalclustError(f"{refusal}: it is nested too deeply.") from error
+    if not isinstance(settings, dict):
+        raise VocalclustError(f"{refusal}: it must hold names and values between braces.")
+    try:
+        RunSettings.from_options(**settings)
+    except VocalclustError as error:
+        raise VocalclustError(f"In {path}: {error}") from error
+    return settings
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,37 @@ def vocalclust(capsys, monkeypatch, tmp_path):
     return call
 
 
-def test_help_loads_nothing_heavy():
-    code = "import sys; from napari_vocalclust.cli.main import parser; parser().format_help(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "argparse" in loaded
-    assert not {"numpy", "pandas", "scipy", "torch", "umap", "napari", "qtpy"} & set(loaded)
+@pytest.mark.parametrize("arguments", [["--help"], ["run", "-h"]])
+def test_help_loads_nothing_heavy(arguments):
+    code = "import sys; from napari_vocalclust.cli.main import main; main(); print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("Usage:")
+    assert not {"numpy", "pandas", "scipy", "torch", "umap", "napari", "qtpy"} & set(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("", "command"),
+        ("rnu songs", "rnu"),
+        ("run songs", "--output"),
+        ("run songs -o p --sed 1", "--sed"),
+        ("run songs -o p --seed one", "--seed"),
+        ("run songs -o p --species dodo", "zebra_finch"),
+        ("export p -o x --format doc", "textgrid"),
+    ],
+)
+def test_a_misspelt_command_has_status_2(vocalclust, arguments, named):
+    hook = sys.excepthook
+    code, said, error = vocalclust(*arguments.split())
+    assert (code, said, sys.excepthook) == (2, "", hook)
+    assert named in error
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Latin-1 names")
+def test_a_name_need_not_be_unicode(vocalclust, write):
+    path = write("\udce9.csv", "onset,offset,label\n0,1,a\n2,3,b")
+    assert vocalclust("compare", path, write("b.csv", path.read_text()))[0] == 0
 
 
 def test_the_default_run_loads_no_model_and_no_window(bird, tmp_path):
@@ -175,5 +201,5 @@ def test_a_hint_is_quoted_for_the_users_shell(vocalclust, project_path, monkeypa
         monkeypatch.setattr(sys, "platform", system)  # only now, as libraries read it when they load
         return Mock()
 
-    monkeypatch.setattr("napari_vocalclust.workflow.validate.search_settings", search_settings)
+    monkeypatch.setattr(vc, "search_settings", search_settings)
     assert f"--settings {shown} " in vocalclust("tune", project_path, "-o", f"{name}.json")[1]

@@ -1,73 +1,23 @@
-"""What the commands share: options from settings, progress bars and notes."""
+"""What the commands print: progress, tables and notes, on streams that may fail."""
 
-import argparse
+import errno
+import os
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress
-from napari_vocalclust.settings import Option
 
-Commands = Any
-"""What `ArgumentParser.add_subparsers` returns."""
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-def add_command(
-    commands: Commands, name: str, handler: Callable[[argparse.Namespace], None]
-) -> argparse.ArgumentParser:
-    """The handler's docstring is the command's help."""
-    parser = commands.add_parser(name, help=handler.__doc__, description=handler.__doc__)
-    parser.set_defaults(handler=handler)
-    return parser
-
-
-def add_output(parser: argparse.ArgumentParser, metavar: str, help: str) -> None:
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar=metavar, help=help)
-    parser.add_argument("--overwrite", action="store_true", help="Replace the output if it exists")
-
-
-def add_label_column(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--label-column", metavar="NAME", help="The annotations' column or TextGrid tier of labels")
-    add_encoding(parser)
-
-
-def add_encoding(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--encoding", metavar="NAME", help="The text encoding of files that are not Unicode, such as cp1252"
-    )
-
-
-def add_options(parser: argparse.ArgumentParser, options: Iterable[Option]) -> None:
-    """An option that is not given stays out of the parsed arguments, so a preset can supply it."""
-    group = parser.add_argument_group("settings")
-    for option in options:
-        flag = "--" + option.name.replace("_", "-")
-        if option.type is bool:
-            group.add_argument(flag, action="store_true", default=argparse.SUPPRESS, help=option.help)
-            continue
-        default = "automatic" if option.default is None else f"{option.default} {option.unit}".strip()
-        group.add_argument(
-            flag,
-            type=_choice(option.choices) if option.choices else option.type,
-            choices=option.choices or None,
-            default=argparse.SUPPRESS,
-            metavar=None if option.choices else (option.unit.split() or ["VALUE"])[0].upper(),
-            help=f"{option.help} (default: {default})".replace("%", "%%"),
-        )
-
-
-def _choice(choices: Iterable[str]) -> Callable[[str], str]:
-    """Take "Zebra finch" and "zebra-finch" for zebra_finch."""
-    spelt = {"".join(filter(str.isalnum, choice)): choice for choice in choices}
-    return lambda text: spelt.get("".join(filter(str.isalnum, text.lower())), text)
-
-
-def given_options(arguments: argparse.Namespace, options: Iterable[Option]) -> dict[str, Any]:
-    return {option.name: getattr(arguments, option.name) for option in options if option.name in arguments}
+READER_LEFT = (errno.EPIPE, errno.EINVAL)
+"""The second is how Windows says it."""
 
 
 @contextmanager
@@ -103,3 +53,37 @@ def quoted(path: Path) -> str:
 def show_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(note, file=sys.stderr)
+
+
+def show_table(table: "pd.DataFrame") -> None:
+    blank = {"": "(none)"}
+    print(table.rename(index=blank, columns=blank).to_string(float_format="{:.3g}".format, na_rep="-"))
+
+
+class _Forgiving:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        encoding = getattr(self._stream, "encoding", None) or "utf-8"
+        try:
+            self._stream.write(str.encode(text, encoding, "backslashreplace").decode(encoding))
+            self._stream.flush()
+        except OSError as error:
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, self._stream.fileno())  # or Python's own flush at exit would fail too
+            os.close(nowhere)
+            if error.errno not in READER_LEFT:
+                raise VocalclustError(f"Could not print the results: {error.strerror}.") from error
+        return len(text)
+
+
+@contextmanager
+def forgiving_streams() -> Iterator[None]:
+    """Each text goes out at once, with escapes for what a stream cannot hold. A closed pipe stops no work."""
+    output, errors = (stream and _Forgiving(stream) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(output), redirect_stderr(errors):
+        yield
