@@ -184,3 +184,25 @@ def test_moved_renamed_and_flat_copies_still_match(audio, write, tmp_path):
     assert "F:\\birds\\day1 for " in located.notes[0]
     write("day3/marks/c.txt", "0\t1\tx")
     assert locate(tmp_path / "day3", [audio("day3/wav/c.wav"), *originals]).covered == [0]
+
+
+@pytest.mark.parametrize("content", ["0.5\t1\tx", table("a.wav")], ids=["no name", "bare name"])
+@pytest.mark.parametrize(
+    ("folder", "noted"),
+    [
+        ("labels/post", True),
+        ("post/labels", True),
+        ("post_labels", True),
+        ("labels", False),
+        ("labels/pre", False),
+        ("ann/pre_labels", False),
+        ("audio/pre", False),
+        ("audio/pre/checked", False),
+    ],
+)
+def test_files_from_a_folder_of_another_name_get_the_note_that_a_table_gets(audio, write, folder, noted, content):
+    recordings, path = [audio("pre/a.wav"), audio("pre/b.wav")], write(f"{folder}/a.txt", content)
+    [note] = locate(write("all.csv", table("post/a.wav")), recordings).notes
+    located = locate(path.parent, recordings)
+    assert bounds(located) == [(0, 4000, 8000)]
+    assert located.notes == [note.replace("folder post for", f"folder {path.parent} for")] * noted

@@ -61,3 +61,19 @@ def test_formatting_far_from_the_table_costs_little(tmp_path):
     table = read_annotations(tmp_path / "t.xlsx").table
     assert time.process_time() - started < 5
     assert table.shape == (1000, 5)
+
+
+@pytest.mark.parametrize("cell", ["checked", "=1+1"])
+def test_cells_beyond_the_columns_that_are_read_get_a_note(workbook, cell):
+    rows = [HEADER, *([at, at + 1, "x"] for at in range(110))]
+    rows[104] += [None] * 25 + ["the last that is read"]
+    rows[105] += [None] * 26 + [" "]
+    assert read_annotations(workbook("t.xlsx", calls=rows)).notes == []
+    rows[106] += [None] * 26 + [cell]
+    rows.append([None] * 500 + [cell])
+    annotations = read_annotations(workbook("t.xlsx", calls=rows))
+    assert annotations.table.shape == (110, 6)
+    assert annotations.notes == [
+        "t.xlsx: passed over cells to the right of column AC in sheet 'calls', row 107, 112. "
+        "Give their columns a name in the header."
+    ]

@@ -60,6 +60,17 @@ def _numbers(folders: Sequence[str], others: Sequence[str], near: int) -> dict[s
     return found
 
 
+def _named_apart(a: str, b: str) -> bool:
+    """Whether each of two folders has a telling word that the other lacks, as labels/post and pre do."""
+    paths = [[_plain(part) for part in path_parts(folder)] for folder in (a, b)]
+    shared = shared_tail(paths[0][::-1], paths[1][::-1])
+    ours, theirs = (
+        {word for word in re.findall(r"[^\W_]+", "/".join(path[shared:][-NEAR:])) if not says_nothing(word)}
+        for path in paths
+    )
+    return bool(ours - theirs and theirs - ours) and paths[0][-1] != paths[1][-1]
+
+
 def other_sound(a: Path, b: Path, by_length: bool = False) -> bool:
     """Whether both files are there, and are not copies. `by_length` takes a filtered copy for a copy."""
     with suppress(AudioError, OSError):
@@ -162,9 +173,11 @@ class NameIndex:
             self._namesakes.setdefault(match.place, f"{name} in {source}" if relative is None else str(source))
             return None
         self._taken.add(match.place)
-        folders = [re.sub(r"[/\\]?[^/\\]*$", "", path) for path in (name, self._paths[match.place])]
-        if relative is None and match.quality[0] == 1 and all(map(path_parts, folders)):
-            self._renamed[folders[0]] = folders[1]
+        written, known = (re.sub(r"[/\\]?[^/\\]*$", "", path) for path in (name, self._paths[match.place]))
+        if relative is not None or name_key(name) in map(name_key, recording_names(source.name)):
+            written = str(source.parent) if _named_apart(str(source.parent), known) else ""  # one recording's own file
+        if match.quality[0] == 1 and path_parts(written) and path_parts(known):
+            self._renamed[written] = known
         return match
 
     def contradicts(
