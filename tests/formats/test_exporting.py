@@ -12,9 +12,8 @@ from praatio import textgrid
 import napari_vocalclust as vc
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.formats.locating import locate
-from napari_vocalclust.formats.reading import read_annotations
-from napari_vocalclust.formats.table import csv_bytes
+from napari_vocalclust.formats.reading import locate, read_annotations
+from napari_vocalclust.formats.writing import csv_bytes
 from napari_vocalclust.project.table import fill_from_table, to_table
 from napari_vocalclust.workflow.export import export
 from napari_vocalclust.workflow.importing import import_labeling

@@ -8,8 +8,7 @@ from contextlib import suppress
 import pytest
 
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.formats.locating import locate
-from napari_vocalclust.formats.reading import is_annotation
+from napari_vocalclust.formats.reading import is_annotation, locate
 
 ROUNDS = int(os.environ.get("VOCALCLUST_FUZZ_ROUNDS", 150))
 SEEDS = {

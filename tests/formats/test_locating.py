@@ -6,7 +6,7 @@ import pytest
 
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.formats.locating import locate
+from napari_vocalclust.formats.reading import locate
 
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\n"
 

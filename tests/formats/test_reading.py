@@ -340,6 +340,12 @@ def test_numbers_under_an_unknown_name_may_be_labels(write):
     assert rows(write("t.csv", "onset,offset\n"), label_column="grp") == []
 
 
+def test_columns_that_share_a_name_are_all_kept(write):
+    path = write("t.csv", "start,end,label,note,note,file,file,file_imported\n1,2,a,b,c,d.wav,e,f")
+    table = read_annotations(path).table.iloc[0, 5:]
+    assert table.to_dict() == {"note": "b", "note 2": "c", "file 2": "e", "file_imported": "f"}
+
+
 def test_a_cell_may_be_very_long(write):
     long = "x" * 200_000
     table = read_annotations(write("t.csv", f"{long}\nonset,offset,{long},label\n1,2,a,{long}")).table

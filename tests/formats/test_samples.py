@@ -6,8 +6,7 @@ from praatio import textgrid
 
 from napari_vocalclust.audio.finding import open_recordings
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.formats.locating import locate
-from napari_vocalclust.formats.reading import find_annotations, is_annotation, read_annotations
+from napari_vocalclust.formats.reading import find_annotations, is_annotation, locate, read_annotations
 
 # For each file: the number of segments, and the first one's onset and label.
 SAMPLES = {

@@ -5,8 +5,7 @@ import pytest
 from openpyxl.styles import Font
 
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.formats.locating import locate
-from napari_vocalclust.formats.reading import read_annotations
+from napari_vocalclust.formats.reading import locate, read_annotations
 
 HEADER = ["start", "end", "label"]
 

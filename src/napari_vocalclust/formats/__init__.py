@@ -1,6 +1,5 @@
 """Other tools' annotation files. `registry` lists the formats.
 
-In: `reading` gives `annotations`, and `locating` places them in recordings by their `names`. Every `table` is read
-through `text` or `workbook`, `cells` and `columns`. Out: a format's writer is given a `writing.Export`.
-The other modules are one format each.
+In: `reading` gives `annotations`, and places them in recordings by their `names`. A `table` goes from `text` to
+`cells` to annotations. Out: a format's writer is given a `writing.Export`. The other modules are one format each.
 """

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_vocalclust.formats.annotations import Annotations, annotations_of, refuse_long, row_error
-from napari_vocalclust.formats.text import parse_hertz, parse_number, parse_numbers
+from napari_vocalclust.formats.cells import parse_hertz, parse_number, parse_numbers
 from napari_vocalclust.formats.writing import Export
 
 UNDEFINED = -1.0

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.io import wavfile
 
-from napari_vocalclust.common.errors import listed
+from napari_vocalclust.common.errors import first_free, listed
 from napari_vocalclust.formats.annotations import NO_LABEL
 from napari_vocalclust.formats.writing import Export
 
@@ -50,13 +50,11 @@ def _flat_stems(export: Export) -> list[str]:
 
 def _folder_names(labels: Iterable[str]) -> dict[str, str]:
     """Never a path, and distinct even where `a` and `A` are one folder."""
-    folders, taken = {}, set()
+    folders: dict[str, str] = {}
+    taken: set[str] = set()
     for label in labels:
         safe = unicodedata.normalize("NFC", _UNSAFE.sub("_", label[:LONGEST_NAME])) or NO_LABEL
-        safe = name = "_" + safe if _DEVICE.fullmatch(safe) else safe
-        number = 1
-        while name.casefold() in taken:
-            name = f"{safe} ({(number := number + 1)})"
-        folders[label] = name
-        taken.add(name.casefold())
+        safe = "_" + safe if _DEVICE.fullmatch(safe) else safe
+        taken.add(free := first_free(safe.casefold(), taken))
+        folders[label] = safe + free.removeprefix(safe.casefold())
     return folders

@@ -11,10 +11,8 @@ import pandas as pd
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, map_distinct
-from napari_vocalclust.formats.cells import table_bytes
-from napari_vocalclust.formats.columns import find_columns, key
+from napari_vocalclust.formats.cells import find_columns, key, parse_number, parse_numbers, table_bytes
 from napari_vocalclust.formats.names import path_parts
-from napari_vocalclust.formats.text import parse_number, parse_numbers
 from napari_vocalclust.formats.writing import Export
 
 FILE_OFFSET_STEP_S = 1e-4

@@ -16,7 +16,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     """In lower case. A format that only writes folders has none."""
     module: str
-    """It has `write(sheet)`. With `reads`, also `read(path, label_column, encoding)` and `recognises(path)`."""
+    """It has `write(export)`. With `reads`, also `read(path, label_column, encoding)` and `recognises(path)`."""
     reads: bool = False
     """Whether files with these suffixes go to this module. The other formats' tables go to the one table reader."""
     ending: str = ""
@@ -36,18 +36,18 @@ _RAVEN = "{stem}.Table.1.selections.txt"
 FORMATS = {
     format.name: format
     for format in (
-        Format("csv", "Table of segments", (".csv",), "table", single=True, holds=_ALL),
+        Format("csv", "Table of segments", (".csv",), "writing", single=True, holds=_ALL, writer="write_csv"),
         Format("raven", "Raven selection table", (".selections.txt", ".txt"), "raven", False, _RAVEN, True, _ALL),
         Format("audacity", "Audacity label track", (".txt",), "audacity", ending="{stem}.txt", holds=(BOUNDS,)),
         Format("textgrid", "Praat TextGrid", (".textgrid",), "textgrid", reads=True, ending="{stem}.TextGrid"),
         Format("notmat", "evsonganaly .not.mat", (".not.mat",), "notmat", reads=True, ending="{name}.not.mat"),
         Format("whisperseg", "WhisperSeg JSON", (".json",), "whisperseg", reads=True, ending="{stem}.json"),
-        Format("das", "DAS annotations", (".csv",), "training", ending="{stem}_annotations.csv", writer="write_das"),
+        Format("das", "DAS annotations", (".csv",), "writing", ending="{stem}_annotations.csv", writer="write_das"),
         Format(
             "generic-seq",
             "crowsetta and vak generic-seq",
             (".csv",),
-            "training",
+            "writing",
             single=True,
             writer="write_generic_seq",
         ),
@@ -56,7 +56,7 @@ FORMATS = {
             "npz",
             "Features and embedding as NumPy arrays",
             (".npz",),
-            "training",
+            "writing",
             single=True,
             holds=(TAGS,),
             writer="write_npz",
@@ -69,7 +69,8 @@ READ_SUFFIXES = (*TABLE_SUFFIXES, *(suffix for f in FORMATS.values() if f.reads 
 
 def reader_for(path: Path) -> ModuleType:
     name = path.name.lower()
-    return next((f for f in FORMATS.values() if f.reads and name.endswith(f.suffixes)), FORMATS["csv"]).load()
+    module = next((f.module for f in FORMATS.values() if f.reads and name.endswith(f.suffixes)), "table")
+    return import_module(f"{__package__}.{module}")
 
 
 def format_for(output: Path, name: str | None = None) -> Format:

@@ -1,13 +1,11 @@
-"""The one reader for every table of times, and the writer of our own CSV."""
+"""The one reader for every table of times."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.common.errors import VocalclustError, counted, listed
+from napari_vocalclust.common.errors import VocalclustError, counted, first_free, listed
 from napari_vocalclust.formats import audacity, raven
 from napari_vocalclust.formats.annotations import (
     FREQUENCIES,
@@ -18,34 +16,30 @@ from napari_vocalclust.formats.annotations import (
     map_distinct,
     sheet_path,
 )
-from napari_vocalclust.formats.cells import Header, file_name, find_header, is_row, read_cells, table_bytes, table_texts
-from napari_vocalclust.formats.columns import (
+from napari_vocalclust.formats.cells import (
     FILES,
     HIGHS,
     LABELS,
     LOWS,
     PER_SECOND,
     SAMPLES,
+    Header,
+    file_name,
     find_columns,
+    find_header,
     is_known,
+    is_row,
     key,
+    parse_hertz,
+    parse_numbers,
+    read_cells,
+    table_texts,
     time_columns,
 )
 from napari_vocalclust.formats.names import recording_names
-from napari_vocalclust.formats.text import parse_hertz, parse_numbers
-from napari_vocalclust.formats.writing import Export
 
 Columns = dict[str, Array]
 SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
-
-
-def csv_bytes(table: pd.DataFrame, header: bool = True) -> bytes:
-    """Our CSV, for a table that has at least file, onset_s, offset_s and label. Later pieces go without `header`."""
-    return table_bytes(table.reindex(columns=[*OURS, *table.columns.drop(OURS, errors="ignore")]), header=header)
-
-
-def write(export: Export) -> Iterator[tuple[str, bytes]]:
-    yield "", csv_bytes(export.table)
 
 
 def recognises(path: Path) -> bool:
@@ -97,10 +91,9 @@ def _read_table(path: Path, text: str, header: Header, is_sheet: bool, label_col
         if is_das and any(name.endswith("_proposals") for name in set(ours["label"][timed])):
             notes.append(f"{path.name}: labels that end in _proposals are predictions that nobody confirmed in DAS.")
     ours |= _take_described(path, columns, rows, written)
+    reserved = {*ours, *OURS, *FREQUENCIES}
     for name, column in columns.items():
-        while name in ours or name in OURS + FREQUENCIES:
-            name += "_imported"
-        ours[name] = column
+        ours[first_free(name + "_imported" * (name in reserved), ours)] = column
     annotations = annotations_of(path, {name: column[timed] for name, column in ours.items()}, rows[timed], notes)
     annotations.silent, annotations.in_samples = sorted(set(ours["file"][~timed]) - {""}), in_samples
     if label_column is None and "labelled_by" not in ours and not (annotations.table["label"] != "").any():

@@ -1,16 +1,17 @@
-"""From bytes to text, and from text to numbers."""
+"""A file as text: decoded from its bytes, or a workbook's sheets as CSV."""
 
 import codecs
-import re
-import unicodedata
-from contextlib import suppress
+import csv
+import io
+import zipfile
+from collections.abc import Callable
+from contextlib import closing
+from datetime import datetime, time
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.common.errors import EncodingError, VocalclustError
-from napari_vocalclust.formats.annotations import row_error
+from napari_vocalclust.common.errors import EncodingError, VocalclustError, listed
+from napari_vocalclust.formats.annotations import MOST_COLUMNS, TITLE_LINES, refuse_big_table
 
 MOST_BYTES = 500_000_000
 HEAD_BYTES = 2**20
@@ -23,11 +24,10 @@ _MARKS = {
     codecs.BOM_UTF8: "UTF-8",
 }
 _EXAMPLES = "cp1252 (Western Windows), mac_roman, cp1250, cp1251, shift_jis or gbk"
-BLANKS = {"", "na", "n/a", "nan", "#n/a", "none", "null", "-"}
-_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,3})?", re.IGNORECASE)
-_GROUPED = re.compile(r"\d{1,3}(?:([,. '’])\d{3})(?:\1\d{3})*(?!\1)[.,]\d+|\d{1,3}([ '’])\d{3}(?:\2\d{3})*")
-_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d?(?:[.,]\d+)?)")
-_UNCLEAR = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
+
+LAST_ROW, LAST_COLUMN = 2**20, 2**14
+SPARE_COLUMNS = 26
+"""How far to the right of its first rows a sheet is read. One stray cell could make every row 16,384 cells long."""
 
 
 def read_bytes(path: Path, head: bool = False) -> bytes:
@@ -95,46 +95,82 @@ def _plain(text: str) -> str:
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
 
 
-def parse_number(text: str) -> float | None:
-    """NaN for a blank, None for anything but a number. Takes decimal commas, 1,234.5 and h:mm:ss.sss."""
-    text = " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").split()).removeprefix("'")
-    if text.lower() in BLANKS:
-        return np.nan
-    if grouped := _GROUPED.fullmatch(text):
-        text = text.replace(grouped[1] or grouped[2], "")
-    if clock := _CLOCK.fullmatch(text):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
-    return float(text.replace(",", ".")) if len(text) < 100 and _NUMBER.fullmatch(text) else None
+def read_workbook(path: Path, is_table: Callable[[str], bool], head: bool) -> tuple[dict[str, str], list[str]]:
+    """By name, the sheets whose first rows pass the test, and notes on the others."""
+    import openpyxl
+
+    data, notes = read_bytes(path), []
+    try:
+        refuse_large(path, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        with (
+            closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as computed,
+            closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True)) as typed,
+        ):
+            tables: dict[str, str] = {}
+            unread: dict[str, list[str]] = {}
+            pairs = zip(computed.worksheets, typed.worksheets, strict=True)
+            any_visible = False
+            for sheet, formulas in sorted(pairs, key=lambda pair: pair[0].sheet_state != "visible"):
+                top, visible = _rows(sheet, formulas, TITLE_LINES, LAST_COLUMN)[0], sheet.sheet_state == "visible"
+                if not is_table(_text(path, [(number, row[: MOST_COLUMNS + 1]) for number, row in top])):
+                    if top:
+                        unread.setdefault("without the columns that are needed", []).append(repr(sheet.title))
+                elif any_visible and not visible:
+                    unread.setdefault("that are hidden", []).append(repr(sheet.title))
+                else:
+                    any_visible |= visible
+                    width = max(len(row) for _, row in top)
+                    refuse_big_table(path, 0, width)
+                    rows, cut = (top, []) if head else _rows(sheet, formulas, LAST_ROW, width + SPARE_COLUMNS)
+                    tables[sheet.title] = _text(path, rows)
+                    if cut:
+                        last = openpyxl.utils.get_column_letter(width + SPARE_COLUMNS)
+                        notes.append(
+                            f"passed over cells to the right of column {last} in sheet {sheet.title!r}, "
+                            f"row {listed(cut)}. Give their columns a name in the header."
+                        )
+    except VocalclustError:
+        raise
+    except Exception as error:  # a damaged workbook fails in zip, XML or openpyxl, each in its own way
+        raise VocalclustError(f"{path} is not an Excel workbook, or is damaged. Save it again, or as CSV.") from error
+    notes += [f"passed over sheets {why}: {listed(names, 30)}." for why, names in unread.items()]
+    return tables, [f"{path.name}: {note}" for note in notes]
 
 
-def parse_numbers(path: Path, name: str, cells: Array, rows: Array, whole: bool = False) -> Array:
-    """A column of text as floats, with NaN for blanks. `whole` says that its numbers are likely large and whole."""
-    cells = np.where(cells == "", "nan", cells)
-    with suppress(ValueError):
-        return cells.astype(float)
-    if not whole and "." not in (joined := "\0".join(cells)):
-        with suppress(ValueError):
-            return np.array(joined.replace(",", ".").split("\0"), object).astype(float).reshape(len(cells))
-    numbers = [parse_number(cell) for cell in cells]
-    if None in numbers:
-        at = numbers.index(None)
-        raise row_error(path, rows[at], f"{cells[at][:40]!r} under {name!r} is not a number. Correct or delete the row")
-    for mark, other, word in ((",", ".", "comma"), (".", ",", "point")):
-        marked = [at for at, cell in enumerate(cells) if mark in cell and other not in cell]
-        unclear = marked and all(_UNCLEAR.fullmatch(cells[at].strip()) for at in marked)
-        if unclear and ((whole and mark == ",") or any(cell.rfind(other) > cell.rfind(mark) for cell in cells)):
-            problem = f"the {word} in {cells[marked[0]]!r} may mark decimals or thousands"
-            raise row_error(path, rows[marked[0]], f"{problem}. Save the numbers without marks for thousands")
-    return np.array(numbers, float)
+def _rows(computed: Any, typed: Any, height: int, width: int) -> tuple[list[tuple[int, list[str]]], list[int]]:
+    """The rows that hold something, up to their last such cell, and the numbers of those that were cut at `width`.
+
+    A formula that was never computed gives its text.
+    """
+    computed.reset_dimensions()
+    typed.reset_dimensions()
+    rows, cut = [], []
+    for number, values, formulas in zip(range(height), computed.values, typed.values, strict=False):
+        row = [_cell(b if a is None else a) for a, b in zip(values[:width], formulas, strict=False)]
+        while row and not row[-1].strip():
+            row.pop()
+        if row:
+            rows.append((number, row))
+        if any(_cell(value).strip() for value in set(formulas[width:])):
+            cut.append(number + 1)
+    return rows, cut
 
 
-def parse_hertz(path: Path, name: str, cells: Array, rows: Array, times: Array) -> Array:
-    """Frequencies. The `times` beside them show which mark is for decimals, so that the other is for thousands."""
-    written = "".join(times)
-    if ("." in written) != ("," in written):
-        mark = "," if "." in written else "."
-        marked = np.array([mark in cell and not {".", ","} <= {*cell} for cell in cells], bool)
-        if all(_UNCLEAR.fullmatch(cell.strip()) for cell in cells[marked]):
-            cells = cells.copy()
-            cells[marked] = [cell.replace(mark, "") for cell in cells[marked]]
-    return parse_numbers(path, name, cells, rows, whole=True)
+def _cell(value: Any) -> str:
+    """Excel keeps a date as that day's midnight."""
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    return "" if value is None else str(value)
+
+
+def _text(path: Path, rows: list[tuple[int, list[str]]]) -> str:
+    """Every row keeps its number, and has as many cells as the longest."""
+    width = max((len(row) for _, row in rows), default=0)
+    refuse_big_table(path, rows[-1][0] if rows else 0, min(width, MOST_COLUMNS))
+    buffer, reached = io.StringIO(), 0
+    writer = csv.writer(buffer, lineterminator="\n")
+    for number, row in rows:
+        buffer.write("\n" * (number - reached))
+        writer.writerow(row + [""] * (width - len(row)))
+        reached = number + 1
+    return buffer.getvalue()

@@ -10,8 +10,8 @@ import numpy as np
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.annotations import Annotations, NoSuchLabelsError, annotations_of
-from napari_vocalclust.formats.columns import key
-from napari_vocalclust.formats.text import parse_numbers, read_head, read_text
+from napari_vocalclust.formats.cells import key, parse_numbers
+from napari_vocalclust.formats.text import read_head, read_text
 from napari_vocalclust.formats.writing import Export
 
 

@@ -1,10 +1,15 @@
-"""What every writer is given. A writer yields each file's name and bytes, and leaves saving them to its caller."""
+"""What every writer is given, and the writers of our CSV and of files to train with.
 
+A writer yields each file's name and bytes, and leaves saving them to its caller.
+"""
+
+import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +19,10 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import counted, listed
-from napari_vocalclust.formats.annotations import FREQUENCIES, NO_LABEL, map_distinct, one_line
+from napari_vocalclust.formats.annotations import FREQUENCIES, NO_LABEL, OURS, map_distinct, one_line
+from napari_vocalclust.formats.cells import table_bytes
+
+DAS_COLUMNS = {"label": "name", "onset_s": "start_seconds", "offset_s": "stop_seconds"}
 
 
 @dataclass(eq=False)
@@ -80,3 +88,46 @@ class Export:
         count = ((segments.start[1:] < reach[:-1]) & (np.diff(segments.recording) == 0)).sum()
         if count:
             self.notes.append(f"An earlier segment overlaps {counted(count, 'segment')}; {consequence}.")
+
+
+def csv_bytes(table: pd.DataFrame, header: bool = True) -> bytes:
+    """Our CSV, for a table that has at least file, onset_s, offset_s and label. Later pieces go without `header`."""
+    return table_bytes(table.reindex(columns=[*OURS, *table.columns.drop(OURS, errors="ignore")]), header=header)
+
+
+def write_csv(export: Export) -> Iterator[tuple[str, bytes]]:
+    yield "", csv_bytes(export.table)
+
+
+def write_das(export: Export) -> Iterator[tuple[str, bytes]]:
+    for name, _, part in export.by_recording(export.named_table()[list(DAS_COLUMNS)].rename(columns=DAS_COLUMNS)):
+        yield name, table_bytes(part)
+
+
+def write_generic_seq(export: Export) -> Iterator[tuple[str, bytes]]:
+    segments = export.segments
+    used, number = np.unique(segments.recording, return_inverse=True)
+    if missing := len(export.annotated) - len(used):
+        export.notes.append(
+            f"Left out {counted(missing, 'recording')} with no segments, which generic-seq cannot list."
+        )
+    export.note_overlaps("vak expects none")
+    table = export.named_table()[["label", "onset_s", "offset_s"]].assign(
+        onset_sample=segments.start,
+        offset_sample=segments.stop,
+        notated_path=np.array([str(recording.path) for recording in segments.recordings], object)[segments.recording],
+        annot_path=str(export.output),
+        sequence=0,
+        annotation=number,
+    )
+    yield "", table_bytes(table)
+
+
+def write_npz(export: Export) -> Iterator[tuple[str, bytes]]:
+    arrays: dict[str, Any] = {"segment": export.table.index.to_numpy(), **export.arrays()}
+    for name in OURS:
+        arrays[name] = np.array(export.table[name].tolist(), float if name.endswith("_s") else str)
+    arrays["recording"] = arrays.pop("file")  # NumPy keeps the name "file" for itself
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    yield "", buffer.getvalue()

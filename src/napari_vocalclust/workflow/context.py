@@ -7,10 +7,9 @@ import pandas as pd
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.annotations import OURS
-from napari_vocalclust.formats.cells import read_text_table
+from napari_vocalclust.formats.cells import parse_number, read_text_table
 from napari_vocalclust.formats.names import places_of
 from napari_vocalclust.formats.reading import name_index
-from napari_vocalclust.formats.text import parse_number
 from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project

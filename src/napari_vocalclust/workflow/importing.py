@@ -12,9 +12,8 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, listed
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.formats.locating import locate
 from napari_vocalclust.formats.names import recording_names
-from napari_vocalclust.formats.reading import Source, name_index, read_annotations, read_file
+from napari_vocalclust.formats.reading import Source, locate, name_index, read_annotations, read_file
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import MANUAL
 from napari_vocalclust.project.project import Project

@@ -23,7 +23,7 @@ from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.files import check_writable, written_whole
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.formats.reading import Source
-from napari_vocalclust.formats.table import csv_bytes
+from napari_vocalclust.formats.writing import csv_bytes
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import LABELLED_BY, MACHINE

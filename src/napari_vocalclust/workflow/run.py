@@ -17,8 +17,7 @@ from napari_vocalclust.audio.whisper import require_torch
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.formats.locating import Located, locate
-from napari_vocalclust.formats.reading import Source
+from napari_vocalclust.formats.reading import Located, Source, locate
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import AUTOMATED, MANUAL
 from napari_vocalclust.project.project import Project, check_new_project
