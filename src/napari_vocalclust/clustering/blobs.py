@@ -150,8 +150,10 @@ def _checked(points: Array) -> Array:
 def find_blobs(points: Array, radius: float, threshold: float) -> Array:
     """A blob number per point, from 0 for the largest blob; -1 outside.
 
-    The height at a place is the number of points within `radius`, and a blob is a connected region that is
-    strictly higher than `threshold`.
+    Args:
+        points: A row of two coordinates for each.
+        radius: The height at a place is the number of points within this distance.
+        threshold: A blob is a connected region that is strictly higher than this.
     """
     return Density(points, radius).blobs(threshold)
 

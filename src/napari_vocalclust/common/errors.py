@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 class VocalclustError(Exception):
-    """A problem that the user can fix; both fronts show the message without a traceback."""
+    """A problem that the user can fix. The window and the command show its message without a traceback."""
 
 
 class ReadOnlyError(VocalclustError):

@@ -83,7 +83,7 @@ class Dataset:
         self._events.append(edited)
 
     def set_run(self, run: Run) -> None:
-        """A run with a new id starts with no features and no embedding."""
+        """Store `run`. One with a new id starts with no features and no embedding."""
         with self.transaction():
             write_run(self.database, run)
             if run.id != self.run.id:
@@ -94,10 +94,11 @@ class Dataset:
             self.announce()
 
     def note(self, key: str, default: Any = None) -> Any:
+        """What `set_note` kept under `key`, or else `default`."""
         return self._notes.get(key, default)
 
     def set_note(self, key: str, value: Any) -> None:
-        """Keep a small fact that JSON can hold."""
+        """Keep under `key` a small `value` that JSON can hold."""
         with self.transaction():
             self.database.write("REPLACE INTO note VALUES (?, ?)", [(key, json.dumps(value))])
             self._notes = self._notes | {key: value}
@@ -107,6 +108,7 @@ class Dataset:
 
     @property
     def recordings(self) -> Sequence[Recording]:
+        """By recording id."""
         return self.all_segments.recordings
 
     @property
@@ -115,14 +117,14 @@ class Dataset:
         return relative_names([recording.path for recording in self.recordings])
 
     def times(self, ids: Array) -> pd.DataFrame:
-        """`file`, `onset_s` and `offset_s` by segment id."""
+        """`file`, `onset_s` and `offset_s` for each of `ids`."""
         segments = self.all_segments[ids]
         files = pd.array(self.file_names, "str")[segments.recording]
         columns = {"file": files, "onset_s": segments.onset_s, "offset_s": segments.offset_s}
         return pd.DataFrame(columns, pd.Index(ids, name="segment"))
 
     def add_segments(self, segments: Segments, origin: ArrayLike = FOUND) -> Array:
-        """The ids of these segments. New ones are stored with their `origin`, and so are all their new recordings."""
+        """The ids of `segments`. New ones are stored with their `origin`, and so are all their new recordings."""
         with self.transaction():
             known, origins = self.all_segments, np.broadcast_to(origin, len(segments))
             self.all_segments, ids = _add_segments(self.database, known, segments, origins)
@@ -133,7 +135,7 @@ class Dataset:
         return ids
 
     def move_recordings(self, moved: Mapping[int, Recording]) -> None:
-        """Say where recordings, by id, are now."""
+        """Say where the `moved` recordings, by id, are now."""
         with self.transaction():
             _write_recordings(self.database, moved)
             self.all_segments, _ = _read_segments(self.database)

@@ -44,7 +44,10 @@ Names = str | Sequence[str] | Array
 
 
 class Labeling(Labels):
-    """A set of a project's segments with their clusters and tags. Each change is saved at once, as one undo step."""
+    """A set of a project's segments with their clusters and tags. Each change is saved at once, as one undo step.
+
+    Get one from `Project.labeling` or `Project.new_labeling`.
+    """
 
     def __init__(
         self,
@@ -89,7 +92,12 @@ class Labeling(Labels):
     # Labelling segments
 
     def assign(self, ids: ArrayLike, name: Names) -> None:
-        """A person's label, or one label for each segment. A new name starts a cluster; "" or NaN unassigns."""
+        """Give segments a person's label.
+
+        Args:
+            ids: Segment ids.
+            name: One cluster name, or one for each id. A new name starts a cluster; "" or NaN unassigns.
+        """
         with self.edit(f"Assign to {name or 'no cluster'}" if isinstance(name, str) else "Assign"):
             ids = self._own(ids)
             self._put(ids, name, JUDGED, NO_CONFIDENCE)
@@ -98,7 +106,14 @@ class Labeling(Labels):
             self._settle(ids)
 
     def guess(self, ids: ArrayLike, names: Names, confidence: ArrayLike, rejected: ArrayLike = False) -> None:
-        """The machine's labels. They change no label that is locked, and no person's word on what is a vocalization."""
+        """The machine's labels. They change no label that is locked, and no person's word on what is a vocalization.
+
+        Args:
+            ids: Segment ids.
+            names: One cluster name, or one for each id.
+            confidence: From 0 to 1, for all or for each.
+            rejected: Whether it is not a vocalization, for all or for each.
+        """
         with self.edit("Machine labels"):
             ids = self._own(ids)
             members, rejected = self._state.members[ids], np.broadcast_to(rejected, ids.shape)
@@ -108,13 +123,13 @@ class Labeling(Labels):
             self._state.members["rejected"][ids[free]] = rejected[free]
 
     def lock(self, ids: ArrayLike) -> None:
-        """Keep these labels from the machine's later guesses, whoever decided them."""
+        """Keep the labels of `ids` from the machine's later guesses, whoever decided them."""
         with self.edit("Lock"):
             ids = self._own(ids)
             self._state.members["locked"][ids] = self._state.members["cluster"][ids] != UNASSIGNED
 
     def accept(self, ids: ArrayLike) -> None:
-        """A person accepts these labels together, without having judged each."""
+        """A person accepts the labels of `ids` together, without having judged each."""
         with self.edit("Accept"):
             ids = self._own(ids)
             self.lock(ids)
@@ -123,27 +138,41 @@ class Labeling(Labels):
             self._settle(ids)
 
     def reject(self, ids: ArrayLike, rejected: bool = True) -> None:
-        """Mark segments as not vocalizations, or restore them with the labels that they had."""
+        """Mark segments as not vocalizations.
+
+        Args:
+            ids: Segment ids.
+            rejected: False restores them, with the labels that they had.
+        """
         with self.edit("Reject" if rejected else "Restore"):
             ids = self._own(ids)
             ids = ids if rejected else ids[self._state.members["rejected"][ids]]
             self._state.members["rejected"][ids], self._state.members["vetted"][ids] = rejected, True
 
     def tag(self, ids: ArrayLike, tag: str) -> None:
+        """Add the text `tag` to each of `ids`."""
         if not (tag := " ".join(tag.split())):
             raise VocalclustError("A tag needs some text.")
         self._retag(f"Tag {tag}", ids, lambda old: [*old, tag])
 
     def untag(self, ids: ArrayLike, tag: str) -> None:
+        """Take `tag` off each of `ids`."""
         self._retag(f"Remove tag {tag}", ids, lambda old: [other for other in old if other != tag])
 
     def tag_uncertain(self, ids: ArrayLike, candidates: Iterable[str] = ()) -> None:
+        """Tag segments as uncertain.
+
+        Args:
+            ids: Segment ids.
+            candidates: Names of the clusters that they may belong to.
+        """
         added = [tags.UNCERTAIN, *(tags.CANDIDATE + name for name in candidates)]
         self._retag("Tag uncertain", ids, lambda old: [*old, *added])
 
     # Changing clusters
 
     def rename(self, name: str, new_name: str) -> None:
+        """Call the cluster `name` by `new_name`, which no other may have."""
         new_name = new_name.strip()
         if not new_name:
             raise VocalclustError("A cluster needs a name.")
@@ -155,17 +184,29 @@ class Labeling(Labels):
             self._rename_candidate(name, new_name)
 
     def recolor(self, name: str, color: str) -> None:
+        """Draw the cluster `name` in `color`, such as "#ff8800"."""
         if not re.fullmatch(r"#[0-9a-fA-F]{6}", color):
             raise VocalclustError(f"{color!r} is not a colour; write it like #ff8800.")
         with self.edit(f"Recolour {name}"):
             self._update(name, color=color.lower())
 
     def hide(self, name: str, hidden: bool = True) -> None:
+        """Hide a cluster in the window.
+
+        Args:
+            name: The cluster.
+            hidden: False shows it again.
+        """
         with self.edit(f"{'Hide' if hidden else 'Show'} {name}"):
             self._update(name, hidden=hidden)
 
     def mark_proofread(self, name: str, proofread: bool = True) -> None:
-        """Proofreading accepts the cluster's labels, and taking the mark off takes that back."""
+        """Say that a person has gone through a cluster, which accepts its labels.
+
+        Args:
+            name: The cluster.
+            proofread: False takes that back.
+        """
         with self.edit(f"Mark {name} as {'' if proofread else 'not '}proofread"):
             self._update(name, proofread=proofread)
             ids = self.ids_in(name)
@@ -175,7 +216,12 @@ class Labeling(Labels):
                 self._state.members["decided_by"][ids[self._state.members["decided_by"][ids] == ACCEPTED]] = MACHINE
 
     def merge(self, names: Iterable[str], into: str) -> None:
-        """Every segment involved is locked, and keeps its former cluster as a tag."""
+        """Join clusters. Every segment involved is locked, and keeps its former cluster as a tag.
+
+        Args:
+            names: The clusters to join.
+            into: The cluster that takes their segments, new or old.
+        """
         others = [name for name in dict.fromkeys(names) if name != into]
         with self.edit(f"Merge {', '.join(others)} into {into}"):
             [target], members = self._ensure_clusters([into]), self._state.members
@@ -192,13 +238,24 @@ class Labeling(Labels):
                 self._rename_candidate(name, into)
 
     def split(self, ids: ArrayLike, name: Names) -> None:
-        """Like `assign`, but each segment keeps its former cluster as a tag."""
+        """Like `assign`, but each segment keeps its former cluster as a tag.
+
+        Args:
+            ids: Segment ids.
+            name: One cluster name, or one for each id.
+        """
         with self.edit("Split"):
             self._tag_former(self._own(ids))
             self.assign(ids, name)
 
     def split_by_machine(self, ids: Array, names: Array, confidence: Array) -> None:
-        """Like `split`, where a person asked for it and the machine drew the line. The parts are locked."""
+        """Like `split`, where a person asked for it and the machine drew the line. The parts are locked.
+
+        Args:
+            ids: Segment ids.
+            names: A cluster name for each.
+            confidence: From 0 to 1 for each.
+        """
         with self.edit("Split"):
             self._tag_former(self._own(ids))
             moved = self.names_of(ids) != names
@@ -206,6 +263,7 @@ class Labeling(Labels):
             self.lock(ids)
 
     def dissolve(self, name: str) -> None:
+        """Unassign every segment of the cluster `name`."""
         with self.edit(f"Dissolve {name}"):
             self._put(
                 np.flatnonzero(self._state.members["cluster"] == self.cluster_id(name)), "", MACHINE, NO_CONFIDENCE
@@ -218,11 +276,20 @@ class Labeling(Labels):
             self._state.clusters = {id: Cluster(cluster.name, cluster.color) for id, cluster in self.clusters.items()}
 
     def keep_apart(self, a: str, b: str) -> None:
+        """Say that the clusters `a` and `b` are different types, however alike they look."""
         with self.edit(f"Keep {a} and {b} apart"):
             self._state.marks.add(self._apart_mark(a, b))
 
     def accept_blob(self, ids: ArrayLike, name: str, radius: float, threshold: float, embedding: str = "") -> None:
-        """`embedding` names the plane that the blob was drawn on, if it was not the project's."""
+        """Make a blob's segments a cluster.
+
+        Args:
+            ids: Segment ids.
+            name: The cluster.
+            radius: The one that the blob was found with.
+            threshold: Likewise.
+            embedding: The name of the plane that it was drawn on, if that was not the project's.
+        """
         with self.edit(f"Accept blob as {name}"):
             ids = self._own(ids)
             self._put(ids[self.names_of(ids) != name], name, ACCEPTED, NO_CONFIDENCE)
@@ -233,7 +300,13 @@ class Labeling(Labels):
     # Changing boundaries
 
     def replace_segments(self, old: ArrayLike, new: Segments, description: str = "Change segments") -> Array:
-        """A person draws, deletes, resizes, splits or joins. The new ids take over from the longest old one."""
+        """A person draws, deletes, resizes, splits or joins. Returns the new ids.
+
+        Args:
+            old: Ids of the segments that go.
+            new: Those that come. They take over from the longest old one.
+            description: What the undo step is called.
+        """
         with self.edit(description):
             old = self._own(old)
             lengths = self.project.all_segments[old].duration_s
@@ -246,25 +319,30 @@ class Labeling(Labels):
         return ids
 
     def include(self, ids: Array) -> None:
-        """Take in more of the project's segments, unassigned."""
+        """Take in more of the project's segments, by their `ids`, unassigned."""
         with self.edit("Add segments"):
             self._state.members[ids[~self._state.members["present"][ids]]] = BLANK
 
     def take_over(self, source: "Labeling", ids: Array, theirs: Array) -> None:
-        """Begin with another labeling's clusters and marks, and for `ids` with what it says of `theirs`."""
+        """Begin with the clusters and marks of `source`, and for `ids` with what it says of `theirs`."""
         with self.edit("Take over"):
             self._state.members[ids] = source._state.members[theirs]
             self._state.clusters, self._state.marks = dict(source.clusters), set(source._state.marks)
             self._state.next_cluster = max(self._state.next_cluster, source._state.next_cluster)
 
     def mark_checked(self, recording: int | Sequence[int], checked: bool = True) -> None:
-        """Say that a recording's boundaries are right, so that a segmenter learns from it and never changes it."""
+        """Say that a recording's boundaries are right, so that a segmenter learns from it and never changes it.
+
+        Args:
+            recording: One id, or several.
+            checked: False takes that back.
+        """
         with self.edit("Mark recording as checked" if checked else "Mark recording as unchecked"):
             marks = {f"checked {id}" for id in np.atleast_1d(recording)}
             self._state.marks = self._state.marks | marks if checked else self._state.marks - marks
 
     def set_cut(self, count: int) -> None:
-        """Remember where the fewer-more slider stands."""
+        """Remember that the fewer-more slider stands at `count` clusters."""
         with self.edit(f"Cut into {count} clusters"):
             self._state.set_marked("cut", [count])
 
@@ -277,7 +355,12 @@ class Labeling(Labels):
 
     @contextmanager
     def edit(self, description: str, *, undoable: bool = True) -> Iterator[None]:
-        """Save what the block changes as one step. Inner edits join the outermost; an error changes nothing."""
+        """Save what the block changes as one step. Inner edits join the outermost; an error changes nothing.
+
+        Args:
+            description: What the undo step is called.
+            undoable: False keeps it out of the history.
+        """
         if self._editing:
             yield
             return
@@ -305,10 +388,12 @@ class Labeling(Labels):
 
     @property
     def can_undo(self) -> bool:
+        """Whether there is a step to take back."""
         return self.history.done > 0
 
     @property
     def can_redo(self) -> bool:
+        """Whether there is an undone step to make again."""
         return self.history.done < self.history.length
 
     def note_activity(self) -> None:

@@ -31,25 +31,30 @@ class Labels:
         return self._state.clusters
 
     def ids(self, *, with_rejected: bool = False) -> Array:
+        """The ids of its segments, in order. Rejected ones are left out, unless `with_rejected`."""
         members = self._state.members
         return np.flatnonzero(members["present"] & (with_rejected | ~members["rejected"]))
 
     def ids_in(self, name: str) -> Array:
+        """The ids of the segments in the cluster `name` that are not rejected; "" gives the unassigned."""
         members = self._state.members
         return np.flatnonzero((members["cluster"] == self.cluster_id(name)) & members["present"] & ~members["rejected"])
 
     def cluster_id(self, name: str) -> int:
+        """The key in `clusters` of the cluster `name`."""
         ids = {cluster.name: id for id, cluster in self.clusters.items()} | {"": UNASSIGNED}
         if name not in ids:
             raise VocalclustError(f"The labeling {self.name!r} has no cluster {name!r}.")
         return ids[name]
 
     def names_of(self, ids: ArrayLike) -> Array:
+        """The cluster name of each of `ids`; "" is unassigned."""
         names = np.full(max(self.clusters, default=0) + 2, "", object)  # the spare last one is UNASSIGNED's
         names[list(self.clusters)] = [cluster.name for cluster in self.clusters.values()]
         return names[self._state.members["cluster"][np.asarray(ids, np.int64)]]
 
     def have_tag(self, ids: Array, tag: str) -> Array:
+        """Whether each of `ids` has `tag`."""
         codes, texts = pd.factorize(self._state.members["tags"][ids])
         return np.array([tag in tags.split_tags(text) for text in texts], bool)[codes]
 
@@ -59,14 +64,16 @@ class Labels:
         return pd.Series(self.names_of(ids), pd.Index(ids, name="segment"), dtype="str", name="label")
 
     def fresh_names(self, count: int = 1) -> list[str]:
-        """The lowest numbers that no cluster is called."""
+        """The `count` lowest numbers that no cluster is called."""
         taken = {cluster.name for cluster in self.clusters.values()}
         return list(itertools.islice((name for name in map(str, itertools.count(1)) if name not in taken), count))
 
     def checked_recordings(self) -> list[int]:
+        """Ids of the recordings whose boundaries a person has marked as right."""
         return self._state.marked("checked")
 
     def are_kept_apart(self, a: str, b: str) -> bool:
+        """Whether a person has said that the clusters `a` and `b` are different types."""
         return self._apart_mark(a, b) in self._state.marks
 
     def rejected_ids(self) -> Array:

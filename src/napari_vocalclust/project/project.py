@@ -25,6 +25,9 @@ class Project(Dataset):
     """Recordings, their segments and embedding, and any number of labelings, as the file held them when it was opened.
 
     Changes are written through at once. Another program's changes show when the project is opened again.
+
+    Args:
+        path: The file. `Project.open` also takes it as text.
     """
 
     def __init__(self, path: Path) -> None:
@@ -50,12 +53,18 @@ class Project(Dataset):
 
     @classmethod
     def open(cls, path: Path | str) -> Self:
+        """Open the project at `path`. Use it in `with`, or call `close`."""
         return cls(Path(path).absolute())
 
     @classmethod
     @contextmanager
     def creating(cls, path: Path | str, *, overwrite: bool = False) -> Iterator[Self]:
-        """An empty project to fill. It appears at `path`, whole, when the block ends; then see its `set_aside`."""
+        """An empty project to fill. It appears, whole, when the block ends; then see its `set_aside`.
+
+        Args:
+            path: Where it appears.
+            overwrite: Whether to replace what is there.
+        """
         path = Path(path).absolute()
         with _replacing(path, overwrite) as partial:
             Database.create(partial)
@@ -71,6 +80,10 @@ class Project(Dataset):
         """Write the whole project to another file. Edits keep going to this one.
 
         If that replaces a project with people's work that this one lacks, it is kept, and its new path is returned.
+
+        Args:
+            path: The new `.vocalclust` file.
+            overwrite: Whether to replace what is there.
         """
         path = Path(path).absolute()
         self.save_wanted.emit()
@@ -113,6 +126,7 @@ class Project(Dataset):
         return work
 
     def close(self) -> None:
+        """Let go of the file, so that another program may write to it."""
         self.save_wanted.emit()
         self.database.close()
 
@@ -147,7 +161,7 @@ class Project(Dataset):
         return [labeling.name for labeling in self._labelings]
 
     def labeling(self, name: str | None = None) -> Labeling:
-        """The labeling of that name, or else the one edited last."""
+        """The labeling called `name`, or else the one edited last."""
         for labeling in self.labelings:
             if name in (None, labeling.name):
                 return labeling
@@ -155,10 +169,16 @@ class Project(Dataset):
         raise VocalclustError(f"{self.path.name} has no labeling{f' {name!r}' if name else ''}. It has: {names}.")
 
     def free_name(self, name: str) -> str:
+        """`name`, with a number after it if a labeling is called that."""
         return first_free(name, self.labeling_names)
 
     def new_labeling(self, name: str, copy_of: str | None = None) -> Labeling:
-        """A copy of another labeling, or a blank one with the segments of the latest run and of added recordings."""
+        """A copy of another labeling, or a blank one with the segments of the latest run and of added recordings.
+
+        Args:
+            name: What to call it.
+            copy_of: The name of the labeling to copy.
+        """
         if copy_of is None:
             with self.building(name, MANUAL, self.run.segments if self.run.id else self.segments().index) as blank:
                 return blank
@@ -170,7 +190,13 @@ class Project(Dataset):
 
     @contextmanager
     def building(self, name: str, kind: str, ids: Array) -> Iterator[Labeling]:
-        """A new labeling of these segments. What the block does to it is its start, which undo cannot pass."""
+        """A new labeling. What the block does to it is its start, which undo cannot pass.
+
+        Args:
+            name: What to call it.
+            kind: How it begins: one of `KINDS`, or `EDITED`.
+            ids: Its segments.
+        """
         with self.transaction():
             name = self._usable_name(name)
             insert = (
@@ -191,9 +217,13 @@ class Project(Dataset):
                 yield labeling
 
     def bring(self, source: Labeling, places: Array, name: str, unless_here: bool) -> tuple[Labeling, bool]:
-        """Add another project's labeling, or find its twin here; and say whether it is new.
+        """Add another project's labeling, and say whether it is new here.
 
-        `places` has the id here of each of that project's recordings, or -1.
+        Args:
+            source: That labeling.
+            places: The id here of each of that project's recordings, or -1.
+            name: What to call it.
+            unless_here: Return its twin instead, if this project has one.
         """
         other = source.project
 
@@ -218,6 +248,7 @@ class Project(Dataset):
         return new, True
 
     def rename_labeling(self, name: str, new_name: str) -> None:
+        """Call the labeling `name` by `new_name`."""
         with self.transaction():
             labeling = self.labeling(name)
             labeling.name = self._usable_name(new_name)
@@ -225,7 +256,7 @@ class Project(Dataset):
             self.announce()
 
     def drop_if_untouched(self, name: str) -> None:
-        """Make room for a new result of the machine's, unless that would cost anyone's work."""
+        """Free `name` for a new result of the machine's, unless that would cost anyone's work."""
         if name in self.labeling_names and (old := self.labeling(name)).is_untouched:
             with self.transaction():
                 self.database.write("DELETE FROM labeling WHERE id = ?", [(old.id,)])

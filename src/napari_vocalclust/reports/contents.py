@@ -65,7 +65,14 @@ TEST_COLUMNS = {"pairs": "Pairs"} | {
 
 
 def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent, **options: Any) -> Page:
-    """A page on every labeling of a project; `save` writes it. `options` are the fields of `CompareSettings`."""
+    """A page on every labeling of a project; its `save` writes it.
+
+    Args:
+        project: An open project.
+        bout_gap_s: A longer silence ends a bout.
+        progress: Called with the step's name, the amount done and the total.
+        **options: `by`, `unassigned`, `bin_ms` and `tolerance_ms`, as in `vocalclust compare --help`.
+    """
     settings, page = CompareSettings(**options), Page(project.path.stem)
     labelings = [project.labeling(name) for name in project.labeling_names]
     if lost := lost_recordings(project.recordings):
@@ -98,7 +105,7 @@ def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress 
 
 
 def study_page(study: Study) -> Page:
-    """The paper's Table 1 and box plots; `save` writes them."""
+    """A page with the paper's Table 1 and box plots for a `study`; its `save` writes it."""
     page = Page("Agreement with manual labelings", notes=study.notes)
     tested = "U and p: two-sided Mann–Whitney test against manual versus manual."
     for by, tests in (("kind", study.by_kind()), ("group", study.by_group())):

@@ -38,6 +38,8 @@ MOST_SHOWN = 40
 
 @dataclass(eq=False)
 class Page:
+    """A report that is ready to `save`."""
+
     title: str
     blocks: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     """The name of a macro in page.html, and its arguments."""
@@ -77,7 +79,15 @@ class Page:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> None:
-        """Write the HTML file and, into the folder `assets`, each figure and each table as a file of its own."""
+        """Write the page as one HTML file.
+
+        Args:
+            output: That file.
+            assets: A folder that also gets each figure and each table as a file of its own.
+            figure_format: Of those figures: "svg", "pdf", "png".
+            overwrite: Whether to replace what is there.
+            progress: Called with the step's name, the amount done and the total.
+        """
         if Path(output).suffix.lower() not in (".html", ".htm"):
             raise VocalclustError(f"{output} would be a web page. Give it a name that ends in .html.")
         check_writable(Path(output), overwrite)

@@ -73,6 +73,8 @@ class Side:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
+    """How well the labelings called `a` and `b` agree."""
+
     a: str
     b: str
     agreement: Agreement
@@ -80,6 +82,7 @@ class Pair:
     """How the two were compared, and what was left out."""
 
     def scores(self) -> dict[str, Any]:
+        """The pair's row of `Comparison.table`."""
         result = self.agreement
         return {
             "a": self.a,
@@ -104,24 +107,29 @@ class Pair:
         return f"{result.scores} of {result.count:,} {result.by}.{tagged}{boundaries} {coverage}"
 
     def confusion(self, most: int = MOST_IN_MATRIX) -> pd.DataFrame:
-        """Rows are `a`'s clusters and columns `b`'s, with matched ones on the diagonal."""
+        """Rows are at `most` so many of `a`'s clusters and columns `b`'s, with matched ones on the diagonal."""
         return self.agreement.table.confusion(most)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """What `compare` found."""
+
     pairs: list[Pair]
     skipped: list[str]
     """Why other pairs could not be compared."""
 
     def table(self) -> pd.DataFrame:
+        """A row of scores for each pair."""
         return pd.DataFrame([pair.scores() for pair in self.pairs])
 
     @property
     def notes(self) -> list[str]:
+        """How each pair was compared, and what was left out."""
         return [*(f"{pair.a} and {pair.b}: {note}" for pair in self.pairs for note in pair.notes), *self.skipped]
 
     def as_json(self) -> dict[str, Any]:
+        """The scores, confusion matrices and notes as plain values, with None for NaN."""
         pairs = [
             {name: None if pd.isna(value) else value for name, value in pair.scores().items()}
             | {"confusion": pair.confusion().to_dict("split"), "notes": pair.notes}
@@ -133,10 +141,13 @@ class Comparison:
 def compare(
     *sources: Source, label_column: str | None = None, encoding: str | None = None, **options: Any
 ) -> Comparison:
-    """Every pair among annotation files, labelings and projects. "P.vocalclust:NAME" is one labeling of a project.
+    """The agreement of every pair among annotation files, labelings and projects.
 
-    `label_column` is for the files that have it, and `encoding` for those that are not Unicode.
-    `options` are the fields of `CompareSettings`.
+    Args:
+        *sources: Paths, open projects or labelings. "P.vocalclust:NAME" is one labeling of a project.
+        label_column: The column or tier that holds the labels, in the files that have it.
+        encoding: Of text files that are not Unicode, such as "cp1252".
+        **options: `by`, `unassigned`, `bin_ms` and `tolerance_ms`, as in `vocalclust compare --help`.
     """
     settings = CompareSettings(**options)
     sides, lacking = [], []

@@ -35,6 +35,11 @@ def consensus(project: Project, names: Sequence[str], name: str = "consensus") -
     """A new labeling of the first one's segments, each with the label that more than half of the labelings give.
 
     The others are left unassigned and tagged as disputed. A segment that more than half reject is rejected.
+
+    Args:
+        project: An open project.
+        names: Two or more of its labelings.
+        name: What to call the new one.
     """
     voters = _voters(project, names)
     ids = voters[0].ids(with_rejected=True)

@@ -19,7 +19,13 @@ NOTE = "context"
 
 
 def join_context(project: Project, path: Path | str, encoding: str | None = None) -> list[str]:
-    """Keep a table with one row per recording in the project, in place of any earlier one. Returns notes."""
+    """Keep a table of facts about the recordings in the project, in place of any earlier one. Returns notes.
+
+    Args:
+        project: An open project.
+        path: A table with a row for each recording: its file name, and facts such as age or condition.
+        encoding: Of text files that are not Unicode, such as "cp1252".
+    """
     path = Path(path).absolute()
     table, notes = read_text_table(path, encoding)
     if len(table.columns) < 2:

@@ -27,6 +27,8 @@ from napari_vocalclust.workflow.measure import measurements
 
 @dataclass(frozen=True)
 class Exported:
+    """What `export` wrote."""
+
     output: Path
     """The file or the folder."""
     paths: list[Path]
@@ -47,7 +49,16 @@ def export(
     measure: bool = True,
     progress: Progress = silent,
 ) -> Exported:
-    """Write everything or nothing. With `measure`, our CSV gets acoustic measurements, which read the audio."""
+    """Write a labeling for other tools: all of it, or nothing.
+
+    Args:
+        labeling: The one to write.
+        output: A file, or a folder for formats that have a file for each recording.
+        format: One that `vocalclust export --help` lists; by default the ending of `output` decides.
+        overwrite: Whether to replace what is there.
+        measure: Whether our CSV gets acoustic measurements, which read the audio.
+        progress: Called with the step's name, the amount done and the total.
+    """
     project, output = labeling.project, Path(os.path.abspath(output))
     if format is None and output.suffix.lower() == SUFFIX:
         kept = cast(Project, project).save_copy(output, overwrite=overwrite)

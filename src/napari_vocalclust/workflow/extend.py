@@ -80,7 +80,13 @@ class Classifier:
 
 
 def extend_labels(labeling: Labeling, method: str = "best", progress: Progress = silent) -> int:
-    """Give every unassigned segment the machine's label, in one undo step, and return how many there were."""
+    """Give every unassigned segment the machine's label, in one undo step, and return how many there were.
+
+    Args:
+        labeling: It is learned from, and changed.
+        method: The classifier: "best", or the "paper"'s.
+        progress: Called with the step's name, the amount done and the total.
+    """
     ids = labeling.ids_in("")
     if len(ids):
         features = project_features(labeling.project, ids, progress)[ids] if method == "best" else None

@@ -25,6 +25,8 @@ from napari_vocalclust.workflow.analysis import NewPoints
 
 @dataclass(frozen=True)
 class Imported:
+    """What `import_labeling` added."""
+
     names: list[str]
     """The new labelings."""
     notes: list[str]
@@ -42,9 +44,16 @@ def import_labeling(
     progress: Progress = silent,
     encoding: str | None = None,
 ) -> Imported:
-    """Add a labeling that is the file, with its own boundaries, and change no other.
+    """Add annotations to a project as a new labeling with its own boundaries, and change no other.
 
-    `labeling` picks one of another project's.
+    Args:
+        project: An open project.
+        source: An annotation file, a folder or list of them, or another project.
+        name: What to call the labeling.
+        label_column: The column or tier that holds the labels in an annotation file.
+        labeling: Which one to take from another project.
+        progress: Called with the step's name, the amount done and the total.
+        encoding: Of text files that are not Unicode, such as "cp1252".
     """
     if isinstance(source, Path | str) and Path(source).suffix.lower() == SUFFIX:
         with Project.open(source) as other, project.transaction():

@@ -60,6 +60,8 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelResult:
+    """What `label` wrote."""
+
     path: Path
     recordings: int
     segments: int
@@ -88,7 +90,23 @@ def label(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> LabelResult:
-    """Write our CSV for new recordings. If interrupted, the same call goes on where it stopped."""
+    """Name the segments of new recordings as a project does. If interrupted, the same call goes on where it stopped.
+
+    Args:
+        audio: A recording or a folder of them, or a list of those.
+        project: The `.vocalclust` file to learn from.
+        output: The CSV to write.
+        labeling: The name of the one to learn from.
+        segments: Annotations whose boundaries are used instead of the project's segmenter.
+        label_column: The column or tier that holds the labels in an annotation file.
+        encoding: Of text files that are not Unicode, such as "cp1252".
+        classifier: "best", or the "paper"'s.
+        channel: Counted from 1; by default as in the project.
+        device: "auto", "cpu", "cuda" or "mps"; by default as in the project.
+        scheduler: The address of a Dask scheduler, to share the work among computers.
+        overwrite: Whether to replace what is there.
+        progress: Called with the step's name, the amount done and the total.
+    """
     output = Path(output)
     if output.suffix.lower() != ".csv":
         raise VocalclustError(f"The labels are written as a CSV, so {output.name} must end in .csv.")

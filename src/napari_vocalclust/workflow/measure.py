@@ -15,7 +15,13 @@ DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 fo
 
 
 def measurements(project: Dataset, ids: Array, progress: Progress = silent) -> pd.DataFrame:
-    """Duration, loudness, frequencies, Wiener entropy and pitch by segment id. It reads the audio."""
+    """Duration, loudness, frequencies, Wiener entropy and pitch by segment id. It reads the audio.
+
+    Args:
+        project: An open project.
+        ids: Segment ids.
+        progress: Called with the step's name, the amount done and the total.
+    """
     ids = np.asarray(ids, np.int64)
     describe, segments = partial(measure, band=project.run.scale.band), project.all_segments[ids]
     values = describe_spans(segments, describe, (len(MEASURES),), progress, "Measuring segments", np.float64)

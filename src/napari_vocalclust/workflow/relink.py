@@ -92,6 +92,12 @@ def _by_fingerprint(lost: dict[int, Recording], files: list[Path], progress: Pro
 
 
 def relink(project: Project, folder: Path | str, progress: Progress = silent) -> list[AudioError]:
-    """Point the project at its recordings under a folder, and return those that are still lost."""
+    """Point a project at its recordings after they have moved, and return those that are still lost.
+
+    Args:
+        project: An open project.
+        folder: Where to look, subfolders included.
+        progress: Called with the step's name, the amount done and the total.
+    """
     project.move_recordings(search_recordings(project.path, project.recordings, Path(folder), progress))
     return list(lost_recordings(project.recordings).values())

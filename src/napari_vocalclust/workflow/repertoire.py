@@ -34,6 +34,8 @@ FLOOR_DB = 55
 
 @dataclass(frozen=True, eq=False)
 class Repertoire:
+    """What `repertoire` found."""
+
     clusters: pd.DataFrame
     """By name, largest first: size, share, spread, and the median and interquartile range of each measurement."""
     following: Contingency
@@ -45,6 +47,7 @@ class Repertoire:
 
     @property
     def entropy_bits(self) -> float:
+        """Of the next cluster in a bout, given the present one: 0 for a fixed sequence."""
         return transition_entropy(self.following)
 
     def transitions(self, most: int | None = None) -> pd.DataFrame:
@@ -57,13 +60,21 @@ class Repertoire:
         return pd.DataFrame(counts[:-1, :-1], names, names)
 
     def typical_spectrogram(self, name: str, span_s: float, band: Band) -> Array:
-        """The mean of `spectrograms` over a sample of the cluster."""
+        """The mean picture of a sample of the cluster `name`, over `span_s` from the onset and within `band`."""
         members = self.members[name]
         return spectrograms(members[sample_rows(len(members), MOST_AVERAGED)], span_s, band).mean(axis=0)
 
 
 def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent) -> Repertoire:
-    """Spread is the root-mean-square distance of a cluster's features from their mean, over that of all segments."""
+    """Each cluster in numbers and examples, and the transitions between clusters.
+
+    Spread is the root-mean-square distance of a cluster's features from their mean, over that of all segments.
+
+    Args:
+        labeling: The one to describe.
+        bout_gap_s: A longer silence ends a bout.
+        progress: Called with the step's name, the amount done and the total.
+    """
     if not bout_gap_s >= 0:
         raise VocalclustError(f"The bout gap is {bout_gap_s}; it must be 0 seconds or more.")
     project, labels = labeling.project, labeling.labels()

@@ -37,6 +37,8 @@ IMPORTED = "imported"
 
 @dataclass(frozen=True)
 class RunResult:
+    """What `run` made."""
+
     path: Path
     recordings: int
     segments: int
@@ -61,7 +63,19 @@ def run(
     progress: Progress = silent,
     **options: Any,
 ) -> RunResult:
-    """Segment, embed and cluster. `options` are `preset` and the settings that `vocalclust run --help` lists."""
+    """Segment, embed and cluster recordings into a new project.
+
+    Args:
+        audio: A recording or a folder of them, or a list of those.
+        output: The `.vocalclust` file to write.
+        segments: Annotations whose boundaries are used instead of a segmenter's.
+        learn_from: Annotations of some of the recordings, from which a segmenter is learned.
+        label_column: The column or tier that holds the labels in an annotation file.
+        encoding: Of text files that are not Unicode, such as "cp1252".
+        overwrite: Whether to replace what is there.
+        progress: Called with the step's name, the amount done and the total.
+        **options: `preset`, and the settings that `vocalclust run --help` lists, with `_` for `-`.
+    """
     if segments is not None and learn_from is not None:
         raise VocalclustError("Give the segments or annotations to learn from, not both.")
     settings = RunSettings.from_options(**options | ({"segmenter": "learned"} if learn_from is not None else {}))

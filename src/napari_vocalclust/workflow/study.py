@@ -27,6 +27,8 @@ STARS = {0.001: "***", 0.01: "**", 0.05: "*"}
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """What `study` found."""
+
     pairs: pd.DataFrame
     """`animal`, then the `kind` and `group` of `a`, then its scores against the manual labeling `b`."""
     settings: CompareSettings
@@ -44,7 +46,14 @@ class Study:
 def study(
     projects: Sequence[Path | str], kinds: Mapping[str, str] | None = None, progress: Progress = silent, **options: Any
 ) -> Study:
-    """One project per animal. `kinds` overrides a labeling's kind, by name; "none" leaves it out."""
+    """Compare every labeling with the manual ones of the same animal, over several animals.
+
+    Args:
+        projects: One `.vocalclust` file for each animal.
+        kinds: By a labeling's name, "manual", "semi-automated" or "automated" in place of its own; or "none".
+        progress: Called with the step's name, the amount done and the total.
+        **options: `by`, `unassigned`, `bin_ms` and `tolerance_ms`, as in `vocalclust compare --help`.
+    """
     settings, kinds = CompareSettings(**options), kinds or {}
     if wrong := set(kinds.values()) - {*KINDS, LEFT_OUT}:
         raise VocalclustError(f"There is no kind {min(wrong)!r}; choose one of: {', '.join(KINDS)}, {LEFT_OUT}.")

@@ -40,16 +40,20 @@ MOST_SEARCHED = 5000
 
 @dataclass(frozen=True, eq=False)
 class Validation:
+    """What `split_validation` found."""
+
     accuracies: Array
     """One for each split."""
     segments: int
 
     @property
     def mean(self) -> float:
+        """The mean accuracy."""
         return float(self.accuracies.mean())
 
     @property
     def sd(self) -> float:
+        """The standard deviation of the accuracy."""
         return float(self.accuracies.std(ddof=1))
 
     def __str__(self) -> str:
@@ -60,7 +64,13 @@ class Validation:
 
 
 def split_validation(labeling: Labeling, seed: int = 0, progress: Progress = silent) -> Validation:
-    """Label a fifth of the segments by their 5 nearest neighbours among the rest, on 100 principal components."""
+    """Label a fifth of the segments by their 5 nearest neighbours among the rest, on 100 principal components.
+
+    Args:
+        labeling: The one whose consistency is tested.
+        seed: For the random splits.
+        progress: Called with the step's name, the amount done and the total.
+    """
     ids = labelled_sample(labeling, FEWEST_VALIDATED, MOST_VALIDATED, seed)
     return validate(
         labeling.project.all_segments[ids], labeling.names_of(ids), seed, progress, labeling.project.run.scale.band
@@ -95,6 +105,8 @@ def labelled_sample(labeling: Labeling, fewest: int, most: int, seed: int) -> Ar
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """What `search_settings` found."""
+
     trials: pd.DataFrame
     """Best first by `search_ari`. `held_out_ari` played no part in the order; `current` marks the project's own."""
     options: dict[str, Any]
@@ -102,7 +114,12 @@ class Search:
     held_out: int
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
-        """Write the file that `vocalclust run --settings` reads."""
+        """Write the file that `vocalclust run --settings` reads.
+
+        Args:
+            path: A JSON file.
+            overwrite: Whether to replace what is there.
+        """
         with written_whole(Path(path), overwrite=overwrite) as partial:
             partial.write_text(json.dumps(self.options, indent=2) + "\n", "utf-8")
 
@@ -119,7 +136,12 @@ class Search:
 
 
 def search_settings(expert: Labeling, progress: Progress = silent) -> Search:
-    """Cluster the expert's segments in many ways. 70% of the labels choose among those, and the rest score them."""
+    """Cluster the expert's segments in many ways. 70% of the labels choose among those, and the rest score them.
+
+    Args:
+        expert: A labeling that a person made.
+        progress: Called with the step's name, the amount done and the total.
+    """
     if expert.kind == "automated":
         raise VocalclustError(f"{expert.name!r} is the machine's own labeling. Choose one that a person made.")
     stored = expert.project.run.settings
