@@ -121,6 +121,17 @@ def test_a_streamed_flac_has_neither_length_nor_md5(tmp_path):
     assert recording.fingerprint == Recording.open(tmp_path / "a.flac").fingerprint
 
 
+@pytest.mark.parametrize("stated", [1, 4096, 50_000, len(NOISE) - 1])
+def test_a_flac_whose_header_says_too_little_is_read_whole(tmp_path, stated):
+    data = written(tmp_path / "a.flac")
+    (tmp_path / "b.flac").write_bytes(data[:22] + stated.to_bytes(4) + data[26:])
+    recording = Recording.open(tmp_path / "b.flac")
+    np.testing.assert_array_equal(whole(recording), NOISE[:, 0])
+    np.testing.assert_array_equal(recording.read(100_000, 100_100), NOISE[100_000:100_100, 0])
+    assert "it holds 12.3 s, which were all read" in recording.note
+    assert recording.fingerprint == Recording.open(tmp_path / "a.flac").fingerprint
+
+
 def test_a_variable_rate_mp3_needs_no_xing_frame(tmp_path):
     path = tmp_path / "a.mp3"
     data = written(path, BURSTS[9000:], 44_100, bitrate_mode="VARIABLE", compression_level=0.2)

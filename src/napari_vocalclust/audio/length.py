@@ -67,14 +67,16 @@ def _chunked(sound: Sound, extent: Extent) -> Sound:
 
 
 def _flac(sound: Sound, file: BinaryIO) -> Sound:
-    flac = scan_flac(file)
-    if _reaches_end(sound):
+    flac, size = scan_flac(file), sound.path.stat().st_size
+
+    def stating(frames: int) -> Sound:
+        """Decoding and seeking go by the length in the header: the last 36 bits before the MD5, and 0 if unknown."""
+        length = (int.from_bytes(flac.header[21:26]) >> 36 << 36 | frames).to_bytes(5)
+        return replace(sound, frames=frames, mend=Mend(flac.header[:21] + length + bytes(16), flac.start, size))
+
+    if _reaches_end(sound) and not _reaches_end(stating(sound.frames + 1)):
         return replace(sound, digest=flac.md5)
-    frames = sound.count()
-    # Seeking goes by the length in the header, which is the last 36 bits before the MD5.
-    length = (int.from_bytes(flac.header[21:26]) >> 36 << 36 | frames).to_bytes(5)
-    mend = Mend(flac.header[:21] + length + bytes(16), flac.start, sound.path.stat().st_size)
-    return _compared(replace(sound, frames=frames, mend=mend), sound.frames if sound.frames < NO_LENGTH else None)
+    return _compared(stating(stating(0).count()), sound.frames if sound.frames < NO_LENGTH else None)
 
 
 def _mp3(sound: Sound, file: BinaryIO) -> Sound:
