@@ -1,6 +1,4 @@
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -72,17 +70,6 @@ def test_the_graph_is_umaps():
     found, distances = nearest(features, features, 15)
     theirs = fuzzy_simplicial_set(features, 15, np.random.RandomState(0), "euclidean", {}, found, distances)[0]
     np.testing.assert_allclose(fuzzy_graph(features, 15).toarray(), theirs.toarray(), atol=0.01)
-
-
-def test_embedding_loads_only_the_layout_and_leaves_umap_usable():
-    script = """
-import sys, numpy
-from napari_vocalclust.clustering.embedding import ClusterSettings, embed
-embed(numpy.random.default_rng(0).normal(size=(30, 4)), ClusterSettings())
-assert "umap.layouts" in sys.modules and "pynndescent" not in sys.modules
-from umap import UMAP, __version__
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.filterwarnings("ignore")

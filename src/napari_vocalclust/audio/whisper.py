@@ -48,16 +48,22 @@ def pick_device(name: str) -> str:
 
 def load_pretrained(kind: Any, name: str, instead: str, **options: Any) -> Any:
     """Load a transformers class by hub name or folder, from weights alone; `instead` is the advice on failure."""
-    import transformers
+    from huggingface_hub.utils import disable_progress_bars
+    from transformers import logging
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, arguments, keywords: bar(*arguments, **keywords | {"disable": True}))
+    logging.set_verbosity_error()
     try:
-        return kind.from_pretrained(name, **options)
+        with disable_progress_bars():
+            return kind.from_pretrained(name, **options)
     except (OSError, ValueError) as error:
         raise VocalclustError(
             f"The model {name} could not be fetched or read. Check its name and the network, or {instead}."
         ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
 
 
 def fft_length(rate: int) -> int:

@@ -1,8 +1,10 @@
 """The 2-D UMAP of the features, and a place in it for new segments."""
 
-import importlib
-import importlib.util
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import Any
 
@@ -29,6 +31,8 @@ LOADING = "Loading UMAP (the first time on a computer, it compiles for about a m
 EPOCHS = 200
 START_SPREAD = 4.0
 """The standard deviation of the starting points, in UMAP's units."""
+
+_umap_modules: dict[str, ModuleType] = {}
 
 
 def embed(
@@ -124,30 +128,30 @@ def fuzzy_graph(features: Array, neighbours: int) -> sparse.csr_array:
 def lay_out(graph: sparse.csr_array, start: Array, min_dist: float, seed: int, progress: Progress) -> Array:
     """Move the points of `start` until their distances fit the symmetric neighbour `graph`."""
     progress(LOADING, 0, 0)
-    layouts = _import_layouts()
-    progress("Embedding", 0, 0)
     random = np.random.RandomState(seed)
     plane = (start - start.mean(axis=0)) * (START_SPREAD / start.std(axis=0).max())
     plane = np.ascontiguousarray(plane + random.normal(0, 0.01, plane.shape), np.float32)
     a, b = _curve(min_dist)
-    return layouts.optimize_layout_euclidean(
-        head_embedding=plane,
-        tail_embedding=plane,
-        head=None,
-        tail=None,
-        n_epochs=EPOCHS,
-        n_vertices=len(plane),
-        epochs_per_sample=graph.data.max() / graph.data.astype(np.float64),
-        a=a,
-        b=b,
-        rng_state=None,
-        csr_indptr=graph.indptr.astype(np.int32),
-        csr_indices=graph.indices.astype(np.int32),
-        csr_data=graph.data.astype(np.float32),
-        optimizer="adam",
-        random_state=random,
-        negative_selection_range=len(plane),
-    )
+    with _umap_layouts() as layouts:
+        progress("Embedding", 0, 0)
+        return layouts.optimize_layout_euclidean(
+            head_embedding=plane,
+            tail_embedding=plane,
+            head=None,
+            tail=None,
+            n_epochs=EPOCHS,
+            n_vertices=len(plane),
+            epochs_per_sample=graph.data.max() / graph.data.astype(np.float64),
+            a=a,
+            b=b,
+            rng_state=None,
+            csr_indptr=graph.indptr.astype(np.int32),
+            csr_indices=graph.indices.astype(np.int32),
+            csr_data=graph.data.astype(np.float32),
+            optimizer="adam",
+            random_state=random,
+            negative_selection_range=len(plane),
+        )
 
 
 def _curve(min_dist: float) -> tuple[float, float]:
@@ -160,21 +164,20 @@ def _curve(min_dist: float) -> tuple[float, float]:
     return float(a), float(b)
 
 
-def _import_layouts() -> ModuleType:
-    """Import `umap.layouts`, and put off `umap/__init__.py` until someone asks the package for a name.
+@contextmanager
+def _umap_layouts() -> Iterator[ModuleType]:
+    """`umap.layouts` without `umap/__init__.py`, whose imports are most of the first run's compiling.
 
-    That file loads pynndescent and the initialisers, which are most of the first run's compiling.
+    numba looks modules up by name, so they are in `sys.modules` during the block. Afterwards `import umap` is as usual.
     """
-    spec: Any = None if "umap" in sys.modules else importlib.util.find_spec("umap")
-    if spec is not None:
-        package = sys.modules["umap"] = importlib.util.module_from_spec(spec)
-
-        def finish_importing(name: str) -> Any:
-            if name.startswith("__") and name != "__version__":
-                raise AttributeError(name)
-            del package.__getattr__
-            spec.loader.exec_module(package)
-            return getattr(package, name)
-
-        vars(package)["__getattr__"] = finish_importing
-    return importlib.import_module("umap.layouts")
+    if "umap" in sys.modules:
+        yield import_module("umap.layouts")
+        return
+    spec: Any = find_spec("umap")
+    sys.modules.update(_umap_modules or {"umap": module_from_spec(spec)})
+    try:
+        yield import_module("umap.layouts")
+    finally:
+        _umap_modules.update(
+            {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "umap"}
+        )
