@@ -19,6 +19,7 @@ from napari_vocalclust.reports.methods import analysis_methods
 from napari_vocalclust.settings import FEATURES, RunSettings
 from napari_vocalclust.workflow.context import join_context
 from napari_vocalclust.workflow.measure import measurements
+from napari_vocalclust.workflow.proofread import find_outliers
 from napari_vocalclust.workflow.repertoire import repertoire
 
 ODD_NAMES = ["<script>alert(1)</script>", r"$\nonsense{$", "=1+1", "鳥\x01{{ 7 * 7 }}"]
@@ -41,12 +42,16 @@ def test_the_repertoire_describes_each_cluster(project):
     assert found.transitions(2).equals(found.transitions().iloc[:2, :2])
 
 
-def test_a_misplaced_segment_is_the_first_outlier(project):
+def test_a_misplaced_segment_is_the_first_outlier_as_in_the_window(project):
     labeling = project.labeling()
     durations = project.all_segments.duration_s
     name = labeling.labels()[durations.argmax()]
     labeling.assign([durations.argmin()], name)
-    assert repertoire(labeling).outliers[name][0] == durations.argmin()
+    outliers, marked = repertoire(labeling).outliers, find_outliers(project.path, labeling.name)
+    assert outliers[name][0] == durations.argmin()
+    for name, shown in outliers.items():
+        own = np.intersect1d(marked.ids[marked.flagged], labeling.ids_in(name))
+        assert shown.tolist() == own[np.argsort(-marked.scores_of(own))][:3].tolist()
 
 
 def test_matched_clusters_share_a_colour(project):

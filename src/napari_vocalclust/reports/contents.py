@@ -172,8 +172,8 @@ def _add_repertoire(page: Page, labeling: Labeling, panel: Panel, found: Reperto
         rows.append(_gallery_row(labeling.project, found, name, panel.colors[name]))
     if rows:
         caption = (
-            "Typical is the mean of a sample, aligned at the onset. Outliers are the segments farthest from their "
-            "5 nearest neighbours in the cluster, by features. Point at a strip to see where its sounds come from."
+            "Typical is the mean of a sample, aligned at the onset. Outliers are unusually far from their 5 nearest "
+            "neighbours in the cluster, by spectrogram. Point at a strip to see where its sounds come from."
         )
         cut = f" Only the {MOST_PICTURED} largest clusters are shown." * (len(pictured) > len(rows))
         page.add_gallery(f"examples {labeling.name}", rows, caption + cut)

@@ -53,19 +53,26 @@ class Outliers:
         return dict(zip(self.ids[rows].tolist(), suggested.tolist(), strict=True))
 
 
+def rank_outliers(labeling: Labeling, ids: Array, progress: Progress = silent) -> tuple[Array, Array]:
+    """For each of `ids`, the paper's distance between spectrograms, and whether that is far out for its cluster."""
+    project, clusters = labeling.project, labeling.clusters_of(ids)
+    spectrograms, _ = fit_features(
+        project.all_segments[ids], FeatureSettings(features="pca"), project.run.scale.band, progress
+    )
+    progress("Ranking outliers", 0, 0)
+    scores = proofreading.outlier_scores(spectrograms, clusters)
+    return scores, proofreading.find_outliers(scores, clusters)
+
+
 def find_outliers(path: Path, labeling: str, progress: Progress = silent) -> Outliers:
-    """Rank by the paper's distance between spectrograms. A job that only reads."""
+    """Rank all of a labeling's segments, and suggest clusters for the outliers. A job that only reads."""
     with Project.open(path) as project:
         source = project.labeling(labeling)
         ids = source.ids()
         clusters = source.clusters_of(ids)
-        spectrograms, _ = fit_features(
-            project.all_segments[ids], FeatureSettings(features="pca"), project.run.scale.band, progress
-        )
+        scores, flagged = rank_outliers(source, ids, progress)
         features = project_features(project, ids, progress)[ids]
-    progress("Ranking outliers", 0, 0)
-    scores = proofreading.outlier_scores(spectrograms, clusters)
-    flagged, suggested = proofreading.find_outliers(scores, clusters), clusters.copy()
+    suggested = clusters.copy()
     if flagged.any():
         suggested[flagged] = proofreading.suggest_clusters(features, clusters, np.flatnonzero(flagged))
     return Outliers(ids, clusters, scores, flagged, suggested)

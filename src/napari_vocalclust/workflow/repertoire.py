@@ -9,7 +9,7 @@ import pandas as pd
 from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import picture
-from napari_vocalclust.clustering.proofreading import exemplars, outlier_scores
+from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.errors import AudioError, VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
@@ -20,13 +20,12 @@ from napari_vocalclust.settings import BOUT_GAP_S
 from napari_vocalclust.workflow.analysis import project_features
 from napari_vocalclust.workflow.compare import timed
 from napari_vocalclust.workflow.measure import measurements
+from napari_vocalclust.workflow.proofread import rank_outliers
 from napari_vocalclust.workflow.relink import lost_recordings
 
 MOST_MEASURED = 100
 """A larger cluster's acoustic measurements come from a sample of this many segments."""
 EXEMPLARS, OUTLIERS = 7, 3
-MOST_OUTLYING = 0.25
-"""Of a small cluster, at most this share is shown as outliers."""
 MOST_AVERAGED = 24
 TILE_ROWS, TILE_COLUMNS = 80, 72
 FLOOR_DB = 55
@@ -80,9 +79,10 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
     project, labels = labeling.project, labeling.labels()
     segments = timed(project, labels.index.to_numpy()).assign(label=labels)
     following = transitions(segments, bout_gap_s)
+    readable = segments.index[~segments["recording"].isin(lost_recordings(project.recordings))].to_numpy()
     segments = segments[labels != ""]
     ids, (numbers, names) = segments.index.to_numpy(), pd.factorize(segments["label"])
-    at_hand = ~segments["recording"].isin(lost_recordings(project.recordings)).to_numpy()
+    at_hand = np.isin(ids, readable)
     with suppress(AudioError):
         project_features(project, ids[at_hand], progress)
     features = project.results.features[ids]
@@ -98,14 +98,14 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
     for measure in MEASURES:
         table[measure], table[f"{measure}_iqr"] = quartiles[1][measure], (quartiles[2] - quartiles[0])[measure]
 
+    far_out = ids[:0]
+    if at_hand.any():
+        scores, flagged = rank_outliers(labeling, readable, progress)
+        far_out = readable[flagged][np.argsort(-scores[flagged], kind="stable")]
+    theirs = labeling.names_of(far_out)
+    outliers = {name: far_out[theirs == name][:OUTLIERS] for name in names}
     progress("Choosing examples", 0, 0)
-    shown = np.where(at_hand & described, numbers, -1)
-    scores = pd.Series(outlier_scores(features, shown), ids)[shown >= 0]
-    outliers = {
-        name: own.nlargest(min(OUTLIERS, int(MOST_OUTLYING * len(own)))).index.to_numpy()
-        for name, own in scores.groupby(segments["label"])
-    }
-    shown[np.isin(ids, np.concatenate([ids[:0], *outliers.values()]))] = -1
+    shown = np.where(at_hand & described & ~np.isin(ids, far_out), numbers, -1)
     typical = {names[number]: ids[rows] for number, rows in exemplars(features, shown, EXEMPLARS).items()}
     members = {name: project.all_segments[own.index.to_numpy()] for name, own in sample.groupby("label")}
     return Repertoire(table, following, members, typical, outliers)
