@@ -157,15 +157,11 @@ def others():
 
 
 def label():
-    """Ten links to each file of the largest set stand in for a season."""
+    """The largest set, and ten times as much for a season. Linked files would not do: `label` skips copies."""
     run(BIRD)
-    season = CACHE / "speed" / "season"
-    shutil.rmtree(season, ignore_errors=True)
-    for days in (range(1), range(1, 10)):
-        for day in days:
-            shutil.copytree(copies(40), season / str(day), copy_function=os.link)
+    for count in (40, 400):
         output = CACHE / "speed" / "season.csv"
-        ours = cost(COMMAND, "label", season, "--from", project(BIRD.name), "-o", output, "--overwrite")
+        ours = cost(COMMAND, "label", copies(count), "--from", project(BIRD.name), "-o", output, "--overwrite")
         row(f"`label`, {ours.said.split()[1]} segments", ours)
 
 
