@@ -30,7 +30,7 @@ def test_given_segments_are_clustered_and_their_labels_imported(bird, tmp_path):
             == truth(bird)[["file", "label", "tags"]].to_numpy().tolist()
         )
         np.testing.assert_allclose(imported["onset_s"], truth(bird)["onset_s"], atol=1e-9)
-        assert adjusted_rand_score(imported["label"], project.labeling("auto").labels()) > 0.8
+        assert adjusted_rand_score(imported["label"], project.labeling("auto").labels()) > 0.86  # 0.87: a and b join
     assert result.segments == len(truth(bird))
 
 
@@ -193,7 +193,7 @@ def test_a_real_zebra_finch_from_raw_audio(shared, tmp_path):
         auto, people = project.labeling("auto"), project.labeling("people")
         ours, theirs = same_sounds(project.all_segments[auto.ids()], project.all_segments[people.ids()])
     assert len(ours) > 580
-    assert adjusted_rand_score(auto.labels().iloc[ours], people.labels().iloc[theirs]) > 0.95
+    assert adjusted_rand_score(auto.labels().iloc[ours], people.labels().iloc[theirs]) > 0.975  # docs: 0.983
 
 
 def test_a_run_says_which_recordings_gave_nothing_and_counts_a_copy_once(bird, tmp_path):

@@ -3,8 +3,10 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -13,7 +15,7 @@ import napari_vocalclust as vc
 from napari_vocalclust.cli.main import main
 from napari_vocalclust.clustering.embedding import principal_plane
 from napari_vocalclust.features.extract import fit_features
-from napari_vocalclust.settings import FeatureSettings, RunSettings
+from napari_vocalclust.settings import FeatureSettings
 from napari_vocalclust.workflow import validate
 from napari_vocalclust.workflow.validate import split_validation
 
@@ -50,14 +52,20 @@ def quick_search(monkeypatch):
     monkeypatch.setattr("napari_vocalclust.workflow.validate.MIN_DISTS", (0.1,))
 
 
-def test_the_search_finds_an_experts_coarser_types(project, tmp_path, quick_search):
-    plane = principal_plane(project.results.features)
-    coarse = validate.cluster_plane(plane, validate.ClusterSettings(method="kmeans", min_cluster_size=20))[0]
-    expert = project.new_labeling("expert")
-    expert.assign(expert.ids(), coarse.astype(str))
+def test_the_search_finds_an_experts_coarser_types(bird, tmp_path, quick_search, monkeypatch):
+    """The expert tells only two kinds apart. The default cannot know that, but UMAP's stand-in shows just those two."""
+    coarse = pd.factorize(pd.read_csv(bird / "truth.csv")["label"])[0] % 2
+    plane = np.random.default_rng(0).uniform(size=(len(coarse), 2)) + 20 * coarse[:, None]
+    for module in ("workflow.validate", "clustering.cluster"):
+        monkeypatch.setattr(f"napari_vocalclust.{module}.paper_plane", lambda *_: plane)
+    with vc.Project.open(vc.run(bird, tmp_path / "default", segments=bird / "truth.csv").path) as project:
+        assert adjusted_rand_score(coarse, project.labeling("auto").labels()) < 0.5
+        expert = project.new_labeling("expert")
+        expert.assign(expert.ids(), coarse.astype(str))
     assert main(["tune", str(project.path), "-o", f"{tmp_path}/best.json"]) == 0
-    best = RunSettings.from_options(**json.loads((tmp_path / "best.json").read_text())).clustering
-    assert (validate.cluster_plane(plane, best)[0] == coarse).all()
+    best = json.loads((tmp_path / "best.json").read_text())
+    with vc.Project.open(vc.run(bird, tmp_path / "tuned", segments=bird / "truth.csv", **best).path) as project:
+        assert adjusted_rand_score(coarse, project.labeling("auto").labels()) == 1
 
 
 def test_held_out_labels_play_no_part_in_the_choice(project, quick_search):
