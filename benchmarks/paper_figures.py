@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.clustering.cluster import cluster_plane, paper_plane
-from napari_vocalclust.evaluation.contingency import Contingency
+from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.features.extract import fit_features
 from napari_vocalclust.reports.figures import box_figure, render
 from napari_vocalclust.settings import ClusterSettings, FeatureSettings

@@ -12,8 +12,8 @@ from .workflow.extend import extend_labels as extend_labels
 from .workflow.guide import Guide as Guide
 from .workflow.importing import import_labeling as import_labeling
 from .workflow.label import label as label
-from .workflow.measure import measurements as measurements
 from .workflow.relink import relink as relink
+from .workflow.repertoire import measurements as measurements
 from .workflow.repertoire import repertoire as repertoire
 from .workflow.run import run as run
 from .workflow.study import study as study

@@ -85,7 +85,7 @@ def test_what_follows_the_sound_is_not_sound(tmp_path, after):
 
 @pytest.mark.skipif(os.name == "nt", reason="files are not sparse there")
 def test_a_wav_over_4_gb_is_read_past_its_wrapped_length(tmp_path):
-    from napari_vocalclust.audio.length import survey  # opening would hash all 4 GB
+    from napari_vocalclust.audio.decoding import survey  # opening would hash all 4 GB
 
     path = tmp_path / "a.wav"
     data = written(path)

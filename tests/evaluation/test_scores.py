@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from napari_vocalclust.evaluation.contingency import Contingency
+from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.workflow.consensus import vote
 from napari_vocalclust.workflow.repertoire import transition_entropy, transitions
 from napari_vocalclust.workflow.study import stars, summarise

@@ -13,14 +13,12 @@ import pandas as pd
 import pytest
 
 from napari_vocalclust.cli.main import main
-from napari_vocalclust.reports.contents import report
+from napari_vocalclust.reports.contents import analysis_methods, report
 from napari_vocalclust.reports.figures import matched_panels
-from napari_vocalclust.reports.methods import analysis_methods
 from napari_vocalclust.settings import FEATURES, RunSettings
 from napari_vocalclust.workflow.context import join_context
-from napari_vocalclust.workflow.measure import measurements
 from napari_vocalclust.workflow.proofread import find_outliers
-from napari_vocalclust.workflow.repertoire import repertoire
+from napari_vocalclust.workflow.repertoire import measurements, repertoire
 
 ODD_NAMES = ["<script>alert(1)</script>", r"$\nonsense{$", "=1+1", "鳥\x01{{ 7 * 7 }}"]
 

@@ -9,7 +9,7 @@ import pytest
 
 import napari_vocalclust as vc
 from napari_vocalclust.project.table import to_table
-from napari_vocalclust.reports.methods import analysis_methods
+from napari_vocalclust.reports.contents import analysis_methods
 from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow import boundaries
 from napari_vocalclust.workflow.extend import add_recordings

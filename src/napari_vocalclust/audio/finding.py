@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from napari_vocalclust.audio.decoding import stamp_of
 from napari_vocalclust.audio.fingerprint import file_fingerprint
-from napari_vocalclust.audio.length import stamp_of
 from napari_vocalclust.audio.recording import Recording, check_name, printable
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError, VocalclustError

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_vocalclust.audio.decoding import BLOCK, LOSSY, Sound, reading
+from napari_vocalclust.audio.decoding import BLOCK, LOSSY, Sound, reading, stamp_of, survey
 from napari_vocalclust.audio.fingerprint import OF_FILE, OF_SOUND, file_fingerprint, fingerprint, flac_digest
-from napari_vocalclust.audio.length import stamp_of, survey
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError
 

@@ -1,4 +1,4 @@
 """Self-contained HTML pages on a project or a study.
 
-`contents` fills a `page` with tables, `figures` and the `methods` paragraph.
+`contents` fills a `page` with text, tables and `figures`.
 """

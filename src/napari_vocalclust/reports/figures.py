@@ -12,7 +12,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from napari_vocalclust.common.arrays import Array, sample_rows
-from napari_vocalclust.evaluation.contingency import Contingency
+from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR, next_color
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.workflow.consensus import labels_on
@@ -95,7 +95,7 @@ def matrix_figure(counts: pd.DataFrame, rows: str, columns: str) -> Figure:
 
 
 def box_figure(pairs: pd.DataFrame, tests: pd.DataFrame) -> Figure:
-    """ARI and NMI for each row of `tests`, which `significance.summarise` made from `pairs`."""
+    """ARI and NMI for each row of `tests`, which `summarise` made from `pairs`."""
     groups = [pairs[pairs[tests.index.name] == name] for name in tests.index]
     figure = Figure((max(3 + 1.1 * len(groups), 7), 4.6))
     for axes, score in zip(figure.subplots(1, len(SCORES), sharey=True), SCORES, strict=True):

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError, first_free
 from napari_vocalclust.common.files import check_replaceable, check_writable, write_folder, writing, written_whole
 from napari_vocalclust.common.interrupts import last_step
 from napari_vocalclust.common.progress import Progress, silent
@@ -117,8 +117,7 @@ class Page:
     def _file_name(self, name: str) -> str:
         """Safe on any system whatever a labeling is called, and not used yet."""
         stem = re.sub(r"\W+", "-", name.lower())[:LONGEST_FILE_NAME].strip("-")
-        taken = self.figures.keys() | self.tables.keys()
-        return next(n for n in (stem, *(f"{stem}-{i}" for i in range(2, len(taken) + 2))) if n not in taken)
+        return first_free(stem, self.figures.keys() | self.tables.keys(), "-")
 
 
 def _strip_address(tiles: Array) -> str:

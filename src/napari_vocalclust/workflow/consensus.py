@@ -9,7 +9,7 @@ import pandas as pd
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.evaluation.contingency import Contingency
+from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.evaluation.timeline import SILENT, counterparts
 from napari_vocalclust.project.labeling import SEMI_AUTOMATED, Labeling
 from napari_vocalclust.project.project import Project

@@ -21,8 +21,9 @@ from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.table import to_table
 from napari_vocalclust.workflow import omissions
+from napari_vocalclust.workflow.analysis import project_features, project_points
 from napari_vocalclust.workflow.context import context_columns
-from napari_vocalclust.workflow.measure import measurements
+from napari_vocalclust.workflow.repertoire import measurements
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,6 @@ def export(
         output = output.with_name(output.stem.removesuffix(".not"))
 
     def arrays() -> dict[str, Array]:
-        from napari_vocalclust.workflow.analysis import project_features, project_points
-
         embedding = project_points(project, ids, progress)
         return {"features": project_features(project, ids, progress)[ids], "embedding": embedding}
 

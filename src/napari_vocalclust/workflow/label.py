@@ -13,8 +13,8 @@ import pandas as pd
 from joblib import hash as content_hash
 
 from napari_vocalclust.audio.band import Scale
+from napari_vocalclust.audio.decoding import stamp_of
 from napari_vocalclust.audio.finding import Paths, find_audio, open_recordings, relative_names
-from napari_vocalclust.audio.length import stamp_of
 from napari_vocalclust.audio.recording import Recording, other_channel_with_sound
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common import tags

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_vocalclust.audio.decoding import survey
 from napari_vocalclust.audio.finding import find_audio, match_recordings
 from napari_vocalclust.audio.fingerprint import file_fingerprint, fingerprint
-from napari_vocalclust.audio.length import survey
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.common.progress import Progress, silent

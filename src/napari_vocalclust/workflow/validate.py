@@ -18,7 +18,7 @@ from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.files import written_whole
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.evaluation.contingency import Contingency
+from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.features.extract import fit_features
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.settings import ClusterSettings, FeatureSettings
