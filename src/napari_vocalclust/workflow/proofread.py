@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from napari_vocalclust.clustering.embedding import embed
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features.extract import fit_features
+from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import JUDGED, UNASSIGNED
@@ -21,6 +23,9 @@ MOST_PER_CLUSTER = 300
 """Members that stand for a cluster when it is shown or compared."""
 MOST_FEATURES_READ = 25_000
 """In a larger project exemplars come from the embedding, as reading the features would slow its opening."""
+
+_spectrograms: WeakKeyDictionary[Dataset, tuple[object, Array]] = WeakKeyDictionary()
+"""The last that each open project was ranked by, since the labelings in a report mostly share their segments."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +61,13 @@ class Outliers:
 def rank_outliers(labeling: Labeling, ids: Array, progress: Progress = silent) -> tuple[Array, Array]:
     """For each of `ids`, the paper's distance between spectrograms, and whether that is far out for its cluster."""
     project, clusters = labeling.project, labeling.clusters_of(ids)
-    spectrograms, _ = fit_features(
-        project.all_segments[ids], FeatureSettings(features="pca"), project.run.scale.band, progress
-    )
+    band = project.run.scale.band
+    key = band, ids.tobytes()
+    if project not in _spectrograms or _spectrograms[project][0] != key:
+        rows, _ = fit_features(project.all_segments[ids], FeatureSettings(features="pca"), band, progress)
+        _spectrograms[project] = key, rows
     progress("Ranking outliers", 0, 0)
-    scores = proofreading.outlier_scores(spectrograms, clusters)
+    scores = proofreading.outlier_scores(_spectrograms[project][1], clusters)
     return scores, proofreading.find_outliers(scores, clusters)
 
 
