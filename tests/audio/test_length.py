@@ -85,7 +85,7 @@ def test_what_follows_the_sound_is_not_sound(tmp_path, after):
 
 @pytest.mark.skipif(os.name == "nt", reason="files are not sparse there")
 def test_a_wav_over_4_gb_is_read_past_its_wrapped_length(tmp_path):
-    from napari_vocalclust.audio.length import survey  # opening would hash all 4 GB
+    from napari_vocalclust.audio.decoding import survey  # opening would hash all 4 GB
 
     path = tmp_path / "a.wav"
     data = written(path)
@@ -118,6 +118,17 @@ def test_a_streamed_flac_has_neither_length_nor_md5(tmp_path):
     (tmp_path / "b.flac").write_bytes(data[:22] + bytes(20) + data[42:])
     recording = Recording.open(tmp_path / "b.flac")
     np.testing.assert_array_equal(whole(recording), NOISE[:, 0])
+    assert recording.fingerprint == Recording.open(tmp_path / "a.flac").fingerprint
+
+
+@pytest.mark.parametrize("stated", [1, 4096, 50_000, len(NOISE) - 1])
+def test_a_flac_whose_header_says_too_little_is_read_whole(tmp_path, stated):
+    data = written(tmp_path / "a.flac")
+    (tmp_path / "b.flac").write_bytes(data[:22] + stated.to_bytes(4) + data[26:])
+    recording = Recording.open(tmp_path / "b.flac")
+    np.testing.assert_array_equal(whole(recording), NOISE[:, 0])
+    np.testing.assert_array_equal(recording.read(100_000, 100_100), NOISE[100_000:100_100, 0])
+    assert "it holds 12.3 s, which were all read" in recording.note
     assert recording.fingerprint == Recording.open(tmp_path / "a.flac").fingerprint
 
 

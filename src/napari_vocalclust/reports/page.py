@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError, first_free
 from napari_vocalclust.common.files import check_replaceable, check_writable, write_folder, writing, written_whole
 from napari_vocalclust.common.interrupts import last_step
 from napari_vocalclust.common.progress import Progress, silent
@@ -38,6 +38,8 @@ MOST_SHOWN = 40
 
 @dataclass(eq=False)
 class Page:
+    """A report that is ready to `save`."""
+
     title: str
     blocks: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     """The name of a macro in page.html, and its arguments."""
@@ -77,7 +79,15 @@ class Page:
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> None:
-        """Write the HTML file and, into the folder `assets`, each figure and each table as a file of its own."""
+        """Write the page as one HTML file.
+
+        Args:
+            output: That file.
+            assets: A folder that also gets each figure and each table as a file of its own.
+            figure_format: Of those figures: "svg", "pdf", "png".
+            overwrite: Whether to replace what is there.
+            progress: Called with the step's name, the amount done and the total.
+        """
         if Path(output).suffix.lower() not in (".html", ".htm"):
             raise VocalclustError(f"{output} would be a web page. Give it a name that ends in .html.")
         check_writable(Path(output), overwrite)
@@ -107,8 +117,7 @@ class Page:
     def _file_name(self, name: str) -> str:
         """Safe on any system whatever a labeling is called, and not used yet."""
         stem = re.sub(r"\W+", "-", name.lower())[:LONGEST_FILE_NAME].strip("-")
-        taken = self.figures.keys() | self.tables.keys()
-        return next(n for n in (stem, *(f"{stem}-{i}" for i in range(2, len(taken) + 2))) if n not in taken)
+        return first_free(stem, self.figures.keys() | self.tables.keys(), "-")
 
 
 def _strip_address(tiles: Array) -> str:

@@ -21,12 +21,15 @@ from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.table import to_table
 from napari_vocalclust.workflow import omissions
+from napari_vocalclust.workflow.analysis import project_features, project_points
 from napari_vocalclust.workflow.context import context_columns
-from napari_vocalclust.workflow.measure import measurements
+from napari_vocalclust.workflow.repertoire import measurements
 
 
 @dataclass(frozen=True)
 class Exported:
+    """What `export` wrote."""
+
     output: Path
     """The file or the folder."""
     paths: list[Path]
@@ -47,7 +50,16 @@ def export(
     measure: bool = True,
     progress: Progress = silent,
 ) -> Exported:
-    """Write everything or nothing. With `measure`, our CSV gets acoustic measurements, which read the audio."""
+    """Write a labeling for other tools: all of it, or nothing.
+
+    Args:
+        labeling: The one to write.
+        output: A file, or a folder for formats that have a file for each recording.
+        format: One that `vocalclust export --help` lists; by default the ending of `output` decides.
+        overwrite: Whether to replace what is there.
+        measure: Whether our CSV gets acoustic measurements, which read the audio.
+        progress: Called with the step's name, the amount done and the total.
+    """
     project, output = labeling.project, Path(os.path.abspath(output))
     if format is None and output.suffix.lower() == SUFFIX:
         kept = cast(Project, project).save_copy(output, overwrite=overwrite)
@@ -73,8 +85,6 @@ def export(
         output = output.with_name(output.stem.removesuffix(".not"))
 
     def arrays() -> dict[str, Array]:
-        from napari_vocalclust.workflow.analysis import project_features, project_points
-
         embedding = project_points(project, ids, progress)
         return {"features": project_features(project, ids, progress)[ids], "embedding": embedding}
 

@@ -1,7 +1,8 @@
-"""A labeling's clusters in numbers and examples, and the order in which they are sung."""
+"""A labeling's segments and clusters in numbers and examples, and the order in which they are sung."""
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,31 +10,50 @@ import pandas as pd
 from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import picture
-from napari_vocalclust.clustering.proofreading import exemplars, outlier_scores
+from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.errors import AudioError, VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.evaluation.acoustics import MEASURES
-from napari_vocalclust.evaluation.contingency import Contingency, entropy_bits
+from napari_vocalclust.evaluation.acoustics import MEASURES, measure
+from napari_vocalclust.evaluation.agreement import Contingency, entropy_bits
+from napari_vocalclust.features.mel import describe_spans
+from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.settings import BOUT_GAP_S
 from napari_vocalclust.workflow.analysis import project_features
 from napari_vocalclust.workflow.compare import timed
-from napari_vocalclust.workflow.measure import measurements
+from napari_vocalclust.workflow.proofread import rank_outliers
 from napari_vocalclust.workflow.relink import lost_recordings
+
+DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 for m in MEASURES if m.endswith("_hz")}
 
 MOST_MEASURED = 100
 """A larger cluster's acoustic measurements come from a sample of this many segments."""
 EXEMPLARS, OUTLIERS = 7, 3
-MOST_OUTLYING = 0.25
-"""Of a small cluster, at most this share is shown as outliers."""
 MOST_AVERAGED = 24
 TILE_ROWS, TILE_COLUMNS = 80, 72
 FLOOR_DB = 55
 
 
+def measurements(project: Dataset, ids: Array, progress: Progress = silent) -> pd.DataFrame:
+    """Duration, loudness, frequencies, Wiener entropy and pitch by segment id. It reads the audio.
+
+    Args:
+        project: An open project.
+        ids: Segment ids.
+        progress: Called with the step's name, the amount done and the total.
+    """
+    ids = np.asarray(ids, np.int64)
+    describe, segments = partial(measure, band=project.run.scale.band), project.all_segments[ids]
+    values = describe_spans(segments, describe, (len(MEASURES),), progress, "Measuring segments", np.float64)
+    values[:, MEASURES.index("duration_s")] = segments.duration_s  # a very long one was read in excerpts
+    return pd.DataFrame(values, pd.Index(ids, name="segment"), list(MEASURES)).round(DECIMALS)
+
+
 @dataclass(frozen=True, eq=False)
 class Repertoire:
+    """What `repertoire` found."""
+
     clusters: pd.DataFrame
     """By name, largest first: size, share, spread, and the median and interquartile range of each measurement."""
     following: Contingency
@@ -45,6 +65,7 @@ class Repertoire:
 
     @property
     def entropy_bits(self) -> float:
+        """Of the next cluster in a bout, given the present one: 0 for a fixed sequence."""
         return transition_entropy(self.following)
 
     def transitions(self, most: int | None = None) -> pd.DataFrame:
@@ -57,21 +78,30 @@ class Repertoire:
         return pd.DataFrame(counts[:-1, :-1], names, names)
 
     def typical_spectrogram(self, name: str, span_s: float, band: Band) -> Array:
-        """The mean of `spectrograms` over a sample of the cluster."""
+        """The mean picture of a sample of the cluster `name`, over `span_s` from the onset and within `band`."""
         members = self.members[name]
         return spectrograms(members[sample_rows(len(members), MOST_AVERAGED)], span_s, band).mean(axis=0)
 
 
 def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent) -> Repertoire:
-    """Spread is the root-mean-square distance of a cluster's features from their mean, over that of all segments."""
+    """Each cluster in numbers and examples, and the transitions between clusters.
+
+    Spread is the root-mean-square distance of a cluster's features from their mean, over that of all segments.
+
+    Args:
+        labeling: The one to describe.
+        bout_gap_s: A longer silence ends a bout.
+        progress: Called with the step's name, the amount done and the total.
+    """
     if not bout_gap_s >= 0:
         raise VocalclustError(f"The bout gap is {bout_gap_s}; it must be 0 seconds or more.")
     project, labels = labeling.project, labeling.labels()
     segments = timed(project, labels.index.to_numpy()).assign(label=labels)
     following = transitions(segments, bout_gap_s)
+    readable = segments.index[~segments["recording"].isin(lost_recordings(project.recordings))].to_numpy()
     segments = segments[labels != ""]
     ids, (numbers, names) = segments.index.to_numpy(), pd.factorize(segments["label"])
-    at_hand = ~segments["recording"].isin(lost_recordings(project.recordings)).to_numpy()
+    at_hand = np.isin(ids, readable)
     with suppress(AudioError):
         project_features(project, ids[at_hand], progress)
     features = project.results.features[ids]
@@ -84,17 +114,17 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
     sizes = segments["label"].value_counts()
     table = pd.DataFrame({"size": sizes, "share": sizes / len(labels)})
     table["spread"] = _spreads(pd.DataFrame(features[described], names[numbers[described]]))
-    for measure in MEASURES:
-        table[measure], table[f"{measure}_iqr"] = quartiles[1][measure], (quartiles[2] - quartiles[0])[measure]
+    for name in MEASURES:
+        table[name], table[f"{name}_iqr"] = quartiles[1][name], (quartiles[2] - quartiles[0])[name]
 
+    far_out = ids[:0]
+    if at_hand.any():
+        scores, flagged = rank_outliers(labeling, readable, progress)
+        far_out = readable[flagged][np.argsort(-scores[flagged], kind="stable")]
+    theirs = labeling.names_of(far_out)
+    outliers = {name: far_out[theirs == name][:OUTLIERS] for name in names}
     progress("Choosing examples", 0, 0)
-    shown = np.where(at_hand & described, numbers, -1)
-    scores = pd.Series(outlier_scores(features, shown), ids)[shown >= 0]
-    outliers = {
-        name: own.nlargest(min(OUTLIERS, int(MOST_OUTLYING * len(own)))).index.to_numpy()
-        for name, own in scores.groupby(segments["label"])
-    }
-    shown[np.isin(ids, np.concatenate([ids[:0], *outliers.values()]))] = -1
+    shown = np.where(at_hand & described & ~np.isin(ids, far_out), numbers, -1)
     typical = {names[number]: ids[rows] for number, rows in exemplars(features, shown, EXEMPLARS).items()}
     members = {name: project.all_segments[own.index.to_numpy()] for name, own in sample.groupby("label")}
     return Repertoire(table, following, members, typical, outliers)
