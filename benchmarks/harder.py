@@ -64,7 +64,9 @@ def drift(wave, rate, rows, bird):
     """Pitch and tempo rise by 5 % from the first recording to the last."""
     speed = 1 + DRIFT * (2 * bird["progress"] - 1)
     wave = soxr.resample(wave, rate * speed, rate)
-    return wave, rows.assign(onset_s=rows["onset_s"] / speed, offset_s=np.minimum(rows["offset_s"] / speed, len(wave) / rate))
+    return wave, rows.assign(
+        onset_s=rows["onset_s"] / speed, offset_s=np.minimum(rows["offset_s"] / speed, len(wave) / rate)
+    )
 
 
 def fifth(wave, rate, rows, bird):
@@ -79,11 +81,16 @@ def write_harder(folder, out_folder, kind):
     """Write the changed recordings and their annotations.csv; return `out_folder`."""
     table = pd.read_csv(folder / "annotations.csv", dtype={"label": str}, keep_default_na=False)
     out_folder.mkdir(parents=True, exist_ok=True)
-    bird = {"random": np.random.default_rng(0), "types": list(table["label"][table["label"] != ""].value_counts().index)}
+    bird = {
+        "random": np.random.default_rng(0),
+        "types": list(table["label"][table["label"] != ""].value_counts().index),
+    }
     tables = []
     for number, (file, rows) in enumerate(table.groupby("file")):
         wave, rate = soundfile.read(folder / file)
-        level = np.concatenate([wave[int(a * rate) : int(b * rate)] for a, b in rows[["onset_s", "offset_s"]].values]).std()
+        level = np.concatenate(
+            [wave[int(a * rate) : int(b * rate)] for a, b in rows[["onset_s", "offset_s"]].values]
+        ).std()
         bird |= {"number": number, "progress": number / (table["file"].nunique() - 1), "level": level}
         if changed := KINDS[kind](wave, rate, rows, bird):
             soundfile.write(out_folder / file, changed[0] / max(abs(changed[0]).max(), 1), rate)

@@ -32,7 +32,11 @@ def overlaps(rows, reference):
         a, b = (table[["onset_s", "offset_s"]].to_numpy()[at] for table, at in ((rows, i), (reference, j)))
         shared = np.minimum(a[:, 1, None], b[:, 1]) - np.maximum(a[:, 0, None], b[:, 0])
         x, y = np.nonzero(shared > 0)
-        pairs.append(pd.DataFrame({"row": i[x], "ref": j[y], "shared": shared[x, y], "a": np.diff(a)[x, 0], "b": np.diff(b)[y, 0]}))
+        pairs.append(
+            pd.DataFrame(
+                {"row": i[x], "ref": j[y], "shared": shared[x, y], "a": np.diff(a)[x, 0], "b": np.diff(b)[y, 0]}
+            )
+        )
     pairs = pd.concat(pairs)
     return pairs.assign(match=2 * pairs["shared"] > pairs["a"] + pairs["b"] - pairs["shared"])
 
@@ -65,7 +69,10 @@ def answer(guide, segment, reference):
 
 def score(folder, guided=True):
     reference, found = read(folder / "annotations.csv"), {}
-    with tempfile.TemporaryDirectory() as scratch, vc.Project.open(vc.run(folder, Path(scratch, "bird")).path) as project:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        vc.Project.open(vc.run(folder, Path(scratch, "bird")).path) as project,
+    ):
         vc.export(project.labeling("auto"), Path(scratch, "auto.csv"))
         found["unaided"] = errors(read(Path(scratch, "auto.csv")), reference)
         if guided:

@@ -60,6 +60,11 @@ class Segments:
     def time_order(self) -> Array:
         return np.lexsort((self.stop, self.start, self.recording))
 
+    def rows_by_recording(self) -> list[Array]:
+        """For each recording, its segments' rows in time order."""
+        order = self.time_order()
+        return np.split(order, np.searchsorted(self.recording[order], np.arange(1, len(self.recordings))))
+
     def spans(self) -> Iterator[Array]:
         """Groups of rows that lie close together in one recording, so that one read serves a group."""
         order = self.time_order()
@@ -91,3 +96,14 @@ class Segments:
         """Both have the same recordings."""
         pairs = (self.recording, other.recording), (self.start, other.start), (self.stop, other.stop)
         return Segments(self.recordings, *map(np.concatenate, pairs))
+
+
+def overlapping(a: Array, b: Array) -> tuple[Array, Array, Array]:
+    """For two (n, 2) arrays of edges on one axis: each overlapping pair's rows, and the length that they share."""
+    order = np.argsort(b[:, 0], kind="stable")
+    first = np.searchsorted(np.maximum.accumulate(b[order, 1]), a[:, 0], "right")
+    counts = np.maximum(np.searchsorted(b[order, 0], a[:, 1]) - first, 0)
+    i = np.repeat(np.arange(len(a)), counts)
+    j = order[first[i] + np.arange(len(i)) - (counts.cumsum() - counts)[i]]
+    common = np.minimum(a[i, 1], b[j, 1]) - np.maximum(a[i, 0], b[j, 0])
+    return i[common > 0], j[common > 0], common[common > 0]

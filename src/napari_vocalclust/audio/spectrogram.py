@@ -31,6 +31,11 @@ def decibels(power: Array) -> Array:
     return 10 * np.log10(np.maximum(power, SILENCE))
 
 
+def triangles(positions: Array, centres: Array) -> Array:
+    """A row of weights per centre, falling from 1 at the centre to 0 one unit away."""
+    return np.maximum(1 - abs(positions - centres[:, None]), 0).astype(np.float32)
+
+
 def display_band(rate: int) -> Band:
     """What to show until a run has chosen a band: birdsong's at ordinary rates, all frequencies for ultrasound."""
     return 0.0, rate / 2 if rate > 96_000 else min(rate / 2, 12_000.0)

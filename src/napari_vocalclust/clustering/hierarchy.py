@@ -19,7 +19,7 @@ STRANGERS = 500
 GAP = 5.0
 """The least distance between two types' centres, in standard deviations along the line that joins them."""
 WIDEST_GAP, ISLAND, ISLAND_WEIGHT = 9.0, 0.85, 12
-"""A wider gap, up to the first, makes up for distance by the second's power, once groups are large enough to show it."""
+"""A wider gap, up to the first, makes up for distance by the second's power, in groups large enough to show it."""
 SPREADS = 0.25, 0.5
 """A type's spread, as a share of the repertoire's. Tighter clusters are copies, and wider ones hold several types."""
 FEWEST = 3

@@ -1,6 +1,7 @@
 """The errors that users see, and the wording that messages share. A message names the cause and the next step."""
 
 from collections.abc import Collection, Iterable
+from itertools import chain, count
 from pathlib import Path
 
 
@@ -39,4 +40,4 @@ def listed(names: Iterable[object], most: int = 5) -> str:
 
 def first_free(name: str, taken: Collection[str], gap: str = " ") -> str:
     """`name`, or else the first of "name 2", "name 3" and so on that is not taken."""
-    return next(n for n in (name, *(f"{name}{gap}{i}" for i in range(2, len(taken) + 2))) if n not in taken)
+    return next(n for n in chain([name], (f"{name}{gap}{i}" for i in count(2))) if n not in taken)

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
 
@@ -19,7 +19,7 @@ def pair_segments(a: pd.DataFrame, b: pd.DataFrame, tolerance_s: float) -> tuple
     ours, theirs = _on_one_axis(a, b, MICROSECOND, reach)
     our_order, their_order = (np.lexsort(edges.T[::-1]) for edges in (ours, theirs))
     ours, theirs = ours[our_order], theirs[their_order]
-    row, column, _ = _overlapping(ours[:, :1] + [-reach, reach + 1], theirs[:, :1] + [0, 1])
+    row, column, _ = overlapping(ours[:, :1] + [-reach, reach + 1], theirs[:, :1] + [0, 1])
     close = abs(ours[row, 1] - theirs[column, 1]) <= reach
     candidates = sparse.csr_array((np.ones(close.sum()), (row[close], column[close])), (len(a), len(b)))
     partner = maximum_bipartite_matching(candidates, perm_type="column")
@@ -42,7 +42,7 @@ def overlay(a: pd.DataFrame, b: pd.DataFrame, bin_s: float) -> tuple[Array, Arra
 def counterparts(a: pd.DataFrame, b: pd.DataFrame) -> Array:
     """For each row of `a`, the row of `b` that covers most of it, or `SILENT` if silence does."""
     ours, theirs = _on_one_axis(a, b, MICROSECOND, 0)
-    i, j, common = _overlapping(ours, theirs)
+    i, j, common = overlapping(ours, theirs)
     silence, found = np.diff(ours).ravel() - np.bincount(i, common, len(a)), np.full(len(a), SILENT)
     best = np.flatnonzero(common >= silence[i])
     best = best[np.argsort(common[best], kind="stable")]
@@ -53,7 +53,7 @@ def counterparts(a: pd.DataFrame, b: pd.DataFrame) -> Array:
 def meetings(a: Segments, b: Segments) -> tuple[Array, Array, Array]:
     """The rows of pairs that share over half of the shorter one, and how much. Both have the same recordings."""
     origin = np.cumsum([0, *(recording.frames for recording in a.recordings)])
-    i, j, common = _overlapping(*(np.c_[side.start, side.stop] + origin[side.recording, None] for side in (a, b)))
+    i, j, common = overlapping(*(np.c_[side.start, side.stop] + origin[side.recording, None] for side in (a, b)))
     meet = 2 * common > np.minimum(a.length[i], b.length[j])
     return i[meet], j[meet], common[meet]
 
@@ -71,17 +71,6 @@ def same_sounds(a: Segments, b: Segments) -> tuple[Array, Array]:
     same = same[np.argsort(-share[same], kind="stable")]
     best = same[np.unique(i[same], return_index=True)[1]]
     return i[best], j[best]
-
-
-def _overlapping(a: Array, b: Array) -> tuple[Array, Array, Array]:
-    """For two (n, 2) arrays of edges on one axis: each overlapping pair's rows, and the length that they share."""
-    order = np.argsort(b[:, 0], kind="stable")
-    first = np.searchsorted(np.maximum.accumulate(b[order, 1]), a[:, 0], "right")
-    counts = np.maximum(np.searchsorted(b[order, 0], a[:, 1]) - first, 0)
-    i = np.repeat(np.arange(len(a)), counts)
-    j = order[first[i] + np.arange(len(i)) - (counts.cumsum() - counts)[i]]
-    common = np.minimum(a[i, 1], b[j, 1]) - np.maximum(a[i, 0], b[j, 0])
-    return i[common > 0], j[common > 0], common[common > 0]
 
 
 def _on_one_axis(a: pd.DataFrame, b: pd.DataFrame, step_s: float, gap: int) -> tuple[Array, Array]:

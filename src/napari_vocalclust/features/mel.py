@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_vocalclust.audio.band import BAND_RATIO, HEADROOM, Band
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import centred, peak_frequency, power_spectra
+from napari_vocalclust.audio.spectrogram import centred, peak_frequency, power_spectra, triangles
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.progress import Progress, in_threads
 
@@ -44,11 +44,6 @@ def choose_window_s(segments: Segments, band: Array) -> float:
 
 def shortest_window_s(band: Array) -> float:
     return CYCLES / float(band[1])
-
-
-def triangles(positions: Array, centres: Array) -> Array:
-    """A row of weights per centre, falling from 1 at the centre to 0 one unit away."""
-    return np.maximum(1 - abs(positions - centres[:, None]), 0).astype(np.float32)
 
 
 def mel_spectrograms(waves: list[Array], rate: int, band: Array, bands: int, window_s: float) -> list[Array]:

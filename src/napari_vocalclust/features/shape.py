@@ -11,9 +11,10 @@ from scipy import fft
 
 from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import triangles
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.progress import Progress
-from napari_vocalclust.features.mel import choose_band, choose_window_s, describe_spans, mel_spectrograms, triangles
+from napari_vocalclust.features.mel import choose_band, choose_window_s, describe_spans, mel_spectrograms
 from napari_vocalclust.settings import FeatureSettings
 
 BANDS = 48

@@ -6,11 +6,11 @@ import numpy as np
 import soxr
 
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import decibels
+from napari_vocalclust.audio.spectrogram import decibels, triangles
 from napari_vocalclust.audio.whisper import require_torch, whisper_log_mel
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, shortest_window_s, triangles
+from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, shortest_window_s
 from napari_vocalclust.settings import FeatureSettings
 
 RATE, STEP_S, COLUMNS = 32_000, 0.0025, 1000

@@ -39,7 +39,10 @@ def segment_blocks(
     blocks: Sequence[Sequence[Block]], settings: SegmentSettings, fitted: Fitted, progress: Progress
 ) -> list[Array]:
     return stream_bounds(
-        blocks, lambda block: curves(block, settings, fitted), lambda rows, at: _rules(at).find(rows, at, fitted), progress
+        blocks,
+        lambda block: curves(block, settings, fitted),
+        lambda rows, at: _rules(at).find(rows, at, fitted),
+        progress,
     )
 
 

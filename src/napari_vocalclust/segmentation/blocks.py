@@ -19,6 +19,8 @@ from napari_vocalclust.common.progress import Progress, in_threads
 
 BLOCK_FRAMES = 2**14
 STEPS_PER_WINDOW = 3
+POOLED = 2
+"""Frames in a column of the coarse spectrogram. No column lies across two blocks."""
 CHUNK_FRAMES = 512
 """Frames to transform at a time: few enough to stay in the processor's cache."""
 
@@ -92,8 +94,8 @@ def blocks_of(recording: Recording, scale: Scale) -> list[Block]:
             f"at a sample rate of {recording.rate} Hz it holds nothing from {scale.low_hz:g} to "
             f"{scale.high_hz:g} Hz; choose another species or band",
         )
-    seams = np.linspace(0, whole.last, ceil(whole.last / BLOCK_FRAMES) + 1).astype(int).tolist()
-    return [Block(recording, scale, first, last) for first, last in pairwise(seams)]
+    starts = np.linspace(0, whole.last // POOLED, ceil(whole.last / BLOCK_FRAMES), endpoint=False).astype(int) * POOLED
+    return [Block(recording, scale, first, last) for first, last in pairwise([*starts.tolist(), whole.last])]
 
 
 def measured(measure: Callable[[Block], T], blocks: Sequence[Block], step: str, progress: Progress) -> Iterator[T]:

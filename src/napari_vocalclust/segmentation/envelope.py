@@ -1,13 +1,13 @@
-"""How far each frame rises above the background."""
+"""How far each frame rises above the background: as a whole, and band by band."""
 
 from functools import lru_cache
 
 import numpy as np
 from scipy.ndimage import grey_opening, maximum_filter1d, median_filter, uniform_filter1d
 
-from napari_vocalclust.audio.spectrogram import SILENCE, decibels
+from napari_vocalclust.audio.spectrogram import SILENCE, decibels, triangles
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.segmentation.blocks import Block, lengths, runs_of
+from napari_vocalclust.segmentation.blocks import POOLED, Block, lengths, runs_of
 
 LONGEST_CALL = 2001
 """Frames. Whatever lasts longer without a pause is background."""
@@ -18,6 +18,8 @@ QUIET_SPREAD_DB = 6
 DYNAMIC_RANGE = 1e-8
 LEAST_GAIN = 0.1
 REMEMBERED_BLOCKS = 96
+BANDS, ROOT, KNEE = 32, 0.15, 0.3
+"""The coarse spectrogram: its bands, their compression, and where bands widen, as a share of the top."""
 
 
 def noise_spectrum(power: Array) -> Array:
@@ -62,11 +64,31 @@ def envelopes(power: Array, noise: Array) -> Array:
     return np.stack([level - drift, voice - drift], axis=1)
 
 
-@lru_cache(maxsize=REMEMBERED_BLOCKS)
 def block_envelopes(block: Block) -> Array:
-    """Remembered, so that fitting, running and previewing decode a block only once."""
+    return _heard(block)[0]
+
+
+def block_spectrogram(block: Block) -> tuple[Array, float]:
+    """(columns, BANDS), in which the background is about 1, and the background's variance."""
+    return _heard(block)[1:]
+
+
+@lru_cache(maxsize=REMEMBERED_BLOCKS)
+def _heard(block: Block) -> tuple[Array, Array, float]:
+    """Remembered, so that fitting, both passes and previewing decode a block only once."""
     power = block.power()
-    return envelopes(power, noise_spectrum(power))
+    noise, (low, high) = noise_spectrum(power), np.add(block.scale.band, KNEE * block.scale.high_hz)
+    places = (BANDS - 1) * np.log((block.frequencies + KNEE * block.scale.high_hz) / low) / np.log(high / low)
+    bank = triangles(places, np.arange(BANDS)).T
+    pooled = np.einsum("tpf->tf", power[: len(power) // POOLED * POOLED].reshape(-1, POOLED, len(noise)))
+    background = noise @ bank
+    ratios = np.divide(
+        pooled @ bank, POOLED * background, out=np.ones((len(pooled), BANDS), np.float32), where=background > 0
+    )
+    columns = np.maximum(ratios, LEAST_GAIN) ** ROOT
+    level = uniform_filter1d(columns.mean(axis=1), SMOOTHING)
+    variance = columns[level <= np.quantile(level, QUIET_SHARE)].var() if len(level) else 0
+    return envelopes(power, noise), columns.astype(np.float16), max(float(variance), 1e-3)
 
 
 def typical_levels(heard: Array) -> Array:

@@ -123,6 +123,7 @@ class Checkpoint:
         sequences = GenerationMixin.generate(
             self.model,
             input_features=torch.from_numpy(features).to(self.model.device),
+            attention_mask=torch.ones(len(features), self.columns, dtype=torch.long, device=self.model.device),
             decoder_input_ids=torch.tensor([prompt] * len(features), device=self.model.device),
             generation_config=search,
         )
