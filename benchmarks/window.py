@@ -117,7 +117,7 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
 
     rows.append(("close a lasso, at 20,000", median_ms(lasso), 100))
     rows.append(("relabel what it caught, saved to disk, at 20,000", median_ms(relabel, lasso), 100))
-    controller.labelings.use(controller.session.project.new_labeling("blank").name)
+    controller.labels.use_labeling(controller.session.project.new_labeling("blank").name)
     controller.review.guide()
 
     def answer(turn):

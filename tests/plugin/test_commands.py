@@ -55,17 +55,18 @@ def test_labelling_is_saved_at_once_and_each_gesture_is_one_step(controller, ses
 
 
 def test_a_gesture_with_nothing_selected_says_so(controller, session, labeling):
-    for target in (
-        "labels.new_cluster",
-        "clusters.merge",
-        "segments.join",
-        "labels.undo",
-        "review.skip",
-        "blobs.accept",
+    labels = controller.labels
+    for command in (
+        labels.new_cluster,
+        labels.undo,
+        controller.clusters.merge,
+        controller.segments.join,
+        controller.review.skip,
+        controller.blobs.accept,
     ):
         session.messages.say("")
-        controller.do(target)
-        assert session.messages.is_error, target
+        controller.do(command)
+        assert session.messages.is_error, command
     assert not labeling.can_undo
 
 
@@ -162,7 +163,7 @@ def test_reading_along_labels_and_moves_on(controller, session, labeling):
 
 def test_manual_sorting_and_extending(controller, session, labeling, answer):
     truth = labeling.labels()
-    controller.labelings.blank()
+    controller.labels.blank_labeling()
     answer("me")
     controller.review.sort()
     skipped = session.current
@@ -172,7 +173,7 @@ def test_manual_sorting_and_extending(controller, session, labeling, answer):
     assert session.labeling.labels()[skipped] == ""
     assert len(session.labeling.ids_in("")) == len(truth) - 70
     controller.labels.clear()
-    controller.labelings.extend("best")
+    controller.labels.extend("best")
     assert (session.labeling.labels() == truth).mean() > 0.9
     pd.testing.assert_series_equal(labeling.labels(), truth)
 
@@ -307,7 +308,7 @@ def test_napari_s_own_editing_and_removing_a_layer_lose_nothing(controller, sess
 
 
 def test_running_again_keeps_the_work_and_checked_recordings(controller, session, labeling):
-    controller.do("files.learn")
+    controller.do(controller.files.learn)
     assert "Checked" in session.messages.last
     session.select(controller.page.ids()[:1])
     controller.segments.delete()
@@ -384,7 +385,7 @@ def test_playing(controller, session, monkeypatch):
     segments.play(np.ones(640, np.float32), 320_000)
     assert played == pytest.approx([session.project.all_segments.duration_s[3], 0.02], abs=1e-3)
     device.query_devices = lambda kind: {}
-    controller.do("segments.play_page")
+    controller.do(controller.segments.play_page)
     assert "no sound device" in session.messages.last
 
 
@@ -398,16 +399,16 @@ def test_cluster_keys_follow_names_and_do_not_shift():
 
 @pytest.mark.parametrize("leaving", ["close", "save", "switch"])
 def test_the_guides_guesses_are_kept_however_one_leaves(controller, answer, tmp_path, leaving):
-    controller.do("labelings.blank")
+    controller.do(controller.labels.blank_labeling)
     answer("me")
-    controller.do("review.guide")
+    controller.do(controller.review.guide)
     for name in "abc":
-        controller.do("labels.assign", name)
+        controller.do(controller.labels.assign, name)
     path, shown = controller.session.project.path, controller.review.mode.guide.labels()
     if leaving == "save":
         [path] = controller.viewer.layers.save(str(tmp_path / "copy.vocalclust"))
     elif leaving == "switch":
-        controller.do("labelings.use", "auto")
+        controller.do(controller.labels.use_labeling, "auto")
     else:
         controller.close()
     with vc.Project.open(path) as project:
@@ -420,7 +421,7 @@ def test_run_reads_only_the_annotation_files_that_were_chosen(empty_controller, 
     for file in files:
         file.write_bytes("0.3\t0.5\tпесня\n".encode("cp1251"))
     empty_controller.session.messages.asked.connect(lambda question: question.then("cp1251"))
-    empty_controller.do("files.open", tmp_path / "bird")
-    empty_controller.do("files.import_labels", files[:2])
-    empty_controller.do("files.run")
+    empty_controller.do(empty_controller.files.open, tmp_path / "bird")
+    empty_controller.do(empty_controller.files.import_labels, files[:2])
+    empty_controller.do(empty_controller.files.run)
     assert empty_controller.session.labeling.labels().tolist() == ["песня"] * 2

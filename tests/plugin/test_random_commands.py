@@ -1,18 +1,40 @@
 """Whatever is pressed, in whatever order: no crash, the layers match the project, and undo restores it."""
 
+import re
+
 import numpy as np
 import pytest
 
-from napari_vocalclust.plugin.keys import COMMANDS
+from napari_vocalclust.plugin.keys import command_table
 from napari_vocalclust.project.table import to_table
 
 NAMES = ["1", "2", "a", "", "<b>x</b>", "1, 2"]
+REFUSALS = """
+Select some segments first
+Select (one segment to cut|two clusters to keep apart|at least \\d+ segments to look inside)
+The selected segments are in no cluster
+No cluster has the key
+Press M to merge the two clusters
+Nothing is suggested for the selection
+There is (nothing to (undo|redo)|no question to skip|no blob|a cluster '.*' already)
+No (segment is unassigned|pair of clusters is left|outlier is left)
+Open the Blobs step first
+Click inside a blob first
+Only segments (in the visible spectrogram|that follow each other)
+A (cluster needs a name|tag needs some text)
+Name the cluster to merge into
+""".strip().splitlines()
+"""How the messages begin with which a command may decline. Any other error is a fault."""
 
 
 def press_at_random(controller, seed, count, after_each):
     random, session, asked = np.random.default_rng(seed), controller.session, []
     session.messages.asked.connect(lambda question: asked.append(question))
-    targets = [target for target in COMMANDS if "play" not in target and target != "choose_color"]
+    keys = [
+        command.run for group in command_table(controller).values() for command in group if "Play" not in command.text
+    ]
+    errors = []
+    session.messages.said.connect(lambda: session.messages.is_error and errors.append(session.messages.last))
 
     def some_ids():
         return random.choice(session.labeling.ids(with_rejected=True), random.choice([1, 1, 2, 40]))
@@ -23,10 +45,10 @@ def press_at_random(controller, seed, count, after_each):
 
     commands = [
         lambda: session.select(some_ids()),
-        lambda: controller.do("labels.assign_by_key", random.choice(list("12345AB"))),
+        lambda: controller.do(controller.labels.assign_by_key, random.choice(list("12345AB"))),
         lambda: controller.blobs.hide() if controller.blobs.is_shown else controller.blobs.show(),
         lambda: controller.lasso.clicked.emit(session.project.results.points[some_ids()[0]], ()),
-        lambda: controller.do("labels.filter", random.choice(["", "", *session.labeling.tags_in_use()])),
+        lambda: controller.do(controller.labels.filter, random.choice(["", "", *session.labeling.tags_in_use()])),
         lambda: session.set_coloring(str(random.choice(session.colorings))),
         lasso,
     ]
@@ -34,10 +56,13 @@ def press_at_random(controller, seed, count, after_each):
         if random.random() < 0.3:
             commands[random.integers(len(commands))]()
         else:
-            controller.do(random.choice(targets))
+            controller.do(keys[random.integers(len(keys))])
         while asked:
-            with session.messages.reporting():
-                asked.pop().then(str(random.choice(NAMES)))
+            question, name = asked.pop(), str(random.choice(NAMES))
+            if question.prompt.startswith("Uncertain"):  # it declines a cluster that does not exist
+                name = ", ".join(choice for choice in question.choices[:2] if "," not in choice)
+            controller.do(question.then, name)
+        assert [error for error in errors if not re.match("|".join(REFUSALS), error)] == []
         after_each()
 
 

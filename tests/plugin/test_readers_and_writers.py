@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from operator import attrgetter
 from pathlib import Path
 
 import npe2
@@ -18,7 +17,7 @@ from napari_vocalclust.audio.finding import SUFFIXES
 from napari_vocalclust.formats.reading import read_annotations
 from napari_vocalclust.formats.registry import FORMATS, READ_SUFFIXES
 from napari_vocalclust.plugin import readers, writers
-from napari_vocalclust.plugin.keys import COMMANDS, key_tables
+from napari_vocalclust.plugin.keys import command_table
 
 PLUGIN = "napari-vocalclust"
 ROOT = Path(__file__).parents[2]
@@ -123,7 +122,13 @@ def test_asking_a_reader_or_writer_loads_nothing_heavy():
     assert not {"torch", "umap", "qtpy", "pandas"} & set(loaded)
 
 
-def test_the_key_table_is_documented_and_every_command_exists(empty_controller):
-    assert key_tables() in (ROOT / "docs" / "keys.md").read_text("utf-8")
-    assert len({command.key for command in COMMANDS.values()}) == len(COMMANDS)
-    assert all(callable(attrgetter(target)(empty_controller)) for target in COMMANDS)
+def test_the_key_table_is_documented_and_no_key_is_used_twice(empty_controller):
+    table = command_table(empty_controller)
+    markdown = "\n".join(
+        f"## {title}\n\n| Key | Button | What it does |\n|---|---|---|\n"
+        + "".join(f"| `{command.key}` | {command.text} | {command.help} |\n" for command in commands)
+        for title, commands in table.items()
+    )
+    assert markdown in (ROOT / "docs" / "keys.md").read_text("utf-8"), f"Paste this into docs/keys.md:\n{markdown}"
+    keys = [command.key for commands in table.values() for command in commands]
+    assert len(set(keys)) == len(keys)

@@ -12,7 +12,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMessageBox, QPushButton, QToolButton
 
 import napari_vocalclust as vc
-from napari_vocalclust.plugin.keys import COMMANDS
+from napari_vocalclust.plugin.keys import command_table
 from napari_vocalclust.plugin.widgets.clusters import NAME, PROOFREAD
 from napari_vocalclust.plugin.widgets.panel import STEPS
 from napari_vocalclust.plugin.window import Workbench, open_window
@@ -81,8 +81,9 @@ def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
     for title in STEPS:
         window.panel.unfold(title)
     tips = {button.toolTip() for button in window.main.findChildren(QToolButton)}
-    assert [target for target, action in window.actions.by_target.items() if action.toolTip() not in tips] == []
+    assert [action.text() for action in window.actions.by_command.values() if action.toolTip() not in tips] == []
 
+    commands = [command for group in command_table(window.controller).values() for command in group]
     ours = set(window.actions.findChildren(QAction))
     theirs = {
         key.toString()
@@ -90,14 +91,15 @@ def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
         if action not in ours
         for key in action.shortcuts()
     }
-    assert theirs & {QKeySequence(command.key).toString() for command in COMMANDS.values()} == set()
+    assert theirs & {QKeySequence(command.key).toString() for command in commands} == set()
 
     done = []
-    monkeypatch.setattr(window.controller, "do", lambda *call: done.append(call))
+    monkeypatch.setattr(window.controller, "do", done.append)
     for view in (window.canvas, window.spectrogram.canvas):
         view.setFocus()
-        user.press(*(command.key for command in COMMANDS.values()), "3", "Shift+B")
-        assert done == [*zip(COMMANDS), ("labels.assign_by_key", "3"), ("labels.assign_by_key", "B")]
+        user.press(*(command.key for command in commands), "3", "Shift+B")
+        assert done[:-2] == [command.run for command in commands]
+        assert [call.args for call in done[-2:]] == [("3",), ("B",)]
         done.clear()
     window.viewer.add_points([[0, 0]], name="someone else's")
     user.press("N", "3")
@@ -145,7 +147,7 @@ def test_the_gallery_and_the_table(window, user, qtbot):
     assert session.labeling.clusters[1].color == "#123456"
     click_table(2, NAME, CTRL)
     count = len(session.labeling.clusters)
-    window.controller.do("clusters.merge")
+    window.controller.do(window.controller.clusters.merge)
     assert table.model().rowCount() == count - 1
 
 
@@ -195,7 +197,7 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
     found = session.project.segments().reset_index().sort_values("onset_s")
     truth = pd.merge_asof(found, truth.sort_values("onset_s"), on="onset_s", by="file", direction="nearest")
     truth = truth.set_index("segment")["label"].replace("call", "z").sort_index()
-    window.controller.do("labelings.blank")
+    window.controller.do(window.controller.labels.blank_labeling)
     user.type_in("me")
     user.press("G")
     assert window.gallery.overview.isVisible()
@@ -286,8 +288,8 @@ def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):
     second = Workbench.of(other).controller
     assert "read-only" in other.title
     assert "read-only" not in window.viewer.title
-    second.do("clusters.next")
-    second.do("labels.reject")
+    second.do(second.clusters.next)
+    second.do(second.labels.reject)
     assert "read-only" in second.session.messages.last
     with vc.Project.open(project_path) as project:
         assert not project.labeling().can_undo
@@ -338,7 +340,7 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     qtbot.waitUntil(lambda: not dock.isFloating())
 
     viewer.window.remove_dock_widget(window.gallery)
-    window.controller.do("clusters.next")
+    window.controller.do(window.controller.clusters.next)
     viewer.window.add_plugin_dock_widget(PLUGIN, "Workbench")
     qtbot.waitUntil(lambda: window.gallery.isVisible() and window.panel.isVisible())
     assert len(window.main.tabifiedDockWidgets(window.panel.parent().parent())) == 2
@@ -351,7 +353,7 @@ def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_vie
 
 
 def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path, monkeypatch):
-    window.controller.do("labelings.blank")
+    window.controller.do(window.controller.labels.blank_labeling)
     user.type_in("me")
     user.press("G", "Shift+A", "Shift+B")
     with monkeypatch.context() as patch:  # closing for good is left to the fixture

@@ -64,9 +64,9 @@ def test_the_worker_needs_no_main_guard_and_ends_with_a_parent_that_crashes(tmp_
 
 def test_cancel_leaves_no_drawn_segment_without_a_point(project_path):
     controller = Controller(ViewerModel())
-    controller.do("files.open", project_path)
-    controller.do("files.cluster")
-    controller.do("segments.draw", 100, 2000)
+    controller.do(controller.files.open, project_path)
+    controller.do(controller.files.cluster)
+    controller.do(controller.segments.draw, 100, 2000)
     controller.session.jobs.cancel()
     controller.session.jobs.wait()
     assert np.isfinite(controller.session.points[controller.session.labeling.ids()]).all()

@@ -1,8 +1,8 @@
 """Everything that one viewer needs to curate a project, short of Qt: state, commands and layers, wired together."""
 
+from collections.abc import Callable
 from functools import partial
-from operator import attrgetter
-from typing import Any
+from typing import Any, ParamSpec
 
 from napari.components import ViewerModel
 from napari.layers import Layer
@@ -11,7 +11,7 @@ from psygnal import Signal
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.plugin.commands.clusters import ClusterCommands
 from napari_vocalclust.plugin.commands.files import FileCommands
-from napari_vocalclust.plugin.commands.labels import LabelCommands, LabelingCommands
+from napari_vocalclust.plugin.commands.labels import LabelCommands
 from napari_vocalclust.plugin.commands.segments import SegmentCommands
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
@@ -24,12 +24,12 @@ from napari_vocalclust.plugin.review_modes import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.project import Project
 
+P = ParamSpec("P")
+
 
 class Controller:
     switched = Signal()
     """A tool or a mode was turned on or off."""
-    color_wanted = Signal(str)
-    """With the name of the cluster."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         data.draw_shapes_without_compiling()
@@ -40,7 +40,6 @@ class Controller:
         self.labels = LabelCommands(session, self.gallery, self.review)
         self.clusters = ClusterCommands(session, self.gallery, self.review)
         self.segments = SegmentCommands(session, self.page)
-        self.labelings = LabelingCommands(session, self.gallery)
         self.files = FileCommands(session, self.page, self.open_project)
         self.blobs = Blobs(viewer, session, self.gallery)
         self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments)
@@ -51,22 +50,16 @@ class Controller:
         self._project: Project | None = None
         session.opened.connect(self._on_opened)
         session.changed.connect(self._label_layers)
-        for signal in (
-            self.review.changed,
-            self.segments.tool_changed,
-            self.page.turned,
-            session.changed,
-            session.restyled,
-        ):
+        for signal in (self.review.changed, self.page.turned, session.changed, session.restyled):
             signal.connect(self._tell_switched)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removed.connect(self._on_removed, position="last")
         viewer.layers.selection.events.active.connect(self._tell_switched)
 
-    def do(self, target: str, *args: Any) -> None:
-        """Run a command of `keys.COMMANDS`, or any other gesture, and show its error if it has one."""
+    def do(self, command: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        """Run a command for a key, a button or the mouse, and show its error if it has one."""
         with self.session.messages.reporting():
-            attrgetter(target)(self)(*args)
+            command(*args, **kwargs)
 
     def close(self) -> None:
         """For good. The views are not told, as their widgets may be gone."""
@@ -195,9 +188,6 @@ class Controller:
         elif any(layer.metadata.get(data.ROLE) == data.RECORDING for layer in self.viewer.layers):
             camera = self.viewer.scene.camera  # the whole of a long recording would be thinner than a pixel
             camera.center, camera.zoom = (0, data.ROWS / 2, self.viewer.canvas.size[1] / 2), 1
-
-    def choose_color(self) -> None:
-        self.color_wanted.emit(self.clusters.selected_names()[0])
 
     def _tool(self) -> str:
         active = self.viewer.layers.selection.active

@@ -1,136 +1,146 @@
 """The one table of commands. Shortcuts, buttons, tooltips and docs/keys.md all follow it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+from napari_vocalclust.plugin.controller import Controller
 
 
 class Command(NamedTuple):
-    target: str
-    """The method of `Controller` that does it."""
+    run: Callable[[], object]
     key: str
     text: str
     help: str
-    is_on: str = ""
-    """For a switch, the attribute of `Controller` that tells its state."""
+    is_on: Callable[[], bool] | None = None
+    """For a switch, its state."""
 
 
-GROUPS = {
-    "Select and look": [
-        Command("use_lasso", "L", "Lasso", "Drag to lasso points; Shift adds and Ctrl takes away", "is_lassoing"),
-        Command("use_pan", "Z", "Pan", "Drag to move the embedding", "is_panning"),
-        Command("fit", "Home", "Fit", "Show the whole embedding"),
-        Command(
-            "clusters.look_inside",
-            "I",
-            "Look inside",
-            "Embed the selection on its own, or come back",
-            "clusters.is_inside",
-        ),
-        Command("labels.select_all", "Ctrl+A", "Select all", "Select everything in the gallery"),
-        Command("labels.clear", "Esc", "Deselect", "Select nothing, stop being asked, and show all clusters"),
-        Command("clusters.previous", "Up", "Previous cluster", "Show the previous cluster"),
-        Command("clusters.next", "Down", "Next cluster", "Show the next cluster"),
-        Command("review.previous_segment", "Left", "Previous", "Read along: the previous segment"),
-        Command(
-            "review.next_segment",
-            "Right",
-            "Next",
-            "Read along: the next segment; a cluster's key then labels it and moves on",
-        ),
-        Command("segments.play", "Space", "Play", "Play the segment, slowed if it is ultrasound"),
-        Command("segments.play_page", "Shift+Space", "Play page", "Play the visible stretch"),
-    ],
-    "Label the selection": [
-        Command("labels.new_cluster", "N", "New cluster", "Put it in a new cluster"),
-        Command("labels.assign_by_name", "A", "Put in…", "Put it in a cluster, old or new, by name"),
-        Command("labels.unassign", "U", "Unassign", "Take it out of its cluster"),
-        Command("labels.reject", "X", "Reject", "Mark it as not a vocalization, or restore it"),
-        Command("labels.tag_beginning", "B", "Trunc. start", "Tag it as truncated at the beginning, or remove the tag"),
-        Command("labels.tag_end", "E", "Trunc. end", "Tag it as truncated at the end, or remove the tag"),
-        Command(
-            "labels.tag_uncertain",
-            "Q",
-            "Uncertain…",
-            "Tag it as uncertain, with its candidate clusters, or remove the tag",
-        ),
-        Command("labels.tag_freely", "T", "Tag…", "Add or remove any tag"),
-        Command("labels.undo", "Ctrl+Z", "Undo", "Take back the last edit, also after reopening"),
-        Command("labels.redo", "Ctrl+Shift+Z", "Redo", "Make the undone edit again"),
-    ],
-    "Change the selection's clusters": [
-        Command(
-            "clusters.proofread",
-            "Return",
-            "Proofread, next",
-            "Mark the gallery's cluster as proofread, and show the next",
-        ),
-        Command("clusters.rename", "F2", "Rename…", "Rename the cluster"),
-        Command("choose_color", "C", "Colour…", "Choose the cluster's colour"),
-        Command("clusters.merge", "M", "Merge", "Merge the clusters; each segment keeps its former one as a tag"),
-        Command(
-            "clusters.split", "S", "Split", "Split the selection off its cluster; a whole cluster is clustered again"
-        ),
-        Command("clusters.dissolve", "D", "Dissolve", "Leave the clusters' segments unassigned"),
-        Command("clusters.hide", "H", "Hide", "Hide the clusters in the embedding, or show them"),
-    ],
-    "Be asked": [
-        Command(
-            "review.guide",
-            "G",
-            "Guide me",
-            "Answer the questions that teach most; stopping keeps the guesses",
-            "review.is_guiding",
-        ),
-        Command("review.sort", "W", "Sort by hand", "Sort the unassigned segments one at a time", "review.is_sorting"),
-        Command(
-            "review.review_merges",
-            "R",
-            "Review similar pairs",
-            "Step through the most similar clusters",
-            "review.is_reviewing",
-        ),
-        Command("clusters.keep_apart", "K", "Keep apart", "The two clusters are different types"),
-        Command("review.next_outlier", "O", "Next outlier", "Go to the next outlier"),
-        Command("labels.accept_suggestion", "Y", "Agree", "Accept the suggested cluster"),
-        Command("review.skip", ".", "Skip", "Leave this question unanswered"),
-    ],
-    "Blobs": [
-        Command("blobs.accept", "P", "Accept blob", "Make the clicked blob a cluster"),
-        Command("blobs.grow", "Ctrl+Up", "Grow blob", "Grow the clicked blob until just before it touches another"),
-        Command("blobs.accept_all", "Ctrl+Return", "Accept all", "Make every blob a cluster"),
-    ],
-    "Spectrogram": [
-        Command(
-            "segments.toggle_editing",
-            "V",
-            "Edit edges",
-            "Drag an edge to resize a segment, or elsewhere to draw one",
-            "segments.is_editing",
-        ),
-        Command("segments.split", "/", "Cut", "Cut the segment in two at the mouse, or else where it is quietest"),
-        Command("segments.join", "J", "Join", "Join the selected segments, or one to the next"),
-        Command("segments.delete", "Ctrl+X", "Delete", "Delete the selected segments' rectangles"),
-        Command(
-            "segments.toggle_checked",
-            "F",
-            "Checked",
-            "This recording's boundaries are right: learn from it, and never change it",
-            "segments.is_checked",
-        ),
-        Command("page.back", "PgUp", "Page back", "The page before"),
-        Command("page.forward", "PgDown", "Page on", "The page after"),
-        Command("page.previous_recording", "Ctrl+PgUp", "Previous recording", "The recording before"),
-        Command("page.next_recording", "Ctrl+PgDown", "Next recording", "The recording after"),
-        Command("page.zoom_in", "+", "Zoom in", "Show less time; so does the wheel with Ctrl"),
-        Command("page.zoom_out", "-", "Zoom out", "Show more time"),
-    ],
-}
-COMMANDS = {command.target: command for commands in GROUPS.values() for command in commands}
-
-
-def key_tables() -> str:
-    """The commands as Markdown."""
-    return "\n".join(
-        f"## {title}\n\n| Key | Button | What it does |\n|---|---|---|\n"
-        + "".join(f"| `{command.key}` | {command.text} | {command.help} |\n" for command in commands)
-        for title, commands in GROUPS.items()
-    )
+def command_table(controller: Controller) -> dict[str, list[Command]]:
+    """By the heading that each group has in the manual."""
+    labels, clusters, segments = controller.labels, controller.clusters, controller.segments
+    review, blobs, page = controller.review, controller.blobs, controller.page
+    return {
+        "Select and look": [
+            Command(
+                controller.use_lasso,
+                "L",
+                "Lasso",
+                "Drag to lasso points; Shift adds and Ctrl takes away",
+                lambda: controller.is_lassoing,
+            ),
+            Command(controller.use_pan, "Z", "Pan", "Drag to move the embedding", lambda: controller.is_panning),
+            Command(controller.fit, "Home", "Fit", "Show the whole embedding"),
+            Command(
+                clusters.look_inside,
+                "I",
+                "Look inside",
+                "Embed the selection on its own, or come back",
+                lambda: clusters.is_inside,
+            ),
+            Command(labels.select_all, "Ctrl+A", "Select all", "Select everything in the gallery"),
+            Command(labels.clear, "Esc", "Deselect", "Select nothing, stop being asked, and show all clusters"),
+            Command(clusters.previous, "Up", "Previous cluster", "Show the previous cluster"),
+            Command(clusters.next, "Down", "Next cluster", "Show the next cluster"),
+            Command(review.previous_segment, "Left", "Previous", "Read along: the previous segment"),
+            Command(
+                review.next_segment,
+                "Right",
+                "Next",
+                "Read along: the next segment; a cluster's key then labels it and moves on",
+            ),
+            Command(segments.play, "Space", "Play", "Play the segment, slowed if it is ultrasound"),
+            Command(segments.play_page, "Shift+Space", "Play page", "Play the visible stretch"),
+        ],
+        "Label the selection": [
+            Command(labels.new_cluster, "N", "New cluster", "Put it in a new cluster"),
+            Command(labels.assign_by_name, "A", "Put in…", "Put it in a cluster, old or new, by name"),
+            Command(labels.unassign, "U", "Unassign", "Take it out of its cluster"),
+            Command(labels.reject, "X", "Reject", "Mark it as not a vocalization, or restore it"),
+            Command(
+                labels.tag_beginning, "B", "Trunc. start", "Tag it as truncated at the beginning, or remove the tag"
+            ),
+            Command(labels.tag_end, "E", "Trunc. end", "Tag it as truncated at the end, or remove the tag"),
+            Command(
+                labels.tag_uncertain,
+                "Q",
+                "Uncertain…",
+                "Tag it as uncertain, with its candidate clusters, or remove the tag",
+            ),
+            Command(labels.tag_freely, "T", "Tag…", "Add or remove any tag"),
+            Command(labels.undo, "Ctrl+Z", "Undo", "Take back the last edit, also after reopening"),
+            Command(labels.redo, "Ctrl+Shift+Z", "Redo", "Make the undone edit again"),
+        ],
+        "Change the selection's clusters": [
+            Command(
+                clusters.proofread,
+                "Return",
+                "Proofread, next",
+                "Mark the gallery's cluster as proofread, and show the next",
+            ),
+            Command(clusters.rename, "F2", "Rename…", "Rename the cluster"),
+            Command(clusters.choose_color, "C", "Colour…", "Choose the cluster's colour"),
+            Command(clusters.merge, "M", "Merge", "Merge the clusters; each segment keeps its former one as a tag"),
+            Command(
+                clusters.split, "S", "Split", "Split the selection off its cluster; a whole cluster is clustered again"
+            ),
+            Command(clusters.dissolve, "D", "Dissolve", "Leave the clusters' segments unassigned"),
+            Command(clusters.hide, "H", "Hide", "Hide the clusters in the embedding, or show them"),
+        ],
+        "Be asked": [
+            Command(
+                review.guide,
+                "G",
+                "Guide me",
+                "Answer the questions that teach most; stopping keeps the guesses",
+                lambda: review.is_guiding,
+            ),
+            Command(
+                review.sort,
+                "W",
+                "Sort by hand",
+                "Sort the unassigned segments one at a time",
+                lambda: review.is_sorting,
+            ),
+            Command(
+                review.review_merges,
+                "R",
+                "Review similar pairs",
+                "Step through the most similar clusters",
+                lambda: review.is_reviewing,
+            ),
+            Command(clusters.keep_apart, "K", "Keep apart", "The two clusters are different types"),
+            Command(review.next_outlier, "O", "Next outlier", "Go to the next outlier"),
+            Command(labels.accept_suggestion, "Y", "Agree", "Accept the suggested cluster"),
+            Command(review.skip, ".", "Skip", "Leave this question unanswered"),
+        ],
+        "Blobs": [
+            Command(blobs.accept, "P", "Accept blob", "Make the clicked blob a cluster"),
+            Command(blobs.grow, "Ctrl+Up", "Grow blob", "Grow the clicked blob until just before it touches another"),
+            Command(blobs.accept_all, "Ctrl+Return", "Accept all", "Make every blob a cluster"),
+        ],
+        "Spectrogram": [
+            Command(
+                segments.toggle_editing,
+                "V",
+                "Edit edges",
+                "Drag an edge to resize a segment, or elsewhere to draw one",
+                lambda: segments.is_editing,
+            ),
+            Command(segments.split, "/", "Cut", "Cut the segment in two at the mouse, or else where it is quietest"),
+            Command(segments.join, "J", "Join", "Join the selected segments, or one to the next"),
+            Command(segments.delete, "Ctrl+X", "Delete", "Delete the selected segments' rectangles"),
+            Command(
+                segments.toggle_checked,
+                "F",
+                "Checked",
+                "This recording's boundaries are right: learn from it, and never change it",
+                lambda: segments.is_checked,
+            ),
+            Command(page.back, "PgUp", "Page back", "The page before"),
+            Command(page.forward, "PgDown", "Page on", "The page after"),
+            Command(page.previous_recording, "Ctrl+PgUp", "Previous recording", "The recording before"),
+            Command(page.next_recording, "Ctrl+PgDown", "Next recording", "The recording after"),
+            Command(page.zoom_in, "+", "Zoom in", "Show less time; so does the wheel with Ctrl"),
+            Command(page.zoom_out, "-", "Zoom out", "Show more time"),
+        ],
+    }

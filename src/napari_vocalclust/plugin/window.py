@@ -201,7 +201,7 @@ def open_window(path: Path | None) -> Workbench:
     workbench = Workbench.of(viewer)
     workbench.show()
     if path is not None:
-        workbench.controller.do("files.open", path)
+        workbench.controller.do(workbench.controller.files.open, path)
     return workbench
 
 

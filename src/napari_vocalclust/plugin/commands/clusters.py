@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from psygnal import Signal
 
 from napari_vocalclust.clustering.embedding import FEWEST_FOR_UMAP
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -16,6 +17,9 @@ from napari_vocalclust.workflow.regroup import split_cluster
 
 
 class ClusterCommands:
+    color_wanted = Signal(str)
+    """With the name of the cluster."""
+
     def __init__(self, session: Session, gallery: GalleryContents, review: ReviewModes) -> None:
         self._session, self._gallery, self._review = session, gallery, review
 
@@ -65,6 +69,9 @@ class ClusterCommands:
     def rename(self) -> None:
         name = self._in_gallery() or self.selected_names()[0]
         self._session.messages.ask(f"New name for {name}:", partial(self._rename, name), text=name)
+
+    def choose_color(self) -> None:
+        self.color_wanted.emit(self.selected_names()[0])
 
     def merge(self) -> None:
         mode, labeling = self._review.mode, self._session.labeling

@@ -12,7 +12,6 @@ from napari_vocalclust.plugin.review_modes import GuidedLabelling, MergeReview, 
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.workflow.extend import extend_labels
-from napari_vocalclust.workflow.regroup import set_cluster_count
 
 
 class LabelCommands:
@@ -113,6 +112,39 @@ class LabelCommands:
         self._review.stop()
         self._session.select(NO_IDS)
 
+    def use_labeling(self, name: str) -> None:
+        self._session.use(self._session.project.labeling(name))
+
+    def blank_labeling(self) -> None:
+        project = self._session.project
+        self._session.messages.ask(
+            "Name of the blank labeling, say your own:", lambda name: self._session.use(project.new_labeling(name))
+        )
+
+    def copy_labeling(self) -> None:
+        project, old = self._session.project, self._session.labeling.name
+        self._session.messages.ask(
+            f"Name of the copy of {old}:", lambda name: self._session.use(project.new_labeling(name, copy_of=old))
+        )
+
+    def rename_labeling(self) -> None:
+        project, old = self._session.project, self._session.labeling.name
+        self._session.messages.ask(
+            "New name of the labeling:", lambda name: project.rename_labeling(old, name), text=old
+        )
+
+    def extend(self, method: str) -> None:
+        """Label the unassigned segments, and show those that are unlike anything labelled."""
+        session, ids = self._session, self._session.labeling.ids_in("")
+        if not len(ids):
+            raise VocalclustError("No segment is unassigned, so there is nothing to extend the labels to.")
+        with session.jobs.here() as progress:
+            extend_labels(session.labeling, method, progress)
+        unfamiliar = ids[session.labeling.have_tag(ids, tags.UNFAMILIAR)]
+        if len(unfamiliar):
+            self._gallery.pick(unfamiliar, "Unfamiliar")
+        session.messages.say(f"{counted(len(ids))} labelled; {len(unfamiliar):,} unlike anything known.")
+
     def _travel(self, undoing: bool) -> None:
         labeling, edits = self._session.labeling, list[Edited]()
         listener = labeling.project.edited.connect(lambda edited: edits.append(edited))
@@ -136,44 +168,3 @@ class LabelCommands:
 
     def _cluster_names(self) -> list[str]:
         return [cluster.name for cluster in self._session.labeling.clusters.values()]
-
-
-class LabelingCommands:
-    def __init__(self, session: Session, gallery: GalleryContents) -> None:
-        self._session, self._gallery = session, gallery
-
-    def use(self, name: str) -> None:
-        self._session.use(self._session.project.labeling(name))
-
-    def blank(self) -> None:
-        project = self._session.project
-        self._session.messages.ask(
-            "Name of the blank labeling, say your own:", lambda name: self._session.use(project.new_labeling(name))
-        )
-
-    def copy(self) -> None:
-        project, old = self._session.project, self._session.labeling.name
-        self._session.messages.ask(
-            f"Name of the copy of {old}:", lambda name: self._session.use(project.new_labeling(name, copy_of=old))
-        )
-
-    def rename(self) -> None:
-        project, old = self._session.project, self._session.labeling.name
-        self._session.messages.ask(
-            "New name of the labeling:", lambda name: project.rename_labeling(old, name), text=old
-        )
-
-    def set_cluster_count(self, count: int) -> None:
-        set_cluster_count(self._session.labeling, count)
-
-    def extend(self, method: str) -> None:
-        """Label the unassigned segments, and show those that are unlike anything labelled."""
-        session, ids = self._session, self._session.labeling.ids_in("")
-        if not len(ids):
-            raise VocalclustError("No segment is unassigned, so there is nothing to extend the labels to.")
-        with session.jobs.here() as progress:
-            extend_labels(session.labeling, method, progress)
-        unfamiliar = ids[session.labeling.have_tag(ids, tags.UNFAMILIAR)]
-        if len(unfamiliar):
-            self._gallery.pick(unfamiliar, "Unfamiliar")
-        session.messages.say(f"{counted(len(ids))} labelled; {len(unfamiliar):,} unlike anything known.")

@@ -2,7 +2,6 @@
 
 import numpy as np
 import soxr
-from psygnal import Signal
 
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
@@ -18,8 +17,6 @@ TAIL_S = 0.1
 
 
 class SegmentCommands:
-    tool_changed = Signal()
-
     def __init__(self, session: Session, page: Page) -> None:
         self._session, self._page = session, page
         self.is_editing = False
@@ -27,7 +24,6 @@ class SegmentCommands:
 
     def toggle_editing(self) -> None:
         self.is_editing = not self.is_editing
-        self.tool_changed.emit()
 
     def draw(self, start: int, stop: int) -> None:
         self._session.select(boundaries.draw_segment(self._session.labeling, self._page.index, start, stop))

@@ -106,15 +106,13 @@ class ClusterTable(QWidget):
     def __init__(self, controller: Controller, actions: Actions) -> None:
         super().__init__()
         self._controller, self._session = controller, controller.session
+        labels, clusters = controller.labels, controller.clusters
         self.labelings = Chooser("The labeling: each person or method has one, with its own undo history", 6)
-        self.labelings.textActivated.connect(partial(controller.do, "labelings.use"))
+        self.labelings.textActivated.connect(lambda name: controller.do(labels.use_labeling, name))
         new, menu = QPushButton("New"), QMenu(self)
-        for text, method in (
-            ("Blank labeling…", "blank"),
-            ("Copy of this one…", "copy"),
-            ("Rename this one…", "rename"),
-        ):
-            menu.addAction(text, partial(controller.do, f"labelings.{method}"))
+        menu.addAction("Blank labeling…", partial(controller.do, labels.blank_labeling))
+        menu.addAction("Copy of this one…", partial(controller.do, labels.copy_labeling))
+        menu.addAction("Rename this one…", partial(controller.do, labels.rename_labeling))
         new.setMenu(menu)
         new.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.model, self.table, self.summary = _Model(), _Table(self), PlainLabel(wrap=False)
@@ -123,39 +121,45 @@ class ClusterTable(QWidget):
         self.table.horizontalHeader().setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
         self.table.doubleClicked.connect(self._edit)
         changes = (
-            "clusters.rename",
-            "choose_color",
-            *(f"clusters.{name}" for name in ("merge", "split", "dissolve", "hide")),
+            clusters.rename,
+            clusters.choose_color,
+            clusters.merge,
+            clusters.split,
+            clusters.dissolve,
+            clusters.hide,
         )
         layout = QVBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 2)
         layout.setSpacing(3)
         top = row(self.labelings, new, stretch=self.labelings)
-        for widget in (top, self.table, self.summary, actions.grid(1, "clusters.proofread"), actions.grid(2, *changes)):
+        for widget in (top, self.table, self.summary, actions.grid(1, clusters.proofread), actions.grid(2, *changes)):
             layout.addWidget(widget)
         controller.session.opened.connect(self._refresh)
         controller.session.changed.connect(self._refresh)
         controller.session.selected.connect(self._highlight)
-        controller.color_wanted.connect(self._choose_color)
+        clusters.color_wanted.connect(self._choose_color)
         self._refresh()
 
     def take_click(self, index: QModelIndex) -> None:
         rows = [self.model.rows[selected.row()] for selected in self.table.selectionModel().selectedRows()]
         if index.isValid() and index.column() == PROOFREAD and (clicked := self.model.rows[index.row()]).id >= 0:
-            self._controller.do("session.labeling.mark_proofread", clicked.cluster.name, not clicked.cluster.proofread)
+            self._controller.do(
+                self._session.labeling.mark_proofread, clicked.cluster.name, not clicked.cluster.proofread
+            )
         elif rows:
             names = ["" if row.id == UNASSIGNED else row.cluster.name for row in rows if row.id != REJECTED]
-            self._controller.do("clusters.show", names, len(names) < len(rows))
+            self._controller.do(self._controller.clusters.show, names, len(names) < len(rows))
 
     def _edit(self, index: QModelIndex) -> None:
         if self.model.rows[index.row()].id >= 0 and index.column() in (KEY, NAME):
-            self._controller.do("choose_color" if index.column() == KEY else "clusters.rename")
+            clusters = self._controller.clusters
+            self._controller.do(clusters.choose_color if index.column() == KEY else clusters.rename)
 
     def _choose_color(self, name: str) -> None:
         labeling = self._session.labeling
         dialog = QColorDialog(QColor(labeling.clusters[labeling.cluster_id(name)].color), self)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.colorSelected.connect(lambda color: self._controller.do("session.labeling.recolor", name, color.name()))
+        dialog.colorSelected.connect(lambda color: self._controller.do(labeling.recolor, name, color.name()))
         dialog.open()
 
     def _refresh(self) -> None:

@@ -71,13 +71,15 @@ class CompareStep(Step):
             "Report…": (self._report, "One web page on every labeling"),
             "Study…": (self._study, "The paper's table and box plots, from one project for each animal"),
         }
-        self.buttons = {text: button(text, partial(self._do, action), help) for text, (action, help) in actions.items()}
+        self.buttons = {
+            text: button(text, partial(self.controller.do, action), help) for text, (action, help) in actions.items()
+        }
         for first in range(0, len(actions), 3):
             self.add(row(*list(self.buttons.values())[first : first + 3]))
         self.ticks.toggled.connect(self.refresh)
         self.ignoring.toggled.connect(lambda _: self.refresh())
         self.chooser.activated.connect(self._choose)
-        self.matrix.picked.connect(partial(self._do, self._pick))
+        self.matrix.picked.connect(lambda row, column: self.controller.do(self._pick, row, column))
 
     def refresh(self) -> None:
         session = self.session
@@ -105,10 +107,6 @@ class CompareStep(Step):
     @property
     def _options(self) -> dict[str, Any]:
         return {"unassigned": "ignore" if self.ignoring.isChecked() else "cluster"}
-
-    def _do(self, action: Callable[..., object], *args: object) -> None:
-        with self.session.messages.reporting():
-            action(*args)
 
     # The matrix
 

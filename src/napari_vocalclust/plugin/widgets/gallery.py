@@ -26,8 +26,6 @@ from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
 
 PAIR_PX = 76
 """The widest picture of which two fit side by side in half a gallery."""
-_LABELLING = "new_cluster assign_by_name unassign reject tag_beginning tag_end tag_uncertain tag_freely"
-
 EXEMPLARS = 2
 EXEMPLAR_PX = 54
 
@@ -36,6 +34,7 @@ class Gallery(QWidget):
     def __init__(self, controller: Controller, actions: Actions) -> None:
         super().__init__()
         self._controller = controller
+        labels, clusters, review = controller.labels, controller.clusters, controller.review
         self.title, self.status = PlainLabel(wrap=False), PlainLabel()
         self.status.setStyleSheet("font-weight: bold")
         self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 8)
@@ -49,12 +48,13 @@ class Gallery(QWidget):
         for page in (self.grid, self.overview, row(*self.pair)):
             self._stack.addWidget(page)
         self._header = row(self.title, self.order, stretch=self.title)
-        self._answers = actions.grid(3, "labels.accept_suggestion", "review.skip", "segments.play")
-        self._verdicts = actions.grid(3, "clusters.merge", "clusters.keep_apart", "review.skip")
+        self._answers = actions.grid(3, labels.accept_suggestion, review.skip, controller.segments.play)
+        self._verdicts = actions.grid(3, clusters.merge, clusters.keep_apart, review.skip)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 2)
         layout.setSpacing(3)
-        labelling = actions.grid(4, *(f"labels.{name}" for name in _LABELLING.split()))
+        tagging = labels.tag_beginning, labels.tag_end, labels.tag_uncertain, labels.tag_freely
+        labelling = actions.grid(4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging)
         for widget in (self._header, self.status, self._stack, self._answers, self._verdicts, labelling):
             layout.addWidget(widget, int(widget is self._stack))
         controller.gallery.filled.connect(self._fill)
@@ -67,7 +67,7 @@ class Gallery(QWidget):
         self._follow_mode()
 
     def _sort(self, index: int) -> None:
-        self._controller.do("gallery.sort", ORDERS[index])
+        self._controller.do(self._controller.gallery.sort, ORDERS[index])
 
     def _fill(self) -> None:
         gallery = self._controller.gallery
@@ -183,7 +183,10 @@ class ClusterExamples(Cells):
         at = event.position().toPoint()
         for place in self.places_in(QRect(at, at)):
             name = self.controller.session.labeling.clusters[self._clusters[place]].name
-            self.controller.do(*("labels.assign", name) if self.controller.review.mode else ("clusters.show", [name]))
+            if self.controller.review.mode:
+                self.controller.do(self.controller.labels.assign, name)
+            else:
+                self.controller.do(self.controller.clusters.show, [name])
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """The second click must not answer the next question too."""

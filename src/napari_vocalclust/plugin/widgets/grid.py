@@ -160,7 +160,7 @@ class Grid(Cells):
         self._pressed = None
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self.controller.do("segments.play")
+        self.controller.do(self.controller.segments.play)
 
     def event(self, event: QEvent) -> bool:
         """With the focus, Left and Right walk the gallery and not the recording."""

@@ -1,5 +1,6 @@
 """The panel: Open and Run at the top, then the steps, one unfolded at a time, and the status at the bottom."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from qtpy.QtWidgets import (
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
-from napari_vocalclust.plugin.messages import Notice, spoken_time
+from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.plugin.widgets import steps
 from napari_vocalclust.plugin.widgets.actions import Actions
@@ -60,7 +61,7 @@ class Panel(QWidget):
         self.open_folder = button("Open folder…", self._open_folder, "Recordings, also those in folders below it")
         self.open_project = button("Open project…", self._open_project, "Go on with earlier work")
         self.run = button(
-            "Run", partial(controller.do, "files.run"), "Find the vocalizations, and sort them into clusters"
+            "Run", partial(controller.do, controller.files.run), "Find the vocalizations, and sort them into clusters"
         )
         self.run.setStyleSheet(f"QPushButton:enabled {{ background: {ACCENT}; color: white; font-weight: bold; }}")
         self.status = StatusArea(controller.session)
@@ -102,7 +103,7 @@ class Panel(QWidget):
     def dropEvent(self, event: QDropEvent) -> None:
         for url in event.mimeData().urls():
             if url.isLocalFile():
-                self._controller.do("files.drop", Path(url.toLocalFile()))
+                self._controller.do(self._controller.files.drop, Path(url.toLocalFile()))
 
     def _on_opened(self) -> None:
         session = self._controller.session
@@ -122,15 +123,15 @@ class Panel(QWidget):
     def _open_folder(self) -> None:
         self._controller.session.jobs.worker.start()  # while the user looks for the folder
         if folder := QFileDialog.getExistingDirectory(self, "Open a folder of recordings"):
-            self._controller.do("files.open", Path(folder))
+            self._controller.do(self._controller.files.open, Path(folder))
 
     def _open_project(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open a project", filter=f"Projects (*{SUFFIX})")[0]:
-            self._controller.do("files.open", Path(path))
+            self._controller.do(self._controller.files.open, Path(path))
 
     def _find_audio(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder that the recordings are in now"):
-            self._controller.do("files.find_audio", Path(folder))
+            self._controller.do(self._controller.files.find_audio, Path(folder))
 
 
 class StatusArea(QWidget):
@@ -198,16 +199,15 @@ class StatusArea(QWidget):
             label = PlainLabel()
             _set_text(label, notice.text)
             label.setStyleSheet(f"border-left: 4px solid {ACCENT}; padding-left: 3px")
-            offers = [button(notice.button, partial(self._take_up, topic, notice))] if notice.action else []
+            offers = [button(notice.button, partial(self._take_up, topic, notice.action))] if notice.action else []
             body, close = column(label, *offers), button("×", partial(self._messages.dismiss, topic))
             close.setFixedWidth(22)
             layout.addWidget(row(body, close, stretch=body))
 
-    def _take_up(self, topic: str, notice: Notice) -> None:
+    def _take_up(self, topic: str, action: Callable[[], object]) -> None:
         self._messages.dismiss(topic)
-        if notice.action is not None:
-            with self._messages.reporting():
-                notice.action()
+        with self._messages.reporting():
+            action()
 
 
 def _set_progress(bar: QProgressBar | QProgressDialog, progress: Working) -> None:

@@ -1,7 +1,5 @@
 """The docked spectrogram: a second napari canvas, with rulers, a scroll bar and its tools."""
 
-from functools import partial
-
 import numpy as np
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject, QRect, Qt, QTimer
@@ -19,23 +17,13 @@ LEFT_PX, BOTTOM_PX = 44, 17
 """Room for the rulers."""
 SCROLL_STEPS = 100
 """In one page."""
-_TOOLS = "play play_page toggle_editing split join delete toggle_checked"
-_MOVES = {
-    "page.previous_recording": "|‹",
-    "page.next_recording": "›|",
-    "page.back": "«",
-    "review.previous_segment": "‹",
-    "review.next_segment": "›",
-    "page.forward": "»",
-    "page.zoom_out": "−",
-    "page.zoom_in": "+",
-}
 
 
 class SpectrogramView(QWidget):
     def __init__(self, controller: Controller, actions: Actions) -> None:
         super().__init__()
-        self._controller, self._page, self._spectrogram = controller, controller.page, controller.spectrogram
+        page, review, segments = controller.page, controller.review, controller.segments
+        self._controller, self._page, self._spectrogram = controller, page, controller.spectrogram
         QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)  # else closing the dock breaks it
         qt_viewer = QtViewer(self._spectrogram.viewer)
         qt_viewer.setAcceptDrops(False)
@@ -45,16 +33,19 @@ class SpectrogramView(QWidget):
         self.canvas.installEventFilter(self)
         self._rulers = _Rulers(controller, qt_viewer, self.canvas)
         self.recordings, self.note = Chooser("The recording", 12), PlainLabel(wrap=False)
-        self.recordings.activated.connect(partial(controller.do, "page.open"))
+        self.recordings.activated.connect(lambda index: controller.do(page.open, index))
         self.scroll = QScrollBar(Qt.Orientation.Horizontal)
         self.scroll.actionTriggered.connect(self._scrolled)
         self.contrast = QSlider(Qt.Orientation.Horizontal, minimum=-100, maximum=-20, value=-controller.page.range_db)
         self.contrast.setToolTip("Contrast of the spectrogram and the gallery")
         self.contrast.setFixedWidth(70)
         self.contrast.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.contrast.valueChanged.connect(self._set_contrast)
-        before, after, *moves = (actions.button(target, text) for target, text in _MOVES.items())
-        tools = (actions.button(f"segments.{name}") for name in _TOOLS.split())
+        self.contrast.valueChanged.connect(lambda value: page.set_range(-value))
+        before, after = actions.button(page.previous_recording, "|‹"), actions.button(page.next_recording, "›|")
+        paging = page.back, review.previous_segment, review.next_segment, page.forward, page.zoom_out, page.zoom_in
+        moves = map(actions.button, paging, "«‹›»−+")
+        editing = segments.toggle_editing, segments.split, segments.join, segments.delete, segments.toggle_checked
+        tools = map(actions.button, (segments.play, segments.play_page, *editing))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 0)
         layout.setSpacing(0)
@@ -108,7 +99,7 @@ class SpectrogramView(QWidget):
         elif kind == QEvent.Type.Wheel:
             self._wheel(event)
         elif kind == QEvent.Type.KeyPress and event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
-            self._controller.do("segments.delete")
+            self._controller.do(self._controller.segments.delete)
         # napari's keys would roll or zoom this canvas.
         return kind in (QEvent.Type.Wheel, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
 
@@ -121,16 +112,13 @@ class SpectrogramView(QWidget):
         turn, page = event.angleDelta(), self._page
         notches = max(turn.x(), turn.y(), key=abs) / 120
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self._controller.do("page.zoom", 1.25**notches)
+            self._controller.do(page.zoom, 1.25**notches)
         else:
-            self._controller.do("page.go", page.start - notches * page.length / 8)
+            self._controller.do(page.go, page.start - notches * page.length / 8)
         self._hover(event.position().x())
 
     def _scrolled(self) -> None:
-        self._controller.do("page.go", self.scroll.sliderPosition() * self._page.length / SCROLL_STEPS)
-
-    def _set_contrast(self, value: int) -> None:
-        self._page.set_range(-value)
+        self._controller.do(self._page.go, self.scroll.sliderPosition() * self._page.length / SCROLL_STEPS)
 
 
 class _Rulers(QWidget):

@@ -63,17 +63,12 @@ class Step(Container):
         """A `VocalclustError` from `action` becomes a message."""
         self.append(button := PushButton(text=text, tooltip=help))
         button.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        button.clicked.connect(partial(_report, self.controller, action))
+        button.clicked.connect(lambda: self.controller.do(action))
         return button
 
     def _refresh_if_shown(self) -> None:
         if self.native.isVisible():
             self.refresh()
-
-
-def _report(controller: Controller, action: Callable[[], object]) -> None:
-    with controller.session.messages.reporting():
-        action()
 
 
 class _Visibility(QObject):
@@ -84,9 +79,7 @@ class _Visibility(QObject):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide) and not event.spontaneous():
-            _report(
-                self._step.controller, self._step.on_shown if event.type() == QEvent.Type.Show else self._step.on_hidden
-            )
+            self._step.controller.do(self._step.on_shown if event.type() == QEvent.Type.Show else self._step.on_hidden)
         return False
 
 

@@ -24,7 +24,7 @@ from napari_vocalclust.settings import (
     RunSettings,
     SegmentSettings,
 )
-from napari_vocalclust.workflow.regroup import cluster_count_range
+from napari_vocalclust.workflow.regroup import cluster_count_range, set_cluster_count
 
 WELCOME = (
     "Open a folder of recordings, then press Run: the vocalizations are found and sorted into clusters, "
@@ -76,7 +76,7 @@ class RecordingsStep(Step):
     def _follow_channel(self) -> None:
         session = self.session
         if session.audio and self.controller.files.channel != session.options["channel"]:
-            self.controller.do("files.open_audio", session.audio, self.controller.files.annotations)
+            self.controller.do(self.controller.files.open_audio, session.audio, self.controller.files.annotations)
 
     def _choose_output(self) -> None:
         options, files = QFileDialog.Option.DontConfirmOverwrite, self.controller.files  # Run never overwrites
@@ -110,7 +110,7 @@ class SegmentStep(Step):
         self.add(self.live)
         self.run = self.add_button("Run", self.controller.files.run, "The result is a new labeling; your work is kept")
         self.advice = self.add_text()
-        self.add(self.actions.grid(2, "segments.toggle_editing", "segments.toggle_checked"))
+        self.add(self.actions.grid(2, self.controller.segments.toggle_editing, self.controller.segments.toggle_checked))
         self.learn = self.add_button(
             "Learn from the checked recordings", self.controller.files.learn, "And segment the rest"
         )
@@ -199,7 +199,7 @@ class ClusterStep(Step):
                 self.count.value = min(max(session.labeling.cut, limits[0]), limits[1])
 
     def _recut(self, count: int) -> None:
-        self.controller.do("labelings.set_cluster_count", count)
+        self.controller.do(set_cluster_count, self.session.labeling, count)
 
     def _load(self, **preset: str) -> None:
         options = RunSettings.from_options(**preset).as_options()
@@ -219,10 +219,10 @@ class BlobStep(Step):
         self.radius.changed.connect(self._set_radius)
         self.threshold.changed.connect(self._set_threshold)
         self.add_button("Find stable settings", self.controller.blobs.tune, "Where the blobs change least with r and θ")
-        self.add(self.actions.grid(2, "blobs.accept", "blobs.grow"))
-        self.add(self.actions.grid(1, "blobs.accept_all"))
+        self.add(self.actions.grid(2, self.controller.blobs.accept, self.controller.blobs.grow))
+        self.add(self.actions.grid(1, self.controller.blobs.accept_all))
         self._highest = 1
-        self._sliding = ""
+        self._sliding: Slider | None = None
         self.controller.blobs.changed.connect(self._show_settings)
 
     def refresh(self) -> None:
@@ -238,15 +238,12 @@ class BlobStep(Step):
         return slider
 
     def _set_radius(self, step: int) -> None:
-        self._slide("blobs.set_radius", RADII[0] * (RADII[1] / RADII[0]) ** (step / STEPS))
+        self._sliding = self.radius
+        self.controller.blobs.set_radius(RADII[0] * (RADII[1] / RADII[0]) ** (step / STEPS))
 
     def _set_threshold(self, step: int) -> None:
-        self._slide("blobs.set_threshold", round((self._highest + 1) ** (step / STEPS)) - 1)
-
-    def _slide(self, target: str, value: float) -> None:
-        self._sliding = target
-        self.controller.do(target, value)
-        self._sliding = ""
+        self._sliding = self.threshold
+        self.controller.blobs.set_threshold(round((self._highest + 1) ** (step / STEPS)) - 1)
 
     def _show_settings(self) -> None:
         blobs = self.controller.blobs
@@ -254,11 +251,12 @@ class BlobStep(Step):
         self.radius_text.setText(f"Radius r: {blobs.radius:.3g}")
         self.threshold_text.setText(f"Threshold θ: {blobs.threshold:,}")
         with self.radius.changed.blocked(), self.threshold.changed.blocked():
-            if self._sliding != "blobs.set_radius":
+            if self._sliding is not self.radius:
                 share = math.log(blobs.radius / RADII[0], RADII[1] / RADII[0])
                 self.radius.value = round(STEPS * min(max(share, 0), 1))
-            if self._sliding != "blobs.set_threshold":
+            if self._sliding is not self.threshold:
                 self.threshold.value = round(STEPS * math.log(blobs.threshold + 1, self._highest + 1))
+        self._sliding = None
 
 
 class LabelStep(Step):
@@ -267,15 +265,13 @@ class LabelStep(Step):
             "The guide shows the segment whose answer teaches most, and guesses all the others. Answer with a "
             "cluster's key, N for a new cluster or X for noise. Stop when few are in doubt; the guesses are kept."
         )
-        self.add(self.actions.grid(2, "review.guide", "review.sort"))
-        self.add_button("Start from no labels…", self.controller.labelings.blank, "In a new, blank labeling")
+        self.add(self.actions.grid(2, self.controller.review.guide, self.controller.review.sort))
+        self.add_button("Start from no labels…", self.controller.labels.blank_labeling, "In a new, blank labeling")
         self.unassigned = self.add_text()
         self.method = ComboBox(choices=[("Best classifier", "best"), ("The paper's: 5 nearest neighbours", "paper")])
         self.method.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.add(self.method)
-        self.extend_labels = self.add_button(
-            "Extend labels", lambda: self.controller.labelings.extend(self.method.value)
-        )
+        self.extend_labels = self.add_button("Extend labels", lambda: self.controller.labels.extend(self.method.value))
 
     def refresh(self) -> None:
         count = len(self.session.labeling.ids_in("")) if self.session.has_project else 0
@@ -287,19 +283,20 @@ class LabelStep(Step):
 
 class ProofreadStep(Step):
     def build(self) -> None:
+        review, clusters = self.controller.review, self.controller.clusters
         self.add_text("To correct anything: lasso or click it, then press the key of its cluster in the table.")
         self.add_text("1. Merge clusters that are one type.")
-        self.add(self.actions.grid(1, "review.review_merges"))
+        self.add(self.actions.grid(1, review.review_merges))
         self.outliers = self.add_text()
-        self.add(self.actions.grid(2, "review.next_outlier", "labels.accept_suggestion"))
+        self.add(self.actions.grid(2, review.next_outlier, self.controller.labels.accept_suggestion))
         self.add_button(
             "Rank outliers again", self.controller.gallery.rank_outliers, "After the clusters have changed much"
         )
         self.add_text("3. Look through each cluster, the oddest first.")
-        self.add(self.actions.grid(1, "clusters.proofread"))
-        self.add(self.actions.grid(2, "clusters.previous", "clusters.next"))
+        self.add(self.actions.grid(1, clusters.proofread))
+        self.add(self.actions.grid(2, clusters.previous, clusters.next))
         self.add_text("4. Read along: a wrong label stands out in a bout.")
-        self.add(self.actions.grid(2, "review.previous_segment", "review.next_segment"))
+        self.add(self.actions.grid(2, review.previous_segment, review.next_segment))
         self.controller.gallery.marked.connect(self.refresh)
 
     def refresh(self) -> None:

@@ -12,17 +12,6 @@ from napari_vocalclust.plugin.widgets.actions import Actions
 from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
 
 MOST_IN_LEGEND = 12
-_TOOLS = (
-    "labels.undo",
-    "labels.redo",
-    "use_lasso",
-    "use_pan",
-    "fit",
-    "clusters.look_inside",
-    "labels.select_all",
-    "labels.clear",
-)
-_TOURS = ("review.guide", "review.review_merges", "review.next_outlier")
 
 
 class Toolbar(QToolBar):
@@ -42,13 +31,17 @@ class Toolbar(QToolBar):
         self.legend.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.legend.move(4, 4)
         looks = (QLabel("    Colour by"), self.coloring, QLabel("  Show"), self.tag, QLabel("    "))
-        self.addWidget(row(*map(actions.button, _TOOLS), *looks, *map(actions.button, _TOURS)))
+        labels, review = controller.labels, controller.review
+        moves = controller.use_lasso, controller.use_pan, controller.fit, controller.clusters.look_inside
+        tools = labels.undo, labels.redo, *moves, labels.select_all, labels.clear
+        modes = review.guide, review.review_merges, review.next_outlier
+        self.addWidget(row(*map(actions.button, tools), *looks, *map(actions.button, modes)))
         for signal in (self._session.opened, self._session.changed, self._session.restyled):
             signal.connect(self._refresh, priority=-1)  # after the embedding, whose legend it shows
         self._refresh()
 
     def _filter(self, index: int) -> None:
-        self._controller.do("labels.filter", self._tags[index])
+        self._controller.do(self._controller.labels.filter, self._tags[index])
 
     def _refresh(self) -> None:
         session, embedding = self._session, self._controller.embedding
@@ -114,8 +107,7 @@ class Prompt(QFrame):
         question = self._question
         self._close()
         if question is not None:
-            with self._controller.session.messages.reporting():
-                question.then(self.field.text())
+            self._controller.do(question.then, self.field.text())
 
     def _close(self) -> None:
         if self._question is not None:
