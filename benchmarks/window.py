@@ -108,7 +108,7 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     circle = LASSO_REACH * np.column_stack([np.cos(turns), np.sin(turns)])
 
     def lasso(turn):
-        controller.lasso.shapes.add_paths([circle + controller.session.points[turn]])
+        controller.embedding.lasso.add_paths([circle + controller.session.points[turn]])
         window.spectrogram.draw()
 
     def relabel(turn):

@@ -48,7 +48,7 @@ def take_pictures(folder: Path) -> None:
     points = session.points[session.labeling.ids_in("3")]
     turns = np.linspace(0, 1.95 * np.pi, 40)[:, None]
     reach = np.percentile(np.abs(points - np.median(points, axis=0)), 95, axis=0) * 1.4 + 25
-    controller.lasso.shapes.add_paths(
+    controller.embedding.lasso.add_paths(
         [np.median(points, axis=0) + reach * np.hstack([np.cos(turns), np.sin(turns)])],
         edge_width=3,
         edge_color="#2f9bff",

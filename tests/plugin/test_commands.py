@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from napari.utils.triangulation_backend import TriangulationBackend, get_backend, set_backend
 
 import napari_vocalclust as vc
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
@@ -105,7 +106,7 @@ def test_cluster_commands(controller, session, labeling, answer):
     controller.clusters.hide()
     hidden = controller.embedding.ids[~controller.embedding.points.shown]
     assert list(hidden) == list(labeling.ids_in("trill"))
-    controller.lasso.shapes.add_rectangles([[[-9, -9], [1009, 1009]]])
+    controller.embedding.lasso.add_rectangles([[[-9, -9], [1009, 1009]]])
     assert len(session.selection) == len(labeling.ids()) - len(hidden)
     controller.clusters.show(["trill"])
     controller.clusters.merge()
@@ -159,6 +160,27 @@ def test_reading_along_labels_and_moves_on(controller, session, labeling):
     assert session.current == second
     controller.review.previous_segment()
     assert session.current == first
+
+
+def test_reading_along_follows_any_label_but_no_tag(controller, session, labeling):
+    first, second, third = controller.page.ids()[:3]
+    labeling.assign([second], "k")
+    controller.review.next_segment()
+    controller.labels.tag_end()
+    assert session.current == first
+    labeling.assign([first], labeling.labels()[first])  # from Python, agreeing with the machine
+    assert session.current == second
+    controller.labels.assign("k")  # no edit, as a person has said so already
+    assert session.current == third
+    labeling.undo()
+    assert session.current == first
+
+
+def test_the_last_answer_ends_sorting_and_says_so(controller, session, labeling):
+    labeling.assign([7], "")
+    controller.review.sort()
+    controller.labels.assign("1")
+    assert (controller.review.mode, session.messages.last) == (None, "That was the last one.")
 
 
 def test_manual_sorting_and_extending(controller, session, labeling, answer):
@@ -222,7 +244,7 @@ def test_looking_inside_and_coming_back(controller, session, labeling):
     ids = session.selection
     controller.clusters.look_inside()
     assert list(controller.embedding.ids) == list(ids)
-    controller.lasso.shapes.add_ellipses([[[500, 500], [900, 900]]])
+    controller.embedding.lasso.add_ellipses([[[500, 500], [900, 900]]])
     assert list(session.selection) == list(ids)
     controller.clusters.look_inside()
     np.testing.assert_array_equal(controller.embedding.points.data, points)
@@ -413,6 +435,35 @@ def test_the_guides_guesses_are_kept_however_one_leaves(controller, answer, tmp_
         controller.close()
     with vc.Project.open(path) as project:
         assert project.labeling("me").labels().tolist() == shown.tolist()
+
+
+@pytest.mark.parametrize("opener", ["panel", "napari"])
+def test_reopening_the_project_during_the_guide_keeps_the_guesses_and_can_edit(controller, session, opener):
+    session.use(session.project.new_labeling("me"))
+    controller.review.guide()
+    for name in "abc":
+        controller.labels.assign(name)
+    path, shown = session.project.path, controller.review.mode.guide.labels().tolist()
+    if opener == "panel":
+        controller.files.open(path)
+    else:
+        controller.viewer.open(path, plugin="napari-vocalclust")
+    assert not session.read_only
+    assert session.labeling.labels().tolist() == list(controller.viewer.layers["embedding"].features["label"]) == shown
+    controller.labels.undo()
+    assert session.messages.last == "Undone: Keep guesses."
+
+
+@pytest.mark.parametrize("backend", [TriangulationBackend.fastest_available, TriangulationBackend.numba])
+@pytest.mark.parametrize("leaving", ["project", "window"])
+def test_napari_s_triangulation_is_left_as_it_was(empty_controller, project_path, request, backend, leaving):
+    before = set_backend(backend)
+    request.addfinalizer(lambda: set_backend(before))
+    for _ in range(2):
+        empty_controller.viewer.open(project_path, plugin="napari-vocalclust")
+    assert (get_backend() == backend) == (backend == TriangulationBackend.numba)
+    (empty_controller.close if leaving == "window" else empty_controller.viewer.layers.clear)()
+    assert get_backend() == backend
 
 
 def test_run_reads_only_the_annotation_files_that_were_chosen(empty_controller, bird, tmp_path):

@@ -41,13 +41,13 @@ def press_at_random(controller, seed, count, after_each):
 
     def lasso():
         centre = random.uniform(0, 1000, 2)
-        controller.lasso.shapes.add_rectangles([[centre - 200, centre + 200]])
+        controller.embedding.lasso.add_rectangles([[centre - 200, centre + 200]])
 
     commands = [
         lambda: session.select(some_ids()),
         lambda: controller.do(controller.labels.assign_by_key, random.choice(list("12345AB"))),
         lambda: controller.blobs.hide() if controller.blobs.is_shown else controller.blobs.show(),
-        lambda: controller.lasso.clicked.emit(session.project.results.points[some_ids()[0]], ()),
+        lambda: controller.do(controller.embedding.click, session.project.results.points[some_ids()[0]]),
         lambda: controller.do(controller.labels.filter, random.choice(["", "", *session.labeling.tags_in_use()])),
         lambda: session.set_coloring(str(random.choice(session.colorings))),
         lasso,
@@ -75,6 +75,11 @@ def test_random_commands(controller, seed):
         controller.spectrogram.draw()
         assert list(points.features["label"]) == list(labeling.names_of(controller.embedding.ids))
         np.testing.assert_array_equal(points.data, controller.session.points[controller.embedding.ids])
+        drawn = controller.embedding.ids, points.face_color.copy(), points.shown.copy(), controller.embedding.names.data
+        controller.embedding.draw()  # following each edit must come to the same as drawing everything
+        np.testing.assert_equal(
+            drawn, (controller.embedding.ids, points.face_color, points.shown, controller.embedding.names.data)
+        )
 
     press_at_random(controller, seed, 150, check)
     while labeling.undo():

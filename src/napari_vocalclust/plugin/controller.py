@@ -1,14 +1,12 @@
 """Everything that one viewer needs to curate a project, short of Qt: state, commands and layers, wired together."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ParamSpec
 
 from napari.components import ViewerModel
 from napari.layers import Layer
 from psygnal import Signal
 
-from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.plugin.commands.clusters import ClusterCommands
 from napari_vocalclust.plugin.commands.files import FileCommands
 from napari_vocalclust.plugin.commands.labels import LabelCommands
@@ -16,8 +14,7 @@ from napari_vocalclust.plugin.commands.segments import SegmentCommands
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.blobs import Blobs
-from napari_vocalclust.plugin.layers.embedding import Embedding
-from napari_vocalclust.plugin.layers.lasso import DRAWING, PANNING, Lasso
+from napari_vocalclust.plugin.layers.embedding import DRAWING, PANNING, Embedding
 from napari_vocalclust.plugin.layers.spectrogram import Spectrogram
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.review_modes import ReviewModes
@@ -32,7 +29,6 @@ class Controller:
     """A tool or a mode was turned on or off."""
 
     def __init__(self, viewer: ViewerModel) -> None:
-        data.draw_shapes_without_compiling()
         self.viewer = viewer
         self.session = session = Session()
         self.gallery, self.page = GalleryContents(session), Page(session)
@@ -44,13 +40,12 @@ class Controller:
         self.blobs = Blobs(viewer, session, self.gallery)
         self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments)
         self.embedding: Embedding | None = None
-        self.lasso: Lasso | None = None
         self.layers: dict[str, Layer] = {}
         """The open project's layers by role, whether or not the user has removed them from the viewer."""
         self._project: Project | None = None
         session.opened.connect(self._on_opened)
-        session.changed.connect(self._label_layers)
-        for signal in (self.review.changed, self.page.turned, session.changed, session.restyled):
+        session.restructured.connect(self._label_layers)
+        for signal in (self.review.changed, self.page.turned, session.edited, session.restyled):
             signal.connect(self._tell_switched)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removed.connect(self._on_removed, position="last")
@@ -64,13 +59,15 @@ class Controller:
     def close(self) -> None:
         """For good. The views are not told, as their widgets may be gone."""
         session = self.session
-        messages = session.messages
         for signal in (
-            *(session.opened, session.changed, session.restyled, session.jobs.changed, messages.said, messages.noticed),
-            *(self.switched, self.review.changed, self.gallery.filled),
+            *(session.opened, session.edited, session.restructured, session.restyled, session.jobs.changed),
+            *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
         ):
             signal.disconnect()
         session.close()
+        if self.embedding is not None:
+            self.embedding.release()
+            self.embedding = None
         session.jobs.worker.stop()
 
     # Layers come and go
@@ -84,7 +81,7 @@ class Controller:
         role, facts = layer.metadata.get(data.ROLE), layer.metadata
         with self.session.messages.reporting():
             if role == data.LASSO and facts["project"] is not self._project and not facts.get("closed"):
-                self.session.open_project(facts["project"])
+                self.session.open_project(self._after_guide(facts["project"]))
                 self.files.look_around()
             elif role == data.SPECTROGRAM:
                 layer.visible, layer.translate = False, (0, 0)  # the docked one takes its place
@@ -102,6 +99,18 @@ class Controller:
             if role in (data.RECORDING, data.ANNOTATIONS) and layer.visible and (session.has_project or outdated):
                 layer.visible = False
                 self.use_lasso()
+
+    def _after_guide(self, read: Project) -> Project:
+        """The guide saves its guesses as it ends, perhaps to the file that was just read. Then read that again."""
+        if not self.review.is_guiding:
+            return read
+        self.review.keep_guesses()
+        read.close()
+        project = Project.open(read.path)
+        for layer in self.viewer.layers:
+            if layer.metadata.get("project") is read:
+                layer.metadata["project"] = project
+        return project
 
     def _on_inserted(self, event: Any) -> None:
         self.adopt(event.value)
@@ -128,11 +137,8 @@ class Controller:
         ours = [layer for layer in viewer.layers if data.ROLE in layer.metadata]
         self.layers = {layer.metadata[data.ROLE]: layer for layer in ours if layer.metadata.get("project") is project}
         self._project = project
-        self.embedding = Embedding(viewer, session, self.gallery, self.layers[data.EMBEDDING])
-        self.lasso = Lasso(viewer, session, self.gallery, self.layers[data.LASSO])
-        self.lasso.clicked.connect(self._on_click)
-        self.lasso.closed.connect(self.review.stop_unless_guiding)
-        self.lasso.shapes.events.mode.connect(self._tell_switched)
+        self.embedding = Embedding(viewer, session, self.gallery, self.review, self.blobs, self.layers)
+        self.embedding.lasso.events.mode.connect(self._tell_switched)
         self.layers |= {"marks": self.embedding.marks, "names": self.embedding.names}
         self._label_layers()
         for layer in ours:
@@ -145,10 +151,9 @@ class Controller:
 
     def _release_layers(self) -> None:
         layers, self.layers, self._project = self.layers, {}, None
-        for view in (self.embedding, self.lasso):
-            if view is not None:
-                view.release()
-        self.embedding = self.lasso = None
+        if self.embedding is not None:
+            self.embedding.release()
+        self.embedding = None
         for layer in (*self.blobs.layers, *layers.values()):
             layer.metadata["closed"] = True
             if layer in self.viewer.layers:
@@ -191,23 +196,16 @@ class Controller:
 
     def _tool(self) -> str:
         active = self.viewer.layers.selection.active
-        return active.mode if self.lasso is not None and active is self.lasso.shapes else ""
+        return active.mode if self.embedding is not None and active is self.embedding.lasso else ""
 
     def _use(self, mode: str) -> None:
-        if self.lasso is not None:
+        if self.embedding is not None:
             for layer in self.layers.values():
                 if layer not in self.viewer.layers:
                     self.viewer.layers.append(layer)
-            self.viewer.layers.selection.active = self.lasso.shapes
-            self.lasso.shapes.visible, self.lasso.shapes.mode = True, mode
+            self.viewer.layers.selection.active = self.embedding.lasso
+            self.embedding.lasso.visible, self.embedding.lasso.mode = True, mode
         self._tell_switched()
-
-    def _on_click(self, place: Array, modifiers: tuple[Any, ...]) -> None:
-        assert self.lasso is not None
-        pick = self.blobs.pick_at if self.blobs.is_shown else partial(self.lasso.pick_near, modifiers=modifiers)
-        with self.session.messages.reporting():
-            self.review.stop_unless_guiding()
-            pick(place)
 
     def _tell_switched(self) -> None:
         self.switched.emit()

@@ -1,10 +1,13 @@
 """The segments in the gallery. Their order stays put while they are edited."""
 
+from functools import partial
+
 import numpy as np
 from psygnal import Signal
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.workflow.proofread import Outliers, find_outliers, sort_segments
 
 
@@ -18,7 +21,7 @@ class GalleryContents:
         self.order = "time"
         self._clear()
         session.opened.connect(self._clear)
-        session.changed.connect(self._follow_edit)
+        session.edited.connect(self._follow_edit)
 
     def _clear(self) -> None:
         self.ids, self.title = NO_IDS, ""
@@ -62,7 +65,7 @@ class GalleryContents:
                 find_outliers,
                 session.project.path,
                 labeling.name,
-                then=lambda outliers: session.labeling is labeling and self._take_outliers(outliers),
+                then=partial(self._take_outliers, labeling),
             )
 
     def settle(self, ids: Array) -> None:
@@ -70,12 +73,12 @@ class GalleryContents:
         self._settled.update(self.suggestions.keys() & ids.tolist())
         self._mark()
 
-    def _take_outliers(self, outliers: Outliers) -> bool:
-        self.outliers = outliers
-        if self.order == "outlier rank":
-            self.show(self.ids, self.title)
-        self._mark()
-        return True
+    def _take_outliers(self, labeling: Labeling, outliers: Outliers) -> None:
+        if labeling is self._session.labeling:
+            self.outliers = outliers
+            if self.order == "outlier rank":
+                self.show(self.ids, self.title)
+            self._mark()
 
     def _mark(self) -> None:
         if self.outliers is not None:

@@ -1,4 +1,7 @@
-"""Review modes lead the user from one segment, or pair of clusters, to the next. One runs at a time."""
+"""Review modes lead the user from one segment, or pair of clusters, to the next. One runs at a time.
+
+They listen to the labeling's edits, so a label counts as an answer whichever command gave it.
+"""
 
 import numpy as np
 from psygnal import Signal
@@ -8,6 +11,9 @@ from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.project.history import Edited
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.state import JUDGED
 from napari_vocalclust.workflow.guide import Guide
 from napari_vocalclust.workflow.proofread import similar_clusters
 
@@ -22,6 +28,10 @@ class ReviewMode:
     @property
     def status(self) -> str:
         return ""
+
+    def is_answered(self, relabelled: Array, clusters: frozenset[int]) -> bool:
+        """By an edit that labelled these segments and changed these clusters."""
+        return [self.segment] == list(relabelled)
 
     def advance(self) -> bool:
         """Go on after an answer, and say whether anything was left."""
@@ -74,6 +84,9 @@ class SortingByHand(ReviewMode):
     @property
     def status(self) -> str:
         return f"Which cluster? {counted(len(self.session.labeling.ids_in('')))} unassigned."
+
+    def is_answered(self, relabelled: Array, clusters: frozenset[int]) -> bool:
+        return bool(len(relabelled) or clusters)
 
     def advance(self) -> bool:
         ids = np.setdiff1d(self.session.labeling.ids_in(""), self._skipped)
@@ -149,6 +162,9 @@ class MergeReview(ReviewMode):
     def members(self) -> list[Array]:
         return [self.session.labeling.ids_in(name) for name in self.pair]
 
+    def is_answered(self, relabelled: Array, clusters: frozenset[int]) -> bool:
+        return bool(len(relabelled) or clusters) or self.session.labeling.are_kept_apart(*self.pair)
+
     def advance(self) -> bool:
         pairs = (pair for pair in similar_clusters(self.session.labeling) if pair not in self._skipped)
         self.pair = next(pairs, ())
@@ -168,7 +184,10 @@ class ReviewModes:
         self._session, self._gallery, self._page = session, gallery, page
         self.mode: ReviewMode | None = None
         self._awaiting_outliers = False
-        session.opened.connect(self._drop)
+        self._labels, self._steps = np.empty((0, 3)), 0
+        """As the last edit left them, since its event tells neither a label from a tag nor an undo from a redo."""
+        session.opened.connect(self._start_afresh)
+        session.edited.connect(self._follow_edit, priority=-2)  # after the views, as going on selects and may edit
         session.save_wanted.connect(self.keep_guesses)
         gallery.marked.connect(self._on_outliers)
 
@@ -232,16 +251,29 @@ class ReviewModes:
         if not self.is_guiding:
             self.stop()
 
-    def answered(self, ids: Array) -> None:
-        """A gesture has labelled these segments, or changed their clusters."""
-        self._gallery.settle(ids)
-        if self.mode is not None and (
-            isinstance(self.mode, SortingByHand | MergeReview) or [self.mode.segment] == list(ids)
-        ):
+    def confirm(self, ids: Array) -> None:
+        """A person has given these segments the labels that they had, which is an answer but no edit."""
+        self._take_answer(ids, frozenset())
+
+    def _follow_edit(self, edited: Edited) -> None:
+        labeling, before = self._session.labeling, self._labels
+        undone = labeling.history.done < self._steps
+        self._labels, self._steps = _labels(labeling), labeling.history.done
+        ids = edited.segments[labeling.has(edited.segments)]
+        with self._session.messages.reporting():
+            if undone:
+                self._ask_again(ids)
+            else:
+                ids = ids[ids < len(before)]
+                relabelled = (before[ids, 0] == 1) & (before[ids] != self._labels[ids]).any(axis=1)
+                self._take_answer(ids[relabelled], edited.clusters)
+
+    def _take_answer(self, ids: Array, clusters: frozenset[int]) -> None:
+        self._gallery.settle(ids[self._session.labeling.decided_by(ids) == JUDGED])
+        if self.mode is not None and self.mode.is_answered(ids, clusters):
             self._go_on(self.mode.advance())
 
-    def revisit(self, ids: Array) -> None:
-        """After an undo, ask again."""
+    def _ask_again(self, ids: Array) -> None:
         if self.mode is not None and len(ids) == 1 and not self.is_reviewing:
             self._go_on(self.mode.visit(int(ids[0])))
         elif isinstance(self.mode, SortingByHand | MergeReview):
@@ -276,8 +308,10 @@ class ReviewModes:
             self._session.messages.say("That was the last one.")
             self.stop()
 
-    def _drop(self) -> None:
+    def _start_afresh(self) -> None:
         self.mode, self._awaiting_outliers = None, False
+        if self._session.has_project:
+            self._labels, self._steps = _labels(self._session.labeling), self._session.labeling.history.done
         self.changed.emit()
 
     def _on_outliers(self) -> None:
@@ -285,3 +319,9 @@ class ReviewModes:
             self._awaiting_outliers = False
             with self._session.messages.reporting():
                 self.next_outlier()
+
+
+def _labels(labeling: Labeling) -> Array:
+    """A row for each segment id: whether it is in the labeling, its class, and who decided that."""
+    ids = np.arange(len(labeling.project.all_segments))
+    return np.column_stack([labeling.has(ids), labeling.classes_of(ids), labeling.decided_by(ids)])

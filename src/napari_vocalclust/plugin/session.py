@@ -14,7 +14,7 @@ from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.common.arrays import NO_IDS, Array
-from napari_vocalclust.common.errors import ReadOnlyError, VocalclustError
+from napari_vocalclust.common.errors import ReadOnlyError, VocalclustError, counted
 from napari_vocalclust.plugin import coloring
 from napari_vocalclust.plugin.jobs import Jobs
 from napari_vocalclust.plugin.messages import Messages, Notice
@@ -34,8 +34,10 @@ class Session:
     """Other recordings, another project, another labeling or a new embedding: start afresh."""
     save_wanted = Signal()
     """The labeling is about to be saved elsewhere, left or closed."""
-    changed = Signal()
-    """The labeling was edited, or the list of labelings changed."""
+    edited = Signal(Edited)
+    """An edit, an undo or a redo in the open labeling has been saved."""
+    restructured = Signal()
+    """The project's recordings, run, context or list of labelings changed."""
     selected = Signal()
     restyled = Signal()
     """The colouring, the filter or the points' places changed."""
@@ -117,15 +119,15 @@ class Session:
             self.read_only = True
             self.messages.post("read-only", Notice(str(error)))
         project.edited.connect(self._on_edited)
-        project.restructured.connect(self._refresh)
-        project.save_wanted.connect(self._ask_to_save)
+        project.restructured.connect(self.restructured)
+        project.save_wanted.connect(self.save_wanted)
         self.use(labeling)
         with self.messages.reporting():
             self.set_options(**project.run.settings_here().as_options())
 
     def use(self, labeling: Labeling) -> None:
         """Work in another of the project's labelings."""
-        self._ask_to_save()
+        self.save_wanted.emit()
         self._labeling = labeling
         self._start_afresh()
         self.keys = assign_keys(labeling.clusters, {})
@@ -134,7 +136,7 @@ class Session:
 
     def store(self, result: Any) -> None:
         """Store a job's result, and work in the labeling that it made."""
-        self._ask_to_save()
+        self.save_wanted.emit()
         with self.project.edited.blocked(), self.project.restructured.blocked():
             labeling = result.store(self.project)
         self.use(labeling)
@@ -144,11 +146,11 @@ class Session:
         self.opened.emit()
 
     def _let_go(self) -> None:
-        self._ask_to_save()
+        self.save_wanted.emit()
         if self.has_project:
-            self.project.save_wanted.disconnect(self._ask_to_save)
+            self.project.save_wanted.disconnect(self.save_wanted)
             self.project.edited.disconnect(self._on_edited)
-            self.project.restructured.disconnect(self._refresh)
+            self.project.restructured.disconnect(self.restructured)
             self.project.close()
         self._labeling, self._recordings, self.audio, self.read_only = None, [], [], False
         self.jobs.cancel()
@@ -156,20 +158,16 @@ class Session:
         self.messages.dismiss(*self.messages.notices)
         self.messages.say("")
 
-    def _ask_to_save(self) -> None:
-        self.save_wanted.emit()
-
     def _on_edited(self, edited: Edited) -> None:
-        if edited.labeling == self.labeling.name:
-            self.messages.say(f"Saved: {edited.description}.")
-            self._refresh()
-
-    def _refresh(self) -> None:
-        self.selection = self.selection[self.labeling.has(self.selection)]
-        if self.current is not None and not self.labeling.has(self.current):
+        labeling, count = self.labeling, len(edited.segments)
+        if edited.labeling != labeling.name:
+            return
+        self.messages.say(f"Saved: {edited.description}{f' ({counted(count)})' * bool(count)}.")
+        self.selection = self.selection[labeling.has(self.selection)]
+        if self.current is not None and not labeling.has(self.current):
             self.current = None
-        self.keys = assign_keys(self.labeling.clusters, self.keys)
-        self.changed.emit()
+        self.keys = assign_keys(labeling.clusters, self.keys)
+        self.edited.emit(edited)
         self._place_new_segments()
 
     # The selection

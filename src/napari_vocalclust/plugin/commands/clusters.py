@@ -88,7 +88,6 @@ class ClusterCommands:
         if len(names) != 2:
             raise VocalclustError("Select two clusters to keep apart, or press R to review similar pairs.")
         self._session.labeling.keep_apart(*names)
-        self._review.answered(NO_IDS)
 
     def split(self) -> None:
         """The selection leaves its cluster for a new one. A whole cluster is clustered again."""
@@ -99,14 +98,12 @@ class ClusterCommands:
             self._gallery.show(ids[np.argsort(labeling.clusters_of(ids))], f"Parts of {name}", sort=False)
         else:
             labeling.split(ids, *labeling.fresh_names())
-        self._review.answered(ids)
 
     def dissolve(self) -> None:
         labeling, names = self._session.labeling, self.selected_names()
         with labeling.edit(f"Dissolve {', '.join(names)}"):
             for name in names:
                 labeling.dissolve(name)
-        self._review.answered(NO_IDS)
 
     def hide(self) -> None:
         """Or show, if all are hidden already."""
@@ -150,13 +147,11 @@ class ClusterCommands:
         self._session.labeling.rename(name, new_name)
         if self._gallery.title == cluster_title(name):
             self._gallery.show(self._gallery.ids, cluster_title(new_name.strip()), sort=False)
-        self._review.answered(NO_IDS)
 
     def _merge(self, names: list[str], into: str) -> None:
         if not into.strip():
             raise VocalclustError("Name the cluster to merge into.")
+        reviewing = self._review.is_reviewing
         self._session.labeling.merge(names, into.strip())
-        if self._review.is_reviewing:
-            self._review.answered(NO_IDS)
-        else:
+        if not reviewing:
             self.show([into.strip()])

@@ -1,6 +1,5 @@
 """Opening recordings and projects, running the analysis, and taking labels in and out."""
 
-import itertools
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,7 +11,7 @@ from psygnal import Signal
 
 from napari_vocalclust.audio.finding import is_audio, open_recordings
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, listed
+from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, first_free, listed
 from napari_vocalclust.formats.reading import Source, annotation_files, find_annotations, read_file
 from napari_vocalclust.plugin.messages import Notice
 from napari_vocalclust.plugin.page import Page
@@ -128,8 +127,8 @@ class FileCommands:
         )
         name = audio[0].stem if len(audio) == 1 and audio[0].is_file() else folder.name or "recordings"
         home = folder if os.access(folder, os.W_OK) else user_documents_path()
-        numbered = (home / f"{name}{f' {number}' * (number > 1)}{SUFFIX}" for number in itertools.count(1))
-        self.output, self.annotations = next(path for path in numbered if not path.exists()), list(annotations)
+        self.output = home / (first_free(name, {path.stem for path in home.glob(f"*{SUFFIX}")}) + SUFFIX)
+        self.annotations = list(annotations)
         self.encoding = self.encoding if annotations else None
         self._session.open_recordings(audio, recordings)
         self._messages.say(f"{counted(len(recordings), 'recording')}. Press Run.")

@@ -5,12 +5,11 @@ from functools import partial
 import numpy as np
 
 from napari_vocalclust.common import tags
-from napari_vocalclust.common.arrays import NO_IDS
+from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.review_modes import GuidedLabelling, MergeReview, ReviewModes
 from napari_vocalclust.plugin.session import Session
-from napari_vocalclust.project.history import Edited
 from napari_vocalclust.workflow.extend import extend_labels
 
 
@@ -22,9 +21,7 @@ class LabelCommands:
         ids, mode = self._session.needed_selection(), self._review.mode
         if isinstance(mode, MergeReview) and len(ids) == sum(map(len, mode.members())):
             raise VocalclustError("Press M to merge the two clusters, or select the segments to move.")
-        self._session.labeling.assign(ids, name)
-        self._session.messages.say(f"{counted(len(ids))} {f'put in {name}' if name else 'unassigned'}.")
-        self._review.answered(ids)
+        self._assign(ids, name)
 
     def assign_by_key(self, key: str) -> None:
         clusters = self._session.labeling.clusters
@@ -47,10 +44,7 @@ class LabelCommands:
     def reject(self) -> None:
         """Or restore, if all are rejected already."""
         ids, labeling = self._session.needed_selection(), self._session.labeling
-        rejecting = not labeling.are_rejected(ids).all()
-        labeling.reject(ids, rejecting)
-        self._session.messages.say(f"{counted(len(ids))} {'rejected' if rejecting else 'restored'}.")
-        self._review.answered(ids)
+        labeling.reject(ids, not labeling.are_rejected(ids).all())
 
     def accept_suggestion(self) -> None:
         labeling, mode = self._session.labeling, self._review.mode
@@ -61,8 +55,7 @@ class LabelCommands:
         if not len(ids):
             raise VocalclustError("Nothing is suggested for the selection. O goes to the next outlier.")
         names = [labeling.clusters[self._gallery.suggestions[id]].name for id in ids]
-        labeling.assign(ids, names[0] if len(set(names)) == 1 else names)
-        self._review.answered(ids)
+        self._assign(ids, names[0] if len(set(names)) == 1 else names)
 
     def toggle_tag(self, tag: str) -> None:
         """Add a tag, or remove it if all have it already."""
@@ -92,10 +85,10 @@ class LabelCommands:
             session.messages.ask(prompt, partial(self._tag_candidates, ids), self._cluster_names())
 
     def undo(self) -> None:
-        self._travel(undoing=True)
+        self._announce("undo", "Undone", self._session.labeling.undo())
 
     def redo(self) -> None:
-        self._travel(undoing=False)
+        self._announce("redo", "Redone", self._session.labeling.redo())
 
     def select_all(self) -> None:
         self._session.select(self._gallery.ids, self._session.current)
@@ -145,20 +138,18 @@ class LabelCommands:
             self._gallery.pick(unfamiliar, "Unfamiliar")
         session.messages.say(f"{counted(len(ids))} labelled; {len(unfamiliar):,} unlike anything known.")
 
-    def _travel(self, undoing: bool) -> None:
-        labeling, edits = self._session.labeling, list[Edited]()
-        listener = labeling.project.edited.connect(lambda edited: edits.append(edited))
-        try:
-            description = labeling.undo() if undoing else labeling.redo()
-        finally:
-            labeling.project.edited.disconnect(listener)
-        if description is None:
-            raise VocalclustError(f"There is nothing to {'undo' if undoing else 'redo'}.")
-        self._session.messages.say(f"{'Undone' if undoing else 'Redone'}: {description}.")
-        ids = edits[0].segments
-        self._review.revisit(ids[labeling.has(ids)] if undoing else NO_IDS)
+    def _assign(self, ids: Array, names: str | list[str]) -> None:
+        labeling, steps = self._session.labeling, self._session.labeling.history.done
+        labeling.assign(ids, names)
+        if labeling.history.done == steps:
+            self._review.confirm(ids)
 
-    def _tag_candidates(self, ids: np.ndarray, text: str) -> None:
+    def _announce(self, verb: str, done: str, description: str | None) -> None:
+        if description is None:
+            raise VocalclustError(f"There is nothing to {verb}.")
+        self._session.messages.say(f"{done}: {description}.")
+
+    def _tag_candidates(self, ids: Array, text: str) -> None:
         labeling = self._session.labeling
         parts = [text] if text in self._cluster_names() else text.split(",")
         names = [name for part in parts if (name := part.strip())]

@@ -12,6 +12,7 @@ from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.workflow.blobs import accept_blob, outside_blobs
 
 NEAREST_SHOWN = 16
 OUTLINE_PX = 1.3
@@ -34,7 +35,7 @@ class Blobs:
         self._density = Density(np.empty((0, 2)), self.radius)
         self._tuned = False
         session.opened.connect(self._close)
-        session.changed.connect(self._follow)
+        session.edited.connect(self._follow)
         session.restyled.connect(self._follow)
 
     def show(self) -> None:
@@ -60,7 +61,7 @@ class Blobs:
             if layer not in self._viewer.layers:
                 self._viewer.layers.insert(0, layer)
         self._viewer.layers.selection.active = active
-        self.is_shown, self._ids = True, self._free_ids()
+        self.is_shown, self._ids = True, outside_blobs(labeling, self._session.shown_ids())
         if self._tuned:
             self._rebuild()
         else:
@@ -118,23 +119,8 @@ class Blobs:
         self.pick_at(self._click)
 
     def _accept(self, ids: Array) -> str:
-        """A blob that is most of a machine's cluster takes over its name and colour; the rest is left unassigned."""
-        session, labeling = self._session, self._session.labeling
-        names, counts = np.unique(labeling.names_of(ids), return_counts=True)
-        name = names[counts.argmax()]
-        old = labeling.ids_in(name)
-        if not name or counts.max() * 2 <= len(old) or labeling.are_locked(old).any():
-            [name], old = labeling.fresh_names(), NO_IDS
-        plane = "" if session.inner_points is None else f"inside {session.project.run.id}"
-        with labeling.edit(f"Accept blob as {name}"):
-            labeling.assign(np.setdiff1d(old, ids), "")
-            labeling.accept_blob(ids, name, self.radius, self.threshold, plane)
-        return name
-
-    def _free_ids(self) -> Array:
-        labeling, ids = self._session.labeling, self._session.shown_ids()
-        accepted = [id for id, cluster in labeling.clusters.items() if cluster.blob_radius is not None]
-        return ids[~np.isin(labeling.clusters_of(ids), accepted)]
+        plane = "" if self._session.inner_points is None else f"inside {self._session.project.run.id}"
+        return accept_blob(self._session.labeling, ids, self.radius, self.threshold, plane)
 
     def _members(self) -> Array:
         return (
@@ -153,7 +139,7 @@ class Blobs:
 
     def _follow(self) -> None:
         if self.is_shown:
-            self._ids = self._free_ids()
+            self._ids = outside_blobs(self._session.labeling, self._session.shown_ids())
             if not np.array_equal(self._session.points[self._ids], self._density.points):
                 self._rebuild()
 

@@ -1,6 +1,7 @@
 """Projects, recordings and annotations as napari's layer tuples."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -35,13 +36,18 @@ MOST_LABELS_DRAWN = 500
 """napari's time to draw text on shapes grows with the square of their number."""
 
 
-def draw_shapes_without_compiling() -> None:
+@contextmanager
+def shapes_without_compiling() -> Iterator[None]:
     """napari's default freezes the window for seconds at the first lasso, and is no quicker for our few shapes.
 
-    This lasts while napari runs; it changes no saved setting, and respects a backend that the user has chosen.
+    The backend is one for the whole process, so it is put back afterwards, and one that the user chose is left alone.
     """
-    if get_backend() == TriangulationBackend.fastest_available:
-        set_backend(TriangulationBackend.pure_python)
+    default, plain = TriangulationBackend.fastest_available, TriangulationBackend.pure_python
+    if replaced := get_backend() == default:
+        set_backend(plain)
+    yield
+    if replaced and get_backend() == plain:
+        set_backend(default)
 
 
 def metadata(labeling: Labeling, role: str) -> dict[str, Any]:
@@ -50,7 +56,6 @@ def metadata(labeling: Labeling, role: str) -> dict[str, Any]:
 
 
 def project_layers(project: Project) -> list[LayerData]:
-    draw_shapes_without_compiling()
     labeling = project.labeling()
     ids = labeling.ids()
     ids = ids[np.isfinite(project.results.points[ids, 0])]

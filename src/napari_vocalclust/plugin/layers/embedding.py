@@ -1,19 +1,23 @@
-"""The embedding as a Points layer, kept in step with the session."""
+"""The embedding as a Points layer that follows the session, and the mouse on it: a drag is a lasso, a click picks."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Points
+from napari.layers import Layer, Points
 from napari.utils.theme import get_theme
+from skimage.measure import points_in_poly
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.plugin.coloring import CLUSTER
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
+from napari_vocalclust.plugin.layers.blobs import Blobs
+from napari_vocalclust.plugin.review_modes import ReviewModes
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.project.history import Edited
 
 DIMMED = np.array([0.35, 0.35, 0.35, -0.5], np.float32)
 """Points outside a selection go halfway to this: greyer, and a quarter as opaque."""
@@ -22,11 +26,32 @@ OUTLIER_COLOR = "#ff5040"
 MARGIN = 0.88
 MOST_NAMES, MOST_FOR_NAMES = 60, 20_000
 NAME_REACH = 120
+DRAWING, PANNING = "add_path", "pan_zoom"
+"""A path is drawn like napari's polygon lasso, but is never filled, so it may cross itself."""
+FREEHAND = (DRAWING, "add_polygon_lasso")
+CLICK_PX = 6
+"""A press that strays less than this is a click."""
+REACH_PX = 20
+NEIGHBOURS_SHOWN = 100
+EDGE_PX = 1.5
+HINT = "Drag to lasso (Shift adds, Ctrl takes away), click to pick, right-drag to pan, wheel to zoom"
 
 
 class Embedding:
-    def __init__(self, viewer: ViewerModel, session: Session, gallery: GalleryContents, points: Points) -> None:
-        self._viewer, self._session, self._gallery, self.points = viewer, session, gallery, points
+    """`layers` are a project's, by role. They follow the session until `release`."""
+
+    def __init__(
+        self,
+        viewer: ViewerModel,
+        session: Session,
+        gallery: GalleryContents,
+        review: ReviewModes,
+        blobs: Blobs,
+        layers: dict[str, Layer],
+    ) -> None:
+        self._viewer, self._session, self._gallery, self._review, self._blobs = viewer, session, gallery, review, blobs
+        self.points = points = layers[data.EMBEDDING]
+        self.lasso = layers[data.LASSO]
         self.ids: Array = points.features["segment"].to_numpy() if len(points.data) else NO_IDS
         """The segment of each point."""
         self.legend: list[tuple[str, str]] = []
@@ -45,49 +70,43 @@ class Embedding:
         self._marked: object = None
         self._drawing = False
         self._plane: Array | None = None
-        for signal in (session.changed, session.selected, session.restyled):
-            signal.connect(self.draw)
-        gallery.marked.connect(self._draw_marks)
-        viewer.events.theme.connect(self.draw)
-        points.events.data.connect(self._undo_napari_edit)
-        points.selected_data.events.items_changed.connect(self._take_napari_selection)
+        self._modifiers: tuple[Any, ...] = ()
+        self._outlined: Array | None = None
+        self._bonds = ExitStack()
+        self._bonds.enter_context(data.shapes_without_compiling())
+        for signal, slot in (
+            (session.edited, self._follow_edit),
+            (session.selected, self._follow_selection),
+            (session.restyled, self.draw),
+            (session.restructured, self.draw),
+            (gallery.marked, self._draw_marks),
+            (viewer.events.theme, self.draw),
+            (points.events.data, self._undo_napari_edit),
+            (points.selected_data.events.items_changed, self._take_napari_selection),
+            (self.lasso.events.data, self._on_shape),
+        ):
+            signal.connect(slot)
+            self._bonds.callback(signal.disconnect, slot)
+        viewer.mouse_drag_callbacks.append(self._on_press)
+        self.lasso.events.mode.connect(self._explain, position="last")
+        self.lasso.mode = DRAWING
 
     def release(self) -> None:
-        for signal in (self._session.changed, self._session.selected, self._session.restyled):
-            signal.disconnect(self.draw)
-        self._gallery.marked.disconnect(self._draw_marks)
-        self._viewer.events.theme.disconnect(self.draw)
-        self.points.events.data.disconnect(self._undo_napari_edit)
-        self.points.selected_data.events.items_changed.disconnect(self._take_napari_selection)
+        self._viewer.mouse_drag_callbacks.remove(self._on_press)
+        self._bonds.close()
+
+    # Drawing
 
     def draw(self) -> None:
         session, layer = self._session, self.points
-        places = session.points
-        ids = session.labeling.ids()
-        ids = ids[np.isfinite(places[ids, 0])]
-        colors, self.legend = session.colors(ids)
-        if len(session.selection) > 1:
-            others = ~np.isin(ids, session.selection)
-            colors[others] = (colors[others] + DIMMED) / 2
-        shown = np.isin(ids, session.shown_ids())
-        with self._own_changes():
-            if moved := not np.array_equal(layer.data, places[ids]):
-                with layer.events.set_data.blocker():
-                    layer.data = places[ids]
-                    for name, value in data.point_style(len(ids)).items():
-                        setattr(layer, name, value)
-            self.ids, features = ids, data.point_features(session.labeling, ids)
-            if not layer.features.equals(features):
-                layer.features = features
-            # The setters would redraw once each.
-            stale = not (np.array_equal(layer.face_color, colors) and np.array_equal(layer.shown, shown))
-            if len(ids):
-                layer.face_color[:], layer.border_color[:], layer.shown[:] = colors, colors, shown
-            if stale or moved:
-                layer.symbol[:] = str(layer.current_symbol)  # napari would turn each point's into text on every refresh
-                layer.refresh(extent=False, thumbnail=False, highlight=False)
-        self._draw_marks()
-        self._draw_names(ids[shown] if session.color_by == CLUSTER else NO_IDS)
+        self.ids = self._placed(session.labeling.ids())
+        if moved := not np.array_equal(layer.data, session.points[self.ids]):
+            with self._own_changes(), layer.events.set_data.blocker():
+                layer.data = session.points[self.ids]
+                for name, value in data.point_style(len(self.ids)).items():
+                    setattr(layer, name, value)
+        self._draw_colors(moved)
+        self._draw_labels()
         if session.inner_points is not self._plane:
             self._plane = session.inner_points
             self.fit()
@@ -99,11 +118,50 @@ class Embedding:
             camera.center = (0, *(low + high) / 2)
             camera.zoom = MARGIN * float(np.min(np.array(self._viewer.canvas.size) / np.maximum(high - low, 100)))
 
+    def _follow_edit(self, edited: Edited) -> None:
+        labeling, ids = self._session.labeling, edited.segments
+        wanted = self._placed(ids[labeling.has(ids) & ~labeling.are_rejected(ids)])
+        if not np.array_equal(wanted, ids[np.isin(ids, self.ids)]):  # points come or go
+            self.draw()
+        elif len(wanted) or edited.clusters:
+            self._draw_colors()
+            self._draw_labels()
+
+    def _follow_selection(self) -> None:
+        if self._outlined is not None and self._outlined is not self._session.selection:
+            self._erase()
+        self._draw_colors()
+        if self._session.guesses is not None:  # each of the guide's questions comes with new ones
+            self._draw_names()
+
+    def _placed(self, ids: Array) -> Array:
+        return ids[np.isfinite(self._session.points[ids, 0])]
+
+    def _draw_colors(self, moved: bool = False) -> None:
+        session, layer, ids = self._session, self.points, self.ids
+        colors, self.legend = session.colors(ids)
+        if len(session.selection) > 1:
+            others = ~np.isin(ids, session.selection)
+            colors[others] = (colors[others] + DIMMED) / 2
+        shown = np.isin(ids, session.shown_ids())
+        if moved or not (np.array_equal(layer.face_color, colors) and np.array_equal(layer.shown, shown)):
+            with self._own_changes():
+                if len(ids):  # the setters would redraw once each
+                    layer.face_color[:], layer.border_color[:], layer.shown[:] = colors, colors, shown
+                layer.symbol[:] = str(layer.current_symbol)  # napari would turn each point's into text on every refresh
+                layer.refresh(extent=False, thumbnail=False, highlight=False)
+        self._draw_marks()
+
+    def _draw_labels(self) -> None:
+        if not self.points.features.equals(features := data.point_features(self._session.labeling, self.ids)):
+            with self._own_changes():
+                self.points.features = features
+        self._draw_names()
+
     def _draw_marks(self) -> None:
         session = self._session
         outliers = self.ids[self.points.shown & np.isin(self.ids, np.array(list(self._gallery.suggestions), np.int64))]
-        ringed = session.selection if len(session.selection) <= MOST_RINGS else NO_IDS
-        ringed = ringed[np.isfinite(session.points[ringed, 0])]
+        ringed = self._placed(session.selection if len(session.selection) <= MOST_RINGS else NO_IDS)
         places = session.points[np.concatenate([outliers, ringed])]
         if (wanted := (places.tolist(), len(outliers), self._ink)) == self._marked:
             return
@@ -116,9 +174,10 @@ class Embedding:
                 self.marks.border_width, self.marks.size = 0.08, 30
         self.marks.refresh(thumbnail=False)
 
-    def _draw_names(self, ids: Array) -> None:
+    def _draw_names(self) -> None:
         """Each name stands above the thickest part of its cluster."""
         labeling = self._session.labeling
+        ids = self.ids[self.points.shown] if self._session.color_by == CLUSTER else NO_IDS
         ids = ids[:: len(ids) // MOST_FOR_NAMES + 1]
         clusters, points = self._session.shown_clusters(ids), self._session.points[ids]
         places, names = [], []
@@ -151,6 +210,91 @@ class Embedding:
         finally:
             self._drawing = drawing
 
+    # The mouse
+
+    def click(self, place: Array, modifiers: tuple[Any, ...] = ()) -> None:
+        """Select the blob there if blobs are shown, or else the nearest point, and show its neighbours."""
+        self._review.stop_unless_guiding()
+        if self._blobs.is_shown:
+            self._blobs.pick_at(place)
+            return
+        session, ids = self._session, self._session.shown_ids()
+        distances = np.linalg.norm(session.points[ids] - place, axis=1)
+        nearest = np.argsort(distances)[:NEIGHBOURS_SHOWN]
+        hit = ids[nearest[:1][distances[nearest[:1]] * self._viewer.scene.camera.zoom <= REACH_PX]]
+        if modifiers:
+            self._gallery.pick(combined(session.selection, hit, modifiers), "Selection")
+            return
+        if len(hit):
+            self._gallery.show(ids[nearest], "Nearest to the click", sort=False)
+        session.select(hit)
+
+    def _explain(self) -> None:
+        """napari's own hint names keys that are ours now."""
+        self._viewer.help = self.lasso.help = HINT if self.lasso.mode in FREEHAND else "L brings the lasso back"
+
+    def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
+        active, camera = viewer.layers.selection.active, viewer.scene.camera
+        if active is not None and (
+            data.ROLE not in active.metadata or (active is not self.lasso and active.mode != PANNING)
+        ):
+            return
+        drawing = active is self.lasso and self.lasso.mode in FREEHAND
+        if drawing:
+            self._erase()
+            self.lasso.current_edge_width = EDGE_PX / camera.zoom
+        self._modifiers, button = tuple(event.modifiers), event.button
+        first = last = np.array(event.pos, float)
+        strayed = 0.0
+        yield
+        while event.type == "mouse_move":
+            strayed = max(strayed, float(np.abs(event.pos - first).max()))
+            if drawing and button != 1:
+                self._abandon()
+                camera.center = np.subtract(camera.center, (0, *(event.pos - last)[::-1] / camera.zoom))
+            last = np.array(event.pos, float)
+            yield
+        # After a click, napari would go on drawing until the next one.
+        if drawing and (button != 1 or strayed < CLICK_PX or (self.lasso.nshapes and len(self.lasso.data[-1]) <= 2)):
+            self._abandon()
+        if strayed < CLICK_PX and button == 1:
+            with self._session.messages.reporting():
+                self.click(np.array(event.position[-2:]), self._modifiers)
+        if not drawing:
+            self._modifiers = ()
+
+    def _on_shape(self, event: Any) -> None:
+        if event.action != "added" or not self.lasso.nshapes:
+            return
+        outline, modifiers, self._modifiers = self.lasso.data[-1], self._modifiers, ()
+        if self.lasso.shape_type[-1] == "ellipse":
+            turn = np.linspace(0, 2 * np.pi, 64)[:, None]
+            across, down = (outline[1] - outline[0]) / 2, (outline[3] - outline[0]) / 2
+            outline = outline.mean(axis=0) + np.cos(turn) * across + np.sin(turn) * down
+        session = self._session
+        with session.messages.reporting():
+            self._review.stop_unless_guiding()
+            ids = session.shown_ids()
+            near = ids[
+                ((session.points[ids] >= outline.min(axis=0)) & (session.points[ids] <= outline.max(axis=0))).all(1)
+            ]
+            self._outlined = None
+            caught = near[points_in_poly(session.points[near], outline)]
+            self._gallery.pick(combined(session.selection, caught, modifiers), "Lasso")
+            self._outlined, self.lasso.selected_data = session.selection, set()
+
+    def _abandon(self) -> None:
+        if self.lasso.nshapes:
+            with self.lasso.events.data.blocker(self._on_shape):
+                mode, self.lasso.mode = self.lasso.mode, PANNING
+                self._erase()
+                self.lasso.mode = mode
+
+    def _erase(self) -> None:
+        self._outlined = None
+        if self.lasso.nshapes:
+            self.lasso.data = []
+
     def _undo_napari_edit(self, event: Any) -> None:
         """napari's tools can add, move and delete points, but the layer is only a view."""
         if not self._drawing and event.action in ("added", "changed", "removed"):
@@ -161,3 +305,10 @@ class Embedding:
         rows = [row for row in self.points.selected_data if row < len(self.ids)]
         if rows and not self._drawing:
             self._gallery.pick(self.ids[rows], "Selection")
+
+
+def combined(selection: Array, ids: Array, modifiers: Any) -> Array:
+    """Shift adds to the selection, and Ctrl (Command on a Mac) or Alt takes from it."""
+    if "Shift" in modifiers:
+        return np.union1d(selection, ids)
+    return np.setdiff1d(selection, ids) if any(key in modifiers for key in ("Control", "Meta", "Alt")) else ids

@@ -16,7 +16,7 @@ from napari_vocalclust.plugin.coloring import cluster_colors
 from napari_vocalclust.plugin.commands.segments import SegmentCommands
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
-from napari_vocalclust.plugin.layers.lasso import CLICK_PX, combined
+from napari_vocalclust.plugin.layers.embedding import CLICK_PX, combined
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.segmentation.segment import Preview

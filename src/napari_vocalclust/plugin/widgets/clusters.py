@@ -134,8 +134,8 @@ class ClusterTable(QWidget):
         top = row(self.labelings, new, stretch=self.labelings)
         for widget in (top, self.table, self.summary, actions.grid(1, clusters.proofread), actions.grid(2, *changes)):
             layout.addWidget(widget)
-        controller.session.opened.connect(self._refresh)
-        controller.session.changed.connect(self._refresh)
+        for signal in (self._session.opened, self._session.edited, self._session.restructured):
+            signal.connect(self._refresh)
         controller.session.selected.connect(self._highlight)
         clusters.color_wanted.connect(self._choose_color)
         self._refresh()

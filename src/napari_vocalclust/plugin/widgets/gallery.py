@@ -22,6 +22,7 @@ from napari_vocalclust.plugin.widgets.grid import (
     seconds_per_pixel,
 )
 from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.project.history import Edited
 from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
 
 PAIR_PX = 76
@@ -60,9 +61,9 @@ class Gallery(QWidget):
         controller.gallery.filled.connect(self._fill)
         controller.review.changed.connect(self._follow_mode)
         controller.session.selected.connect(self._follow_selection)
-        for signal in (controller.session.changed, controller.gallery.marked, controller.page.turned):
-            signal.connect(self._follow_edit)
-        controller.session.changed.connect(self._renew_overview)
+        for signal in (controller.session.restructured, controller.gallery.marked, controller.page.turned):
+            signal.connect(self._repaint)
+        controller.session.edited.connect(self._follow_edit)
         self._fill()
         self._follow_mode()
 
@@ -76,8 +77,14 @@ class Gallery(QWidget):
         self._choose_page()
         self._retitle()
 
-    def _follow_edit(self) -> None:
-        self.grid.keep(self._controller.gallery.ids)
+    def _follow_edit(self, edited: Edited) -> None:
+        if len(edited.segments):
+            self.grid.keep(self._controller.gallery.ids)
+            if self._controller.review.mode is None:
+                self._choose_page()  # picks the clusters' examples again
+        self._repaint()
+
+    def _repaint(self) -> None:
         self._stack.currentWidget().update()
         self._retitle()
 
@@ -109,10 +116,6 @@ class Gallery(QWidget):
             self.overview.refresh()
         self._stack.setCurrentWidget(page)
         self.setEnabled(self._controller.session.has_project)
-
-    def _renew_overview(self) -> None:
-        if self._controller.review.mode is None:
-            self._choose_page()
 
     def _retitle(self) -> None:
         gallery, selection = self._controller.gallery, self._controller.session.selection

@@ -12,6 +12,7 @@ from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.spectrogram import LABEL_STRIP_PX, MOST_BOXES
 from napari_vocalclust.plugin.widgets.actions import Actions
 from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.project.history import Edited
 
 LEFT_PX, BOTTOM_PX = 44, 17
 """Room for the rulers."""
@@ -59,8 +60,9 @@ class SpectrogramView(QWidget):
         self._timer.timeout.connect(self.draw)
         self._names: tuple[object, list[str]] = None, []
         session = controller.session
-        for signal in (controller.page.turned, session.changed, session.selected):
+        for signal in (controller.page.turned, session.restructured, session.selected):
             signal.connect(self.draw_soon)
+        session.edited.connect(self._follow_edit)
         self.draw_soon()
 
     def draw_soon(self) -> None:
@@ -102,6 +104,12 @@ class SpectrogramView(QWidget):
             self._controller.do(self._controller.segments.delete)
         # napari's keys would roll or zoom this canvas.
         return kind in (QEvent.Type.Wheel, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
+
+    def _follow_edit(self, edited: Edited) -> None:
+        """An edit to no segment is one to a cluster, or to a recording's tick."""
+        on_page = np.isin(edited.segments, np.union1d(self._spectrogram.ids, self._page.ids()))
+        if on_page.any() or edited.clusters or not len(edited.segments):
+            self.draw_soon()
 
     def _hover(self, x: float) -> None:
         self._page.pointer, shapes = self._spectrogram.sample_at(x), Qt.CursorShape

@@ -29,7 +29,12 @@ class Step(Container):
         self.build()
         self.native.layout().addStretch()
         self._watcher = _Visibility(self)
-        for signal in (self.session.opened, self.session.changed, self.session.options_changed):
+        for signal in (
+            self.session.opened,
+            self.session.edited,
+            self.session.restructured,
+            self.session.options_changed,
+        ):
             signal.connect(self._refresh_if_shown)
         self.refresh()
 

@@ -36,7 +36,7 @@ class Toolbar(QToolBar):
         tools = labels.undo, labels.redo, *moves, labels.select_all, labels.clear
         modes = review.guide, review.review_merges, review.next_outlier
         self.addWidget(row(*map(actions.button, tools), *looks, *map(actions.button, modes)))
-        for signal in (self._session.opened, self._session.changed, self._session.restyled):
+        for signal in (self._session.opened, self._session.edited, self._session.restyled):
             signal.connect(self._refresh, priority=-1)  # after the embedding, whose legend it shows
         self._refresh()
 
