@@ -19,7 +19,7 @@ def take_pictures(folder: Path) -> None:
     from qtpy.QtWidgets import QLabel
 
     from napari_vocalclust.audio.synthetic import write_synthetic_bird
-    from napari_vocalclust.plugin.widgets.text import breakable
+    from napari_vocalclust.plugin.widgets.controls import breakable
     from napari_vocalclust.plugin.window import open_window
 
     write_synthetic_bird(folder / "synthetic").unlink()

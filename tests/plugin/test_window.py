@@ -323,6 +323,38 @@ def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypa
         assert isinstance(step, Container) and step.session is session
 
 
+def test_a_rerun_in_the_worker_can_be_cancelled_midway_and_keeps_edits_made_meanwhile(viewer, project_path, qtbot):
+    viewer.open(project_path, plugin=PLUGIN)
+    window = Workbench.of(viewer)
+    controller, session, jobs = window.controller, window.controller.session, window.controller.session.jobs
+    run, first, points = window.panel.unfold("Cluster").run.native, session.labeling, session.points.copy()
+
+    @jobs.changed.connect
+    def cancel_at_first_progress():
+        if jobs.busy and jobs.progress.total:
+            window.panel.status.cancel.click()
+
+    process = jobs.worker.start()
+    run.click()
+    qtbot.waitUntil(lambda: not jobs.busy, timeout=PATIENCE_MS)
+    assert process.poll() is not None and session.messages.last.startswith("Cancelled")
+    assert session.labeling is first and session.project.labeling_names == ["auto"]
+    np.testing.assert_array_equal(session.points, points)
+
+    jobs.changed.disconnect(cancel_at_first_progress)
+    run.click()
+    run.click()
+    assert "under way" in session.messages.last
+    session.select([0, 1])
+    controller.labels.assign("mine")
+    assert jobs.busy
+    qtbot.waitUntil(lambda: not jobs.busy, timeout=PATIENCE_MS)
+    assert session.labeling.name == "auto 2"
+    np.testing.assert_array_equal(viewer.layers["embedding"].data, session.points[session.labeling.ids()])
+    with vc.Project.open(project_path) as project:
+        assert list(project.labeling("auto").ids_in("mine")) == [0, 1]
+
+
 def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     viewer, session, truth = window.viewer, window.controller.session, project_path.parent / "bird" / "truth.csv"
     viewer.open(truth, plugin=PLUGIN)

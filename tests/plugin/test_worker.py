@@ -12,6 +12,7 @@ from napari_vocalclust.audio.finding import open_recordings
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.jobs import Jobs
 from napari_vocalclust.plugin.messages import Messages
+from napari_vocalclust.workflow.boundaries import draw_segment
 
 
 def test_one_worker_serves_jobs_reports_errors_and_is_replaced_when_it_dies(bird, tmp_path):
@@ -66,7 +67,7 @@ def test_cancel_leaves_no_drawn_segment_without_a_point(project_path):
     controller = Controller(ViewerModel())
     controller.do(controller.files.open, project_path)
     controller.do(controller.files.cluster)
-    controller.do(controller.segments.draw, 100, 2000)
+    draw_segment(controller.session.labeling, 0, 100, 2000)
     controller.session.jobs.cancel()
     controller.session.jobs.wait()
     assert np.isfinite(controller.session.points[controller.session.labeling.ids()]).all()

@@ -1,9 +1,11 @@
-"""The queue of jobs for the worker process, with their progress."""
+"""The queue of jobs for the worker process, with their progress, and the jobs that only a window needs."""
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from psygnal import Signal
@@ -11,6 +13,9 @@ from psygnal import Signal
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress
 from napari_vocalclust.plugin.messages import Messages
+from napari_vocalclust.project.project import Project
+from napari_vocalclust.workflow.compare import Comparison, compare
+from napari_vocalclust.workflow.study import study
 from napari_vocalclust.workflow.worker import Raised, Returned, Worker, Working
 
 SECONDS_TO_ESTIMATE = 1.0
@@ -120,3 +125,47 @@ class Jobs:
             if isinstance(reply, Raised):
                 raise reply.error
             job.then(reply.value)
+
+
+# The worker imports these, so they cannot stand beside the widgets that start them.
+
+
+def compare_ticked(
+    path: Path, names: Sequence[str], files: Sequence[Path], progress: Progress, **options: Any
+) -> Comparison:
+    """A failure is a comparison without pairs, so that it replaces the last result on show."""
+    try:
+        with Project.open(path) as project:
+            return compare(*map(project.labeling, names), *files, **options)
+    except VocalclustError as error:
+        return Comparison([], str(error).splitlines())
+
+
+def on_labeling(job: Callable[..., Any], path: Path, name: str, progress: Progress) -> Any:
+    with Project.open(path) as project:
+        return job(project.labeling(name), progress=progress)
+
+
+def side_by_side_png(path: Path, names: Sequence[str], progress: Progress) -> bytes:
+    from napari_vocalclust.reports.figures import embedding_figure, matched_panels, render
+
+    with Project.open(path) as project:
+        return render(partial(embedding_figure, matched_panels([project.labeling(name) for name in names])), "png")
+
+
+def save_report(path: Path, saving: dict[str, Any], progress: Progress, **options: Any) -> list[str]:
+    """`saving` holds the arguments of `Page.save`. Returns notes."""
+    from napari_vocalclust.reports.contents import report
+
+    with Project.open(path) as project:
+        page = report(project, progress=progress, **options)
+    page.save(**saving, progress=progress)
+    return page.notes
+
+
+def save_study(paths: Sequence[Path], saving: dict[str, Any], progress: Progress, **options: Any) -> list[str]:
+    from napari_vocalclust.reports.contents import study_page
+
+    page = study_page(study(paths, progress=progress, **options))
+    page.save(**saving, progress=progress)
+    return page.notes

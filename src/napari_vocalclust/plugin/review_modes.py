@@ -21,6 +21,8 @@ from napari_vocalclust.workflow.proofread import similar_clusters
 class ReviewMode:
     """Asks about one segment at a time. This one reads along the recordings."""
 
+    shows_cluster = True
+
     def __init__(self, session: Session, gallery: GalleryContents) -> None:
         self.session, self.gallery = session, gallery
         self.segment: int | None = None
@@ -52,7 +54,7 @@ class ReviewMode:
     def visit(self, segment: int | None) -> bool:
         if segment is not None:
             self.segment = segment
-            if segment not in self.gallery.ids:
+            if self.shows_cluster and segment not in self.gallery.ids:
                 self.gallery.show_cluster_of(segment)
             self.session.select([segment])
         return segment is not None
@@ -77,9 +79,8 @@ class OutlierReview(ReviewMode):
 class SortingByHand(ReviewMode):
     """Asks about each unassigned segment, beside exemplars of every cluster."""
 
-    def __init__(self, session: Session, gallery: GalleryContents) -> None:
-        super().__init__(session, gallery)
-        self._skipped: list[int] = []
+    shows_cluster = False
+    _skipped: tuple[int, ...] = ()
 
     @property
     def status(self) -> str:
@@ -93,14 +94,8 @@ class SortingByHand(ReviewMode):
         return self.visit(int(ids[self.session.project.all_segments[ids].time_order()[0]]) if len(ids) else None)
 
     def skip(self) -> bool:
-        self._skipped += [] if self.segment is None else [self.segment]
+        self._skipped += () if self.segment is None else (self.segment,)
         return self.advance()
-
-    def visit(self, segment: int | None) -> bool:
-        if segment is not None:
-            self.segment = segment
-            self.session.select([segment])
-        return segment is not None
 
 
 class GuidedLabelling(SortingByHand):
@@ -150,10 +145,8 @@ class GuidedLabelling(SortingByHand):
 class MergeReview(ReviewMode):
     """Shows the two most similar clusters side by side."""
 
-    def __init__(self, session: Session, gallery: GalleryContents) -> None:
-        super().__init__(session, gallery)
-        self.pair: tuple[str, ...] = ()
-        self._skipped: set[tuple[str, ...]] = set()
+    pair: tuple[str, ...] = ()
+    _skipped: frozenset[tuple[str, ...]] = frozenset()
 
     @property
     def status(self) -> str:
@@ -173,7 +166,7 @@ class MergeReview(ReviewMode):
         return bool(self.pair)
 
     def skip(self) -> bool:
-        self._skipped.add(self.pair)
+        self._skipped |= {self.pair}
         return self.advance()
 
 
@@ -251,9 +244,11 @@ class ReviewModes:
         if not self.is_guiding:
             self.stop()
 
-    def confirm(self, ids: Array) -> None:
-        """A person has given these segments the labels that they had, which is an answer but no edit."""
-        self._take_answer(ids, frozenset())
+    def take_answer(self, ids: Array, clusters: frozenset[int] = frozenset()) -> None:
+        """Edits come here by themselves. Giving segments the labels that they had is an answer too, but no edit."""
+        self._gallery.settle(ids[self._session.labeling.decided_by(ids) == JUDGED])
+        if self.mode is not None and self.mode.is_answered(ids, clusters):
+            self._go_on(self.mode.advance())
 
     def _follow_edit(self, edited: Edited) -> None:
         labeling, before = self._session.labeling, self._labels
@@ -266,12 +261,7 @@ class ReviewModes:
             else:
                 ids = ids[ids < len(before)]
                 relabelled = (before[ids, 0] == 1) & (before[ids] != self._labels[ids]).any(axis=1)
-                self._take_answer(ids[relabelled], edited.clusters)
-
-    def _take_answer(self, ids: Array, clusters: frozenset[int]) -> None:
-        self._gallery.settle(ids[self._session.labeling.decided_by(ids) == JUDGED])
-        if self.mode is not None and self.mode.is_answered(ids, clusters):
-            self._go_on(self.mode.advance())
+                self.take_answer(ids[relabelled], edited.clusters)
 
     def _ask_again(self, ids: Array) -> None:
         if self.mode is not None and len(ids) == 1 and not self.is_reviewing:

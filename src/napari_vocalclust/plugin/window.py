@@ -12,14 +12,13 @@ from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QSizePolicy, 
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ROLE
-from napari_vocalclust.plugin.widgets.actions import Actions, is_typing
 from napari_vocalclust.plugin.widgets.clusters import ClusterTable
 from napari_vocalclust.plugin.widgets.compare import CompareStep
+from napari_vocalclust.plugin.widgets.controls import Actions, is_typing
 from napari_vocalclust.plugin.widgets.gallery import Gallery
 from napari_vocalclust.plugin.widgets.panel import Panel
 from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
-from napari_vocalclust.plugin.widgets.step import Step
-from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep
+from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep, Step
 from napari_vocalclust.plugin.widgets.toolbar import Prompt, Toolbar
 
 PANEL_PX, GALLERY_PX, CLUSTERS_PX, SPECTROGRAM_PX = 300, 400, 200, 230

@@ -1,1 +1,1 @@
-"""What each key and button does, with no Qt: to `labels`, `clusters`, `segments` and `files`, and to `compare`."""
+"""What each key and button does to `labels`, `clusters`, `segments` and `files`, with no Qt."""

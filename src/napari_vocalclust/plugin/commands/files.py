@@ -25,7 +25,7 @@ from napari_vocalclust.workflow.importing import import_labeling
 from napari_vocalclust.workflow.omissions import reading_notes
 from napari_vocalclust.workflow.relink import search_recordings
 from napari_vocalclust.workflow.rerun import recluster, resegment
-from napari_vocalclust.workflow.run import IMPORTED, RunResult, demo_project, run
+from napari_vocalclust.workflow.run import IMPORTED, RunResult, run
 
 
 class FileCommands:
@@ -58,9 +58,6 @@ class FileCommands:
     def drop(self, path: Path) -> None:
         """Like `open`, but audio joins what is open."""
         (self.dropped_audio if path.is_dir() or is_audio(path) else self.open)(path)
-
-    def open_demo(self) -> None:
-        self._session.jobs.run("Making a synthetic bird", demo_project, then=self.open)
 
     def open_audio(self, audio: list[Path], annotations: Sequence[Path] = ()) -> None:
         self.channel = channel = self._session.options["channel"]

@@ -60,7 +60,7 @@ class LabelCommands:
     def toggle_tag(self, tag: str) -> None:
         """Add a tag, or remove it if all have it already."""
         ids, labeling = self._session.needed_selection(), self._session.labeling
-        (labeling.untag if self._session.labeling.have_tag(ids, tag).all() else labeling.tag)(ids, tag)
+        (labeling.untag if labeling.have_tag(ids, tag).all() else labeling.tag)(ids, tag)
 
     def tag_beginning(self) -> None:
         self.toggle_tag(tags.TRUNCATED_BEGINNING)
@@ -75,9 +75,9 @@ class LabelCommands:
     def tag_uncertain(self) -> None:
         session = self._session
         ids, labeling = session.needed_selection(), session.labeling
-        if session.labeling.have_tag(ids, tags.UNCERTAIN).all():
+        if labeling.have_tag(ids, tags.UNCERTAIN).all():
             with labeling.edit("Remove tag uncertain"):
-                for tag in session.labeling.tags_in_use():
+                for tag in labeling.tags_in_use():
                     if tag == tags.UNCERTAIN or tag.startswith(tags.CANDIDATE):
                         labeling.untag(ids, tag)
         else:
@@ -142,7 +142,7 @@ class LabelCommands:
         labeling, steps = self._session.labeling, self._session.labeling.history.done
         labeling.assign(ids, names)
         if labeling.history.done == steps:
-            self._review.confirm(ids)
+            self._review.take_answer(ids)
 
     def _announce(self, verb: str, done: str, description: str | None) -> None:
         if description is None:

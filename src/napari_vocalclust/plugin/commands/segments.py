@@ -25,12 +25,6 @@ class SegmentCommands:
     def toggle_editing(self) -> None:
         self.is_editing = not self.is_editing
 
-    def draw(self, start: int, stop: int) -> None:
-        self._session.select(boundaries.draw_segment(self._session.labeling, self._page.index, start, stop))
-
-    def resize(self, id: int, start: int, stop: int) -> None:
-        self._session.select(boundaries.resize_segment(self._session.labeling, id, start, stop))
-
     def split(self) -> None:
         """The segment under the mouse at the mouse, or else the selected one where it is quietest."""
         segments, at = self._session.project.all_segments, self._page.pointer

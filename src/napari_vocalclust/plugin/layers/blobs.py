@@ -35,8 +35,8 @@ class Blobs:
         self._density = Density(np.empty((0, 2)), self.radius)
         self._tuned = False
         session.opened.connect(self._close)
-        session.edited.connect(self._follow)
-        session.restyled.connect(self._follow)
+        for signal in (session.edited, session.restructured, session.restyled):
+            signal.connect(self._follow)
 
     def show(self) -> None:
         """The first time, at the settings where the blobs are most stable."""

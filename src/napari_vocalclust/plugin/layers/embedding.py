@@ -109,6 +109,7 @@ class Embedding:
         self._draw_labels()
         if session.inner_points is not self._plane:
             self._plane = session.inner_points
+            self._erase()
             self.fit()
 
     def fit(self) -> None:

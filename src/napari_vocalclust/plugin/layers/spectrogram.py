@@ -20,6 +20,7 @@ from napari_vocalclust.plugin.layers.embedding import CLICK_PX, combined
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.segmentation.segment import Preview
+from napari_vocalclust.workflow.boundaries import draw_segment, resize_segment
 
 LABEL_STRIP_PX = 18
 GRIP_PX = 5
@@ -175,9 +176,9 @@ class Spectrogram:
             if not (dragged and self._commands.is_editing):
                 self._select_between(start, stop, modifiers)
             elif edge is None:
-                self._commands.draw(start, stop)
+                self._session.select(draw_segment(self._session.labeling, self._page.index, start, stop))
             else:
-                self._commands.resize(edge[0], start, stop)
+                self._session.select(resize_segment(self._session.labeling, edge[0], start, stop))
 
     def _select_between(self, start: int, stop: int, modifiers: tuple[Any, ...]) -> None:
         session, segments = self._session, self._session.project.all_segments[self.ids]

@@ -11,9 +11,8 @@ from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QPushButton, QTable
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import key_label
-from napari_vocalclust.plugin.widgets.actions import Actions
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row, tooltip
 from napari_vocalclust.plugin.widgets.grid import paint_label
-from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row, tooltip
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
 

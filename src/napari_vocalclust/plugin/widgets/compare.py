@@ -22,16 +22,18 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.plugin.commands import compare
-from napari_vocalclust.plugin.commands.compare import CompareCommands
-from napari_vocalclust.plugin.widgets.step import Step
-from napari_vocalclust.plugin.widgets.text import Chooser, button, row, tooltip
+from napari_vocalclust.common.errors import VocalclustError, counted
+from napari_vocalclust.plugin import jobs
+from napari_vocalclust.plugin.messages import Notice
+from napari_vocalclust.plugin.widgets.controls import Chooser, ask_output, button, row, tooltip
+from napari_vocalclust.plugin.widgets.steps import Step
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.compare import MOST_IN_MATRIX, Comparison, Pair
-from napari_vocalclust.workflow.context import context_counts, context_names
-from napari_vocalclust.workflow.validate import Search
+from napari_vocalclust.workflow.consensus import consensus, disagreement, disputed
+from napari_vocalclust.workflow.context import context_counts, context_names, context_values, join_context
+from napari_vocalclust.workflow.validate import Search, search_settings, split_validation
 
+TOPIC = "compare"
 NOTHING_TO_COMPARE = "Tick two or more labelings. Start another, import one, or add files."
 PAGE_FILTERS = {
     "Web page (*.html)": None,
@@ -47,7 +49,6 @@ NO_CLUSTER = "–"
 
 class CompareStep(Step):
     def build(self) -> None:
-        self.commands = commands = CompareCommands(self.session, self.controller.gallery)
         self._project: object = None
         self._files: list[Path] = []
         self._comparison = Comparison([], [])
@@ -61,13 +62,13 @@ class CompareStep(Step):
         self.summary = self.add_text()
         self.add(self.ignoring)
         actions: dict[str, tuple[Callable[[], object], str]] = {
-            "Disagreement": (lambda: commands.color_by_disagreement(self._names), "Colour by where the ticked differ"),
+            "Disagreement": (self._color_by_disagreement, "Colour by where the ticked differ"),
             "Side by side": (self._side_by_side, "Draw the ticked labelings on the embedding"),
-            "Consensus": (lambda: commands.build_consensus(self._names), "A new labeling by majority of the ticked"),
+            "Consensus": (self._build_consensus, "A new labeling by majority of the ticked"),
             "Add files…": (self._add_files, "Compare with annotation files or other projects, without importing"),
-            "Context…": (self._join_context, "Join a table of facts about the recordings, to colour and count by"),
-            "Validate": (commands.validate, "How well four fifths of the open labeling predict the rest"),
-            "Tune": (partial(commands.search, self._save_search), "Search for settings that match the open labeling"),
+            "Context…": (self._choose_context, "Join a table of facts about the recordings, to colour and count by"),
+            "Validate": (self._validate, "How well four fifths of the open labeling predict the rest"),
+            "Tune": (self._tune, "Search for settings that match the open labeling"),
             "Report…": (self._report, "One web page on every labeling"),
             "Study…": (self._study, "The paper's table and box plots, from one project for each animal"),
         }
@@ -90,14 +91,14 @@ class CompareStep(Step):
         if project is None or not self.native.isVisible():
             return
         self.ticks.offer([*project.labeling_names, *map(str, self._files)])
-        self._outdated = session.jobs.is_queued(compare.compare_ticked)
+        self._outdated = session.jobs.is_queued(jobs.compare_ticked)
         if not self._outdated:
             files = [file for file in self._files if str(file) in self.ticks.ticked]
             sources = project.path, self._names, files
             if len(self.ticks.ticked) < 2:
                 self._show(Comparison([], []))
             else:
-                session.jobs.run("Comparing", compare.compare_ticked, *sources, then=self._compared, **self._options)
+                session.jobs.run("Comparing", jobs.compare_ticked, *sources, then=self._compared, **self._options)
 
     @property
     def _names(self) -> list[str]:
@@ -145,49 +146,104 @@ class CompareStep(Step):
         self._chosen = list(self._choices)[index]
         self._show(self._comparison)
         if isinstance(fact := self._choice(), str):
-            self.commands.color_by_fact(fact)
+            values = context_values(self.session.project, self.session.labeling.ids(with_rejected=True), fact)
+            self.session.set_coloring(f"context: {fact}", values)
 
     def _pick(self, row: str, column: str) -> None:
         match self._choice():
             case Pair() as pair:
-                self.commands.select_cell(pair, row, column)
+                self._select_cell(pair, row, column)
             case str(fact):
-                self.commands.select_in_context(fact, row, column)
+                ids = self.session.labeling.ids_in(row)
+                ids = ids[(context_values(self.session.project, ids, fact) == column).to_numpy()]
+                self.controller.gallery.pick(ids, f"{row or 'Unassigned'} with {fact} {column or 'unknown'}")
 
-    # Buttons that open a window
+    def _select_cell(self, pair: Pair, row: str, column: str) -> None:
+        """Segments that the open labeling has; with other boundaries than both of the pair's it has none."""
+        own = self.session.project.labeling_names
+        found = [
+            ids
+            for name, ids in zip((pair.a, pair.b), pair.agreement.ids_in_cell(row, column), strict=True)
+            if name in own
+        ]
+        ids = np.intersect1d(
+            np.concatenate([np.empty(0, np.int64), *found]), self.session.labeling.ids(with_rejected=True)
+        )
+        if not len(ids) and (not found or any(map(len, found))):
+            raise VocalclustError(f"These segments are not in the open labeling. Open or import {pair.a} or {pair.b}.")
+        self.controller.gallery.pick(ids, f"{row or 'Unassigned'} in {pair.a}, {column or 'unassigned'} in {pair.b}")
+
+    # The buttons
+
+    def _color_by_disagreement(self) -> None:
+        session, names = self.session, self._names
+        shares = disagreement(session.project, names, session.labeling.ids(with_rejected=True))
+        # Categories, because a ramp between percentiles would hide a few disputes among many agreements.
+        differing = (shares * len(names)).round().astype(int).map(f"{{}} of {len(names)} differ".format)
+        session.set_coloring("disagreement", differing.where(shares > 0, ""))
+        session.messages.say(f"They disagree on {counted(int((shares > 0).sum()))}; the rest are grey.")
+
+    def _build_consensus(self) -> None:
+        session, names = self.session, self._names
+        session.use(consensus(session.project, names, session.project.free_name("consensus")))
+        ids = disputed(session.labeling)
+        self.controller.gallery.pick(ids, "Disputed")
+        session.messages.say(f"You are now in {session.labeling.name!r}, with {counted(len(ids))} to review.")
+
+    def _validate(self) -> None:
+        name = self.session.labeling.name
+        self._on_labeling("Validating", split_validation, lambda result: self._post(f"{name}: {result}"))
+
+    def _tune(self) -> None:
+        self._on_labeling("Trying settings", search_settings, self._adopt)
+
+    def _adopt(self, search: Search) -> None:
+        self.session.set_options(**search.options)
+        notice = Notice(f"{search} The next run will use them.", "Save settings…", partial(self._save_search, search))
+        self.session.messages.post(TOPIC, notice)
 
     def _side_by_side(self) -> None:
         if not self._names:
             raise VocalclustError("Tick the labelings to draw.")
         show = partial(show_figure, title="Matched clusters share a colour", parent=self.native)
-        self.session.jobs.run("Drawing", compare.side_by_side_png, self.session.project.path, self._names, then=show)
+        self.session.jobs.run("Drawing", jobs.side_by_side_png, self.session.project.path, self._names, then=show)
 
     def _add_files(self) -> None:
         self._files = list(dict.fromkeys([*self._files, *self._ask_files("Annotation files or projects")]))
         self.refresh()
 
-    def _join_context(self) -> None:
+    def _choose_context(self) -> None:
         title, tables = "A table with one row for each recording", "Tables (*.csv *.tsv *.txt *.xlsx)"
         if path := QFileDialog.getOpenFileName(self.native, title, str(self.session.project.path.parent), tables)[0]:
-            self.commands.join_context(Path(path))
+            self.session.messages.with_encoding(partial(self._join_context, Path(path)))
+
+    def _join_context(self, path: Path, encoding: str | None) -> None:
+        notes = join_context(self.session.project, path, encoding)
+        self._post(f"Joined {', '.join(context_names(self.session.project))}.", *notes)
 
     def _report(self) -> None:
-        self._write_page(compare.save_report, self.session.project.path, f"{self.session.project.path.stem}.html")
+        self._write_page(jobs.save_report, self.session.project.path, f"{self.session.project.path.stem}.html")
 
     def _study(self) -> None:
         if paths := self._ask_files("One project for each animal", f"Projects (*{SUFFIX})"):
-            self._write_page(compare.save_study, paths, "study.html")
+            self._write_page(jobs.save_study, paths, "study.html")
 
     def _write_page(self, job: Callable[..., list[str]], source: object, name: str) -> None:
-        output, overwrite, chosen = self._ask_output(name, ";;".join(PAGE_FILTERS))
+        output, overwrite, chosen = ask_output(
+            self.native, self.session.project.path.with_name(name), ";;".join(PAGE_FILTERS)
+        )
         if output is not None:
             saving: dict[str, Any] = {"output": output, "overwrite": overwrite}
             if format := PAGE_FILTERS.get(chosen):
                 saving |= {"assets": output.with_name(f"{output.stem} figures"), "figure_format": format}
-            self.commands.write_page(job, source, saving, **self._options)
+            done = partial(self._post, f"Wrote {output.name}.")
+            self.session.jobs.run(
+                "Writing the page", job, source, saving, then=lambda notes: done(*notes[:3]), **self._options
+            )
 
     def _save_search(self, search: Search) -> None:
-        output, overwrite, _ = self._ask_output("settings.json", "Settings for vocalclust run --settings (*.json)")
+        suggested = self.session.project.path.with_name("settings.json")
+        output, overwrite, _ = ask_output(self.native, suggested, "Settings for vocalclust run --settings (*.json)")
         if output is not None:
             search.save(output, overwrite=overwrite)
 
@@ -195,14 +251,12 @@ class CompareStep(Step):
         folder = str(self.session.project.path.parent)
         return [Path(path) for path in QFileDialog.getOpenFileNames(self.native, title, folder, filter)[0]]
 
-    def _ask_output(self, name: str, filters: str) -> tuple[Path | None, bool, str]:
-        """The path, whether the dialog has had leave to replace it, and the filter chosen."""
-        suggested = self.session.project.path.with_name(name)
-        path, chosen = QFileDialog.getSaveFileName(self.native, "Save", str(suggested), filters)
-        if not path:
-            return None, False, ""
-        asked = path.lower().endswith(suggested.suffix)
-        return Path(path if asked else path + suggested.suffix), asked and Path(path).exists(), chosen
+    def _on_labeling(self, title: str, job: Callable[..., Any], then: Callable[[Any], object]) -> None:
+        session = self.session
+        session.jobs.run(title, jobs.on_labeling, job, session.project.path, session.labeling.name, then=then)
+
+    def _post(self, *sentences: str) -> None:
+        self.session.messages.post(TOPIC, Notice(" ".join(sentences)))
 
 
 class Ticks(QListWidget):

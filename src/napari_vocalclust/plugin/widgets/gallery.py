@@ -1,4 +1,4 @@
-"""The gallery: the gallery's segments, two clusters side by side, or a question; and what to do with the selection."""
+"""The gallery: its segments, two clusters side by side, or a question; and what to do with the selection."""
 
 import numpy as np
 from qtpy.QtCore import QRect
@@ -11,7 +11,7 @@ from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.review_modes import MergeReview, SortingByHand
 from napari_vocalclust.plugin.session import key_label
-from napari_vocalclust.plugin.widgets.actions import Actions
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row
 from napari_vocalclust.plugin.widgets.grid import (
     GAP_PX,
     PICTURE_PX,
@@ -21,7 +21,6 @@ from napari_vocalclust.plugin.widgets.grid import (
     paint_picture,
     seconds_per_pixel,
 )
-from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
 

@@ -17,7 +17,7 @@ from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT, COLORMAP, contrast
 from napari_vocalclust.plugin.messages import spoken_time
-from napari_vocalclust.plugin.widgets.text import tooltip
+from napari_vocalclust.plugin.widgets.controls import tooltip
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import ACCEPTED, JUDGED, MACHINE, REJECTED
 

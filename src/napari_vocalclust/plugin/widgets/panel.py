@@ -22,14 +22,12 @@ from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.plugin.widgets import steps
-from napari_vocalclust.plugin.widgets.actions import Actions
 from napari_vocalclust.plugin.widgets.compare import CompareStep
-from napari_vocalclust.plugin.widgets.step import Step
-from napari_vocalclust.plugin.widgets.text import PlainLabel, breakable, button, column, row, tooltip
+from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, breakable, button, column, row, tooltip
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.worker import Working
 
-STEPS: dict[str, type[Step]] = {
+STEPS: dict[str, type[steps.Step]] = {
     "Recordings": steps.RecordingsStep,
     "Segment": steps.SegmentStep,
     "Cluster": steps.ClusterStep,
@@ -55,7 +53,7 @@ class Panel(QWidget):
         self._controller, self._actions = controller, actions
         self.setAcceptDrops(True)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, steps.Step] = {}
         self.unfolded = ""
         self._shown: object = ()
         self.open_folder = button("Open folder…", self._open_folder, "Recordings, also those in folders below it")
@@ -87,7 +85,7 @@ class Panel(QWidget):
         controller.files.folder_wanted.connect(self._find_audio)
         self._on_opened()
 
-    def unfold(self, title: str) -> Step:
+    def unfold(self, title: str) -> steps.Step:
         if title not in self.steps:
             self.steps[title] = STEPS[title](self._controller, self._actions)
             self._areas[title].setWidget(self.steps[title].native)

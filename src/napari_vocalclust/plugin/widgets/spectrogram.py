@@ -10,8 +10,7 @@ from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.spectrogram import LABEL_STRIP_PX, MOST_BOXES
-from napari_vocalclust.plugin.widgets.actions import Actions
-from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row
 from napari_vocalclust.project.history import Edited
 
 LEFT_PX, BOTTOM_PX = 44, 17

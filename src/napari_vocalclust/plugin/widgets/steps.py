@@ -1,19 +1,24 @@
-"""The steps of the panel, in the order of the work. Compare has a file of its own."""
+"""The panel's steps in the order of the work, after what they share. Compare has a file of its own."""
 
 import math
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, ComboBox, Container, Label, Slider
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QFileDialog, QMessageBox
+from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, Label, LineEdit, PushButton, Slider, Widget
+from magicgui.widgets.bases import ValueWidget
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.registry import FORMATS, READ_SUFFIXES
+from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.messages import spoken_time
-from napari_vocalclust.plugin.widgets.step import Form, Step
-from napari_vocalclust.plugin.widgets.text import breakable
+from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, ask_output, breakable, tooltip
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.segmentation.segment import Preview, preview
 from napari_vocalclust.settings import (
@@ -21,11 +26,14 @@ from napari_vocalclust.settings import (
     AudioSettings,
     ClusterSettings,
     FeatureSettings,
+    Option,
     RunSettings,
     SegmentSettings,
 )
 from napari_vocalclust.workflow.regroup import cluster_count_range, set_cluster_count
+from napari_vocalclust.workflow.run import demo_project
 
+FIELD_PX = 110
 WELCOME = (
     "Open a folder of recordings, then press Run: the vocalizations are found and sorted into clusters, "
     "which you then correct.\n\nYou can also drop a folder, a recording, a project or an annotation file here."
@@ -38,11 +46,148 @@ STEPS = 200
 """Both sliders are logarithmic, with this many steps."""
 
 
+class Step(Container):
+    """A subclass adds its widgets in `build`, and shows the session's state in `refresh`."""
+
+    def __init__(self, controller: Controller, actions: Actions) -> None:
+        super().__init__(labels=False)
+        self.controller, self.session, self.actions = controller, controller.session, actions
+        self.margins = (4, 4, 4, 4)
+        self.native.layout().setSpacing(5)
+        self.build()
+        self.native.layout().addStretch()
+        self._watcher = _Visibility(self)
+        for signal in (
+            self.session.opened,
+            self.session.edited,
+            self.session.restructured,
+            self.session.options_changed,
+        ):
+            signal.connect(self._refresh_if_shown)
+        self.refresh()
+
+    def build(self) -> None:
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Called when the step is shown, and then after each change. There may be no project."""
+
+    def on_shown(self) -> None:
+        self.refresh()
+
+    def on_hidden(self) -> None:
+        """Called when the step is folded away or closed."""
+
+    def add(self, widget: Widget | QWidget) -> None:
+        """Append a magicgui widget or a Qt one."""
+        if isinstance(widget, QWidget):
+            holder = Container(labels=False)
+            holder.margins = (0, 0, 0, 0)
+            holder.native.layout().addWidget(widget)
+            widget = holder
+        elif isinstance(widget, CheckBox | ComboBox | PushButton):
+            widget.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the keys stay with the commands
+        self.append(widget)
+
+    def add_text(self, text: str = "") -> PlainLabel:
+        """Wrapped plain text. magicgui's own label would take a user's `<b>` for markup."""
+        self.add(label := PlainLabel(text))
+        return label
+
+    def add_commands(self, *commands: Callable[[], object]) -> None:
+        """A row of buttons for commands that have keys."""
+        self.add(self.actions.grid(len(commands), *commands))
+
+    def add_button(self, text: str, action: Callable[[], object], help: str = "") -> PushButton:
+        """A `VocalclustError` from `action` becomes a message."""
+        self.add(button := PushButton(text=text, tooltip=help))
+        button.clicked.connect(lambda: self.controller.do(action))
+        return button
+
+    def _refresh_if_shown(self) -> None:
+        if self.native.isVisible():
+            self.refresh()
+
+
+class _Visibility(QObject):
+    def __init__(self, step: Step) -> None:
+        super().__init__(step.native)
+        self._step = step
+        step.native.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide) and not event.spontaneous():
+            self._step.controller.do(self._step.on_shown if event.type() == QEvent.Type.Show else self._step.on_hidden)
+        return False
+
+
+class Form(Container):
+    """Edits `Session.options`. Advanced settings are folded away, unless they are named in `unfolded`."""
+
+    def __init__(self, session: Session, options: Iterable[Option], unfolded: Iterable[str] = ()) -> None:
+        super().__init__(labels=False)
+        self._session = session
+        self.fields: dict[str, tuple[Option, ValueWidget]] = {}
+        plain, self._advanced = Container(), Container(visible=False)
+        for option in options:
+            field = _field(option)
+            field.changed.connect(partial(self._store, option.name))
+            (self._advanced if option.advanced and option.name not in unfolded else plain).append(field)
+            self.fields[option.name] = option, field
+        self._more = CheckBox(text="Advanced settings")
+        self._more.changed.connect(self._unfold)
+        self.extend([plain] * bool(len(plain)) + [self._more, self._advanced] * bool(len(self._advanced)))
+        for box in (self, plain, self._advanced):
+            box.margins = (0, 0, 0, 0)
+            box.native.layout().setSpacing(3)
+        self._more.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        session.options_changed.connect(self._load)
+        self._load()
+
+    def _unfold(self, unfolded: bool) -> None:
+        self._advanced.visible = unfolded
+
+    def _store(self, name: str, value: Any) -> None:
+        option, _ = self.fields[name]
+        automatic = option.default is None and option.limits is not None and value < option.limits[0]
+        self._session.set_options(**{name: None if automatic else option.type(value)})
+
+    def _load(self) -> None:
+        for name, (_, field) in self.fields.items():
+            value = self._session.options[name]
+            value = field.min if value is None else value
+            if field.value != value:
+                with field.changed.blocked():
+                    field.value = value
+
+
+def _field(option: Option) -> ValueWidget:
+    name = option.name.replace("_hz", " frequency").removesuffix("_db").removesuffix("_ms")
+    described = {"name": option.name, "label": name.replace("_", " ").capitalize()}
+    if option.choices:
+        field = ComboBox(choices=option.choices, **described)
+        field.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    elif option.type is bool:
+        field = CheckBox(**described)
+    elif option.limits is None:
+        field = LineEdit(**described)
+    else:
+        low, high = option.limits
+        # One below the lowest value stands for "automatic".
+        field = FloatSpinBox(min=low - (option.default is None), max=high, step=0.05 if high <= 1 else 1, **described)
+        field.native.setDecimals(0 if option.type is int else 2 if high <= 1 else 1)
+        field.native.setSuffix(f" {option.unit}" * bool(option.unit))
+        field.native.setSpecialValueText("automatic" * (option.default is None))
+        field.native.setKeyboardTracking(False)
+    field.tooltip, field.min_width = tooltip(option.help), FIELD_PX
+    return field
+
+
 class RecordingsStep(Step):
     def build(self) -> None:
         files = self.controller.files
         self.summary = self.add_text()
-        self.demo = self.add_button("Try a synthetic bird", files.open_demo, "Made on this computer; needs no network")
+        self.demo = self.add_button("Try a synthetic bird", self._open_demo, "Made on this computer; needs no network")
         self.save_as = self.add_button("Put the project elsewhere…", self._choose_output)
         self.more = self.add_button(
             "Add recordings…", self._add, "Segment and label more; the embedding stays as it is"
@@ -62,16 +207,16 @@ class RecordingsStep(Step):
         if session.has_project:
             lines.append(f"Every edit is saved at once, in {session.project.path}")
         else:
-            lines += (
-                [f"Run will use the segments in {listed(path.name for path in files.annotations)}."]
-                if files.annotations
-                else []
-            )
+            if files.annotations:
+                lines.append(f"Run will use the segments in {listed(path.name for path in files.annotations)}.")
             lines.append(f"The project will be {files.output}")
         self.summary.setText(breakable("\n\n".join(lines)) if session.recordings else WELCOME)
         self.demo.visible, self.save_as.visible = not session.recordings, bool(session.audio)
         self.more.visible = self.find.visible = session.has_project
         self.labels.visible, self.form.visible = bool(session.recordings), not session.has_project
+
+    def _open_demo(self) -> None:
+        self.session.jobs.run("Making a synthetic bird", demo_project, then=self.controller.files.open)
 
     def _follow_channel(self) -> None:
         session = self.session
@@ -105,12 +250,11 @@ class SegmentStep(Step):
         self.live.tooltip = (
             "White: loudness. Green: a segment lasts while above it. Cyan: it must reach this. Blue: the result"
         )
-        self.live.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.live.changed.connect(self.refresh)
         self.add(self.live)
         self.run = self.add_button("Run", self.controller.files.run, "The result is a new labeling; your work is kept")
         self.advice = self.add_text()
-        self.add(self.actions.grid(2, self.controller.segments.toggle_editing, self.controller.segments.toggle_checked))
+        self.add_commands(self.controller.segments.toggle_editing, self.controller.segments.toggle_checked)
         self.learn = self.add_button(
             "Learn from the checked recordings", self.controller.files.learn, "And segment the rest"
         )
@@ -219,8 +363,8 @@ class BlobStep(Step):
         self.radius.changed.connect(self._set_radius)
         self.threshold.changed.connect(self._set_threshold)
         self.add_button("Find stable settings", self.controller.blobs.tune, "Where the blobs change least with r and θ")
-        self.add(self.actions.grid(2, self.controller.blobs.accept, self.controller.blobs.grow))
-        self.add(self.actions.grid(1, self.controller.blobs.accept_all))
+        self.add_commands(self.controller.blobs.accept, self.controller.blobs.grow)
+        self.add_commands(self.controller.blobs.accept_all)
         self._highest = 1
         self._sliding: Slider | None = None
         self.controller.blobs.changed.connect(self._show_settings)
@@ -265,11 +409,10 @@ class LabelStep(Step):
             "The guide shows the segment whose answer teaches most, and guesses all the others. Answer with a "
             "cluster's key, N for a new cluster or X for noise. Stop when few are in doubt; the guesses are kept."
         )
-        self.add(self.actions.grid(2, self.controller.review.guide, self.controller.review.sort))
+        self.add_commands(self.controller.review.guide, self.controller.review.sort)
         self.add_button("Start from no labels…", self.controller.labels.blank_labeling, "In a new, blank labeling")
         self.unassigned = self.add_text()
         self.method = ComboBox(choices=[("Best classifier", "best"), ("The paper's: 5 nearest neighbours", "paper")])
-        self.method.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.add(self.method)
         self.extend_labels = self.add_button("Extend labels", lambda: self.controller.labels.extend(self.method.value))
 
@@ -286,17 +429,17 @@ class ProofreadStep(Step):
         review, clusters = self.controller.review, self.controller.clusters
         self.add_text("To correct anything: lasso or click it, then press the key of its cluster in the table.")
         self.add_text("1. Merge clusters that are one type.")
-        self.add(self.actions.grid(1, review.review_merges))
+        self.add_commands(review.review_merges)
         self.outliers = self.add_text()
-        self.add(self.actions.grid(2, review.next_outlier, self.controller.labels.accept_suggestion))
+        self.add_commands(review.next_outlier, self.controller.labels.accept_suggestion)
         self.add_button(
             "Rank outliers again", self.controller.gallery.rank_outliers, "After the clusters have changed much"
         )
         self.add_text("3. Look through each cluster, the oddest first.")
-        self.add(self.actions.grid(1, clusters.proofread))
-        self.add(self.actions.grid(2, clusters.previous, clusters.next))
+        self.add_commands(clusters.proofread)
+        self.add_commands(clusters.previous, clusters.next)
         self.add_text("4. Read along: a wrong label stands out in a bout.")
-        self.add(self.actions.grid(2, review.previous_segment, review.next_segment))
+        self.add_commands(review.previous_segment, review.next_segment)
         self.controller.gallery.marked.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -309,7 +452,6 @@ class ExportStep(Step):
     def build(self) -> None:
         self.summary = self.add_text()
         self.format = ComboBox(choices=[(format.description, name) for name, format in FORMATS.items()])
-        self.format.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.format.min_width = 100
         self.add(self.format)
         self.export = self.add_button("Export…", self._export, "File > Save does the same")
@@ -333,9 +475,7 @@ class ExportStep(Step):
         return QMessageBox.question(self.native, "Export", question, defaultButton=buttons.No) == buttons.Yes
 
     def _to_file(self, format: str | None, ending: str) -> None:
-        project, suffix = self.session.project.path, Path(f"a{ending}").suffix
-        if path := QFileDialog.getSaveFileName(self.native, "Save", f"{project.with_suffix('')}{ending}", f"*{suffix}")[
-            0
-        ]:
-            asked = path.lower().endswith(suffix)  # the dialog has asked about replacing this very name
-            self.controller.files.export(Path(path if asked else path + suffix), format, asked)
+        suggested = Path(f"{self.session.project.path.with_suffix('')}{ending}")
+        output, overwrite, _ = ask_output(self.native, suggested, f"*{suggested.suffix}")
+        if output is not None:
+            self.controller.files.export(output, format, overwrite)

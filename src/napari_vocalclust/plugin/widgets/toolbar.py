@@ -8,8 +8,7 @@ from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QVBo
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.messages import Question
-from napari_vocalclust.plugin.widgets.actions import Actions
-from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row
 
 MOST_IN_LEGEND = 12
 
