@@ -115,7 +115,7 @@ def test_the_gallery_and_the_table(window, user, qtbot):
     def centre(place):
         return grid.cell(place).center().x(), grid.cell(place).center().y()
 
-    examples = window.gallery.overview.examples
+    examples = window.gallery.examples
     QTest.mouseClick(examples.viewport(), LEFT, NONE, examples.cell(1).center())
     assert list(session.selection) == list(session.labeling.ids_in("2"))
     click_table(0, NAME)

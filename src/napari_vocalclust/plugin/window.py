@@ -8,13 +8,13 @@ import napari
 from napari.qt import QtViewer
 from napari.viewer import Viewer
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QSizePolicy, QTabWidget, QWidget
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ROLE
 from napari_vocalclust.plugin.widgets.clusters import ClusterTable
 from napari_vocalclust.plugin.widgets.compare import CompareStep
-from napari_vocalclust.plugin.widgets.controls import Actions, is_typing
+from napari_vocalclust.plugin.widgets.controls import Actions, fill, is_typing
 from napari_vocalclust.plugin.widgets.gallery import Gallery
 from napari_vocalclust.plugin.widgets.panel import Panel
 from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
@@ -211,9 +211,7 @@ class WorkbenchWidget(QWidget):
         super().__init__()
         self.workbench = Workbench.of(napari_viewer)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.workbench.lend_panel())
+        fill(self, self.workbench.lend_panel())
         self.workbench.panel.show()
 
 

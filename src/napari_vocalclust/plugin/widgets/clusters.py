@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QPoint, QRect, QSize, Qt
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPixmap
-from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QPushButton, QTableView, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QPushButton, QTableView, QWidget
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import key_label
-from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row, tooltip
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row, tooltip
 from napari_vocalclust.plugin.widgets.grid import paint_label
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
@@ -127,12 +127,16 @@ class ClusterTable(QWidget):
             clusters.dissolve,
             clusters.hide,
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 2, 2, 2)
-        layout.setSpacing(3)
         top = row(self.labelings, new, stretch=self.labelings)
-        for widget in (top, self.table, self.summary, actions.grid(1, clusters.proofread), actions.grid(2, *changes)):
-            layout.addWidget(widget)
+        fill(
+            self,
+            top,
+            self.table,
+            self.summary,
+            actions.grid(1, clusters.proofread),
+            actions.grid(2, *changes),
+            margin=2,
+        )
         for signal in (self._session.opened, self._session.edited, self._session.restructured):
             signal.connect(self._refresh)
         controller.session.selected.connect(self._highlight)
@@ -184,11 +188,8 @@ class ClusterTable(QWidget):
 
     def _highlight(self) -> None:
         """The clusters that the selection touches: those that the buttons below act on."""
-        touched = (
-            set(np.unique(self._session.labeling.classes_of(self._session.selection)).tolist())
-            if self._session.has_project
-            else set()
-        )
+        session = self._session
+        touched = set(session.labeling.classes_of(session.selection).tolist()) if session.has_project else set()
         selection = QItemSelection()
         for place, row_ in enumerate(self.model.rows):
             if row_.id in touched:

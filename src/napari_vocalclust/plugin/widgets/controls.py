@@ -192,17 +192,19 @@ def ask_output(parent: QWidget, suggested: Path, filters: str) -> tuple[Path | N
 
 
 def row(*widgets: QWidget, stretch: QWidget | None = None) -> QWidget:
-    return _boxed(QHBoxLayout(), widgets, stretch)
+    return fill(QWidget(), *widgets, stretch=stretch, kind=QHBoxLayout)
 
 
-def column(*widgets: QWidget, stretch: QWidget | None = None) -> QWidget:
-    return _boxed(QVBoxLayout(), widgets, stretch)
-
-
-def _boxed(layout: QBoxLayout, widgets: tuple[QWidget, ...], stretch: QWidget | None) -> QWidget:
-    box = QWidget()
-    box.setLayout(layout)
-    layout.setContentsMargins(0, 0, 0, 0)
+def fill(
+    box: QWidget,
+    *widgets: QWidget,
+    stretch: QWidget | None = None,
+    margin: int = 0,
+    kind: type[QBoxLayout] = QVBoxLayout,
+) -> QWidget:
+    """Lay widgets out in `box`, one below the other unless `kind` says otherwise."""
+    layout = kind(box)
+    layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(3)
     for widget in widgets:
         layout.addWidget(widget, int(widget is stretch))

@@ -3,7 +3,7 @@
 import numpy as np
 from qtpy.QtCore import QRect
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from qtpy.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QStackedWidget, QWidget
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import counted
@@ -11,7 +11,7 @@ from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.review_modes import MergeReview, SortingByHand
 from napari_vocalclust.plugin.session import key_label
-from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 from napari_vocalclust.plugin.widgets.grid import (
     GAP_PX,
     PICTURE_PX,
@@ -39,24 +39,20 @@ class Gallery(QWidget):
         self.status.setStyleSheet("font-weight: bold")
         self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 8)
         self.order.activated.connect(self._sort)
-        self.grid, self.overview, self.pair = (
-            Grid(controller),
-            Overview(controller),
-            (Grid(controller, PAIR_PX), Grid(controller, PAIR_PX)),
-        )
+        self.grid, self.examples = Grid(controller), ClusterExamples(controller)
+        self.pair = Grid(controller, PAIR_PX), Grid(controller, PAIR_PX)
+        self._question = _Question(self.examples)
+        self.overview = fill(QWidget(), self._question, self.examples, stretch=self.examples)
         self._stack = QStackedWidget()
         for page in (self.grid, self.overview, row(*self.pair)):
             self._stack.addWidget(page)
         self._header = row(self.title, self.order, stretch=self.title)
         self._answers = actions.grid(3, labels.accept_suggestion, review.skip, controller.segments.play)
         self._verdicts = actions.grid(3, clusters.merge, clusters.keep_apart, review.skip)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 2, 2, 2)
-        layout.setSpacing(3)
         tagging = labels.tag_beginning, labels.tag_end, labels.tag_uncertain, labels.tag_freely
         labelling = actions.grid(4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging)
-        for widget in (self._header, self.status, self._stack, self._answers, self._verdicts, labelling):
-            layout.addWidget(widget, int(widget is self._stack))
+        parts = self._header, self.status, self._stack, self._answers, self._verdicts, labelling
+        fill(self, *parts, stretch=self._stack, margin=2)
         controller.gallery.filled.connect(self._fill)
         controller.review.changed.connect(self._follow_mode)
         controller.session.selected.connect(self._follow_selection)
@@ -112,7 +108,9 @@ class Gallery(QWidget):
             page = self.pair[0].parentWidget()
         elif isinstance(mode, SortingByHand) or not len(self._controller.gallery.ids):
             page = self.overview
-            self.overview.refresh()
+            self.examples.refresh()
+            self._question.setVisible(mode is not None)
+            self._question.update()
         self._stack.setCurrentWidget(page)
         self.setEnabled(self._controller.session.has_project)
 
@@ -126,22 +124,6 @@ class Gallery(QWidget):
             self.title.setText(f"{gallery.title}: {len(selection):,} of {len(gallery.ids):,}")
         else:
             self.title.setText(f"{counted(len(selection))} selected" if len(selection) else "All clusters")
-
-
-class Overview(QWidget):
-    def __init__(self, controller: Controller) -> None:
-        super().__init__()
-        self.examples = ClusterExamples(controller)
-        self._question = _Question(self.examples)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._question)
-        layout.addWidget(self.examples, 1)
-
-    def refresh(self) -> None:
-        self.examples.refresh()
-        self._question.setVisible(self.examples.controller.review.mode is not None)
-        self._question.update()
 
 
 class ClusterExamples(Cells):

@@ -23,7 +23,7 @@ from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.plugin.widgets import steps
 from napari_vocalclust.plugin.widgets.compare import CompareStep
-from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, breakable, button, column, row, tooltip
+from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, breakable, button, fill, row, tooltip
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.worker import Working
 
@@ -139,13 +139,10 @@ class StatusArea(QWidget):
         self.message, self.step, self.bar = PlainLabel(), PlainLabel(), QProgressBar(textVisible=False)
         self.message.setMinimumHeight(2 * self.fontMetrics().height() + 6)
         self.cancel = button("Cancel", self._cancel)
-        self._progress = column(self.step, row(self.bar, self.cancel, stretch=self.bar))
-        self._notices = column()
+        self._progress = fill(QWidget(), self.step, row(self.bar, self.cancel, stretch=self.bar))
+        self._notices = fill(QWidget())
         self._dialog: QProgressDialog | None = None
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self._notices, self._progress, self.message):
-            layout.addWidget(widget)
+        fill(self, self._notices, self._progress, self.message)
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._jobs.poll)
         self._messages.said.connect(self._show_message)
@@ -198,7 +195,7 @@ class StatusArea(QWidget):
             _set_text(label, notice.text)
             label.setStyleSheet(f"border-left: 4px solid {ACCENT}; padding-left: 3px")
             offers = [button(notice.button, partial(self._take_up, topic, notice.action))] if notice.action else []
-            body, close = column(label, *offers), button("×", partial(self._messages.dismiss, topic))
+            body, close = fill(QWidget(), label, *offers), button("×", partial(self._messages.dismiss, topic))
             close.setFixedWidth(22)
             layout.addWidget(row(body, close, stretch=body))
 

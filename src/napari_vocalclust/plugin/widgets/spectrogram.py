@@ -4,13 +4,13 @@ import numpy as np
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject, QRect, Qt, QTimer
 from qtpy.QtGui import QPainter, QPaintEvent, QWheelEvent
-from qtpy.QtWidgets import QApplication, QLabel, QScrollBar, QSlider, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QLabel, QScrollBar, QSlider, QWidget
 
 from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.spectrogram import LABEL_STRIP_PX, MOST_BOXES
-from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 from napari_vocalclust.project.history import Edited
 
 LEFT_PX, BOTTOM_PX = 44, 17
@@ -46,15 +46,17 @@ class SpectrogramView(QWidget):
         moves = map(actions.button, paging, "«‹›»−+")
         editing = segments.toggle_editing, segments.split, segments.join, segments.delete, segments.toggle_checked
         tools = map(actions.button, (segments.play, segments.play_page, *editing))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 2, 2, 0)
-        layout.setSpacing(0)
-        layout.addWidget(
-            row(before, self.recordings, after, *tools, QLabel("Contrast"), self.contrast, stretch=self.recordings)
+        top = row(before, self.recordings, after, *tools, QLabel("Contrast"), self.contrast, stretch=self.recordings)
+        fill(
+            self,
+            top,
+            self.note,
+            self._rulers,
+            row(self.scroll, *moves, stretch=self.scroll),
+            stretch=self._rulers,
+            margin=2,
         )
-        layout.addWidget(self.note)
-        layout.addWidget(self._rulers, 1)
-        layout.addWidget(row(self.scroll, *moves, stretch=self.scroll))
+        self.layout().setSpacing(0)
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self.draw)
         self._names: tuple[object, list[str]] = None, []
@@ -134,9 +136,7 @@ class _Rulers(QWidget):
     def __init__(self, controller: Controller, qt_viewer: QWidget, canvas: QWidget) -> None:
         super().__init__()
         self._controller, self._canvas = controller, canvas
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(LEFT_PX, 0, 0, BOTTOM_PX)
-        layout.addWidget(qt_viewer)
+        fill(self, qt_viewer).setContentsMargins(LEFT_PX, 0, 0, BOTTOM_PX)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._controller.session.recordings:

@@ -3,12 +3,12 @@
 import html
 
 from qtpy.QtCore import QEvent, QObject, QPoint, Qt
-from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QWidget
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.messages import Question
-from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, row
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 
 MOST_IN_LEGEND = 12
 
@@ -19,10 +19,8 @@ class Toolbar(QToolBar):
         self.setObjectName("Vocalclust tools")
         self.setMovable(False)
         self._controller, self._session = controller, controller.session
-        self.coloring, self.tag = (
-            Chooser("What the points' colours show", 9),
-            Chooser("Show only segments with a tag", 11),
-        )
+        self.coloring = Chooser("What the points' colours show", 9)
+        self.tag = Chooser("Show only segments with a tag", 11)
         self.coloring.textActivated.connect(self._session.set_coloring)
         self.tag.activated.connect(self._filter)
         self._tags: list[str] = []
@@ -74,9 +72,7 @@ class Prompt(QFrame):
         self.label, self.field = PlainLabel(), QLineEdit()
         self.field.installEventFilter(self)
         self.field.returnPressed.connect(self._answer)
-        layout = QVBoxLayout(self)
-        layout.addWidget(self.label)
-        layout.addWidget(self.field)
+        fill(self, self.label, self.field, margin=9)
         self.setFixedWidth(360)
         self.hide()
         controller.session.messages.asked.connect(self._ask)
