@@ -213,6 +213,17 @@ def test_the_guide_takes_a_lasso_as_an_answer_and_writes_guesses_only_at_the_end
     assert set(ids) <= set(session.labeling.ids_in("a"))
 
 
+@pytest.mark.parametrize("command", ["next", "proofread"])
+def test_going_on_from_the_guide_passes_over_a_cluster_that_its_guesses_empty(controller, session, labeling, command):
+    one = labeling.ids_in("1")
+    controller.review.guide()
+    session.select(one[::2])
+    controller.labels.assign("a")
+    getattr(controller.clusters, command)()
+    assert set(one) <= set(labeling.ids_in("a"))
+    assert controller.gallery.title == "Cluster 2"
+
+
 def test_blobs(controller, session):
     session.use(labeling := session.project.new_labeling("me"))
     blobs = controller.blobs

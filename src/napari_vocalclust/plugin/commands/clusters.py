@@ -52,6 +52,7 @@ class ClusterCommands:
         labeling, name = self._session.labeling, self._in_gallery()
         if name is not None and not labeling.clusters[labeling.cluster_id(name)].proofread:
             labeling.mark_proofread(name)
+        self._review.stop()  # first, as the guide's guesses may empty a cluster
         names = [cluster.name for cluster in labeling.clusters.values()]
         after = 0 if name is None else names.index(name) + 1
         done = {cluster.name for cluster in labeling.clusters.values() if cluster.proofread}
@@ -60,7 +61,6 @@ class ClusterCommands:
             self.show(waiting[:1] or [""])
             self._gallery.sort("outlier rank" if self._gallery.order == "time" else self._gallery.order)
         elif len(rejected := self._session.labeling.rejected_ids()):
-            self._review.stop()
             self._gallery.show(rejected, "Rejected")
             self._session.select(NO_IDS)
         if not waiting:
@@ -139,6 +139,7 @@ class ClusterCommands:
         return next((name for name in names if cluster_title(name) == self._gallery.title), None)
 
     def _step(self, by: int) -> None:
+        self._review.stop()
         names = [cluster.name for cluster in self._session.labeling.clusters.values()] or [""]
         name = self._in_gallery()
         self.show([names[0 if name is None else (names.index(name) + by) % len(names)]])
