@@ -19,7 +19,7 @@ def take_pictures(folder: Path) -> None:
     from qtpy.QtWidgets import QLabel
 
     from napari_vocalclust.audio.synthetic import write_synthetic_bird
-    from napari_vocalclust.plugin.widgets.text import breakable
+    from napari_vocalclust.plugin.widgets.controls import breakable
     from napari_vocalclust.plugin.window import open_window
 
     write_synthetic_bird(folder / "synthetic").unlink()
@@ -48,7 +48,7 @@ def take_pictures(folder: Path) -> None:
     points = session.points[session.labeling.ids_in("3")]
     turns = np.linspace(0, 1.95 * np.pi, 40)[:, None]
     reach = np.percentile(np.abs(points - np.median(points, axis=0)), 95, axis=0) * 1.4 + 25
-    controller.lasso.shapes.add_paths(
+    controller.embedding.lasso.add_paths(
         [np.median(points, axis=0) + reach * np.hstack([np.cos(turns), np.sin(turns)])],
         edge_width=3,
         edge_color="#2f9bff",

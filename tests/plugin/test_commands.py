@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
+from napari.utils.triangulation_backend import TriangulationBackend, get_backend, set_backend
 
 import napari_vocalclust as vc
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
@@ -55,17 +56,18 @@ def test_labelling_is_saved_at_once_and_each_gesture_is_one_step(controller, ses
 
 
 def test_a_gesture_with_nothing_selected_says_so(controller, session, labeling):
-    for target in (
-        "labels.new_cluster",
-        "clusters.merge",
-        "segments.join",
-        "labels.undo",
-        "review.skip",
-        "blobs.accept",
+    labels = controller.labels
+    for command in (
+        labels.new_cluster,
+        labels.undo,
+        controller.clusters.merge,
+        controller.segments.join,
+        controller.review.skip,
+        controller.blobs.accept,
     ):
         session.messages.say("")
-        controller.do(target)
-        assert session.messages.is_error, target
+        controller.do(command)
+        assert session.messages.is_error, command
     assert not labeling.can_undo
 
 
@@ -104,7 +106,7 @@ def test_cluster_commands(controller, session, labeling, answer):
     controller.clusters.hide()
     hidden = controller.embedding.ids[~controller.embedding.points.shown]
     assert list(hidden) == list(labeling.ids_in("trill"))
-    controller.lasso.shapes.add_rectangles([[[-9, -9], [1009, 1009]]])
+    controller.embedding.lasso.add_rectangles([[[-9, -9], [1009, 1009]]])
     assert len(session.selection) == len(labeling.ids()) - len(hidden)
     controller.clusters.show(["trill"])
     controller.clusters.merge()
@@ -160,9 +162,30 @@ def test_reading_along_labels_and_moves_on(controller, session, labeling):
     assert session.current == first
 
 
+def test_reading_along_follows_any_label_but_no_tag(controller, session, labeling):
+    first, second, third = controller.page.ids()[:3]
+    labeling.assign([second], "k")
+    controller.review.next_segment()
+    controller.labels.tag_end()
+    assert session.current == first
+    labeling.assign([first], labeling.labels()[first])  # from Python, agreeing with the machine
+    assert session.current == second
+    controller.labels.assign("k")  # no edit, as a person has said so already
+    assert session.current == third
+    labeling.undo()
+    assert session.current == first
+
+
+def test_the_last_answer_ends_sorting_and_says_so(controller, session, labeling):
+    labeling.assign([7], "")
+    controller.review.sort()
+    controller.labels.assign("1")
+    assert (controller.review.mode, session.messages.last) == (None, "That was the last one.")
+
+
 def test_manual_sorting_and_extending(controller, session, labeling, answer):
     truth = labeling.labels()
-    controller.labelings.blank()
+    controller.labels.blank_labeling()
     answer("me")
     controller.review.sort()
     skipped = session.current
@@ -172,7 +195,7 @@ def test_manual_sorting_and_extending(controller, session, labeling, answer):
     assert session.labeling.labels()[skipped] == ""
     assert len(session.labeling.ids_in("")) == len(truth) - 70
     controller.labels.clear()
-    controller.labelings.extend("best")
+    controller.labels.extend("best")
     assert (session.labeling.labels() == truth).mean() > 0.9
     pd.testing.assert_series_equal(labeling.labels(), truth)
 
@@ -188,6 +211,17 @@ def test_the_guide_takes_a_lasso_as_an_answer_and_writes_guesses_only_at_the_end
     controller.labels.accept_suggestion()
     controller.review.guide()
     assert set(ids) <= set(session.labeling.ids_in("a"))
+
+
+@pytest.mark.parametrize("command", ["next", "proofread"])
+def test_going_on_from_the_guide_passes_over_a_cluster_that_its_guesses_empty(controller, session, labeling, command):
+    one = labeling.ids_in("1")
+    controller.review.guide()
+    session.select(one[::2])
+    controller.labels.assign("a")
+    getattr(controller.clusters, command)()
+    assert set(one) <= set(labeling.ids_in("a"))
+    assert controller.gallery.title == "Cluster 2"
 
 
 def test_blobs(controller, session):
@@ -221,7 +255,7 @@ def test_looking_inside_and_coming_back(controller, session, labeling):
     ids = session.selection
     controller.clusters.look_inside()
     assert list(controller.embedding.ids) == list(ids)
-    controller.lasso.shapes.add_ellipses([[[500, 500], [900, 900]]])
+    controller.embedding.lasso.add_ellipses([[[500, 500], [900, 900]]])
     assert list(session.selection) == list(ids)
     controller.clusters.look_inside()
     np.testing.assert_array_equal(controller.embedding.points.data, points)
@@ -307,7 +341,7 @@ def test_napari_s_own_editing_and_removing_a_layer_lose_nothing(controller, sess
 
 
 def test_running_again_keeps_the_work_and_checked_recordings(controller, session, labeling):
-    controller.do("files.learn")
+    controller.do(controller.files.learn)
     assert "Checked" in session.messages.last
     session.select(controller.page.ids()[:1])
     controller.segments.delete()
@@ -384,7 +418,7 @@ def test_playing(controller, session, monkeypatch):
     segments.play(np.ones(640, np.float32), 320_000)
     assert played == pytest.approx([session.project.all_segments.duration_s[3], 0.02], abs=1e-3)
     device.query_devices = lambda kind: {}
-    controller.do("segments.play_page")
+    controller.do(controller.segments.play_page)
     assert "no sound device" in session.messages.last
 
 
@@ -398,20 +432,49 @@ def test_cluster_keys_follow_names_and_do_not_shift():
 
 @pytest.mark.parametrize("leaving", ["close", "save", "switch"])
 def test_the_guides_guesses_are_kept_however_one_leaves(controller, answer, tmp_path, leaving):
-    controller.do("labelings.blank")
+    controller.do(controller.labels.blank_labeling)
     answer("me")
-    controller.do("review.guide")
+    controller.do(controller.review.guide)
     for name in "abc":
-        controller.do("labels.assign", name)
+        controller.do(controller.labels.assign, name)
     path, shown = controller.session.project.path, controller.review.mode.guide.labels()
     if leaving == "save":
         [path] = controller.viewer.layers.save(str(tmp_path / "copy.vocalclust"))
     elif leaving == "switch":
-        controller.do("labelings.use", "auto")
+        controller.do(controller.labels.use_labeling, "auto")
     else:
         controller.close()
     with vc.Project.open(path) as project:
         assert project.labeling("me").labels().tolist() == shown.tolist()
+
+
+@pytest.mark.parametrize("opener", ["panel", "napari"])
+def test_reopening_the_project_during_the_guide_keeps_the_guesses_and_can_edit(controller, session, opener):
+    session.use(session.project.new_labeling("me"))
+    controller.review.guide()
+    for name in "abc":
+        controller.labels.assign(name)
+    path, shown = session.project.path, controller.review.mode.guide.labels().tolist()
+    if opener == "panel":
+        controller.files.open(path)
+    else:
+        controller.viewer.open(path, plugin="napari-vocalclust")
+    assert not session.read_only
+    assert session.labeling.labels().tolist() == list(controller.viewer.layers["embedding"].features["label"]) == shown
+    controller.labels.undo()
+    assert session.messages.last == "Undone: Keep guesses."
+
+
+@pytest.mark.parametrize("backend", [TriangulationBackend.fastest_available, TriangulationBackend.numba])
+@pytest.mark.parametrize("leaving", ["project", "window"])
+def test_napari_s_triangulation_is_left_as_it_was(empty_controller, project_path, request, backend, leaving):
+    before = set_backend(backend)
+    request.addfinalizer(lambda: set_backend(before))
+    for _ in range(2):
+        empty_controller.viewer.open(project_path, plugin="napari-vocalclust")
+    assert (get_backend() == backend) == (backend == TriangulationBackend.numba)
+    (empty_controller.close if leaving == "window" else empty_controller.viewer.layers.clear)()
+    assert get_backend() == backend
 
 
 def test_run_reads_only_the_annotation_files_that_were_chosen(empty_controller, bird, tmp_path):
@@ -420,7 +483,7 @@ def test_run_reads_only_the_annotation_files_that_were_chosen(empty_controller, 
     for file in files:
         file.write_bytes("0.3\t0.5\tпесня\n".encode("cp1251"))
     empty_controller.session.messages.asked.connect(lambda question: question.then("cp1251"))
-    empty_controller.do("files.open", tmp_path / "bird")
-    empty_controller.do("files.import_labels", files[:2])
-    empty_controller.do("files.run")
+    empty_controller.do(empty_controller.files.open, tmp_path / "bird")
+    empty_controller.do(empty_controller.files.import_labels, files[:2])
+    empty_controller.do(empty_controller.files.run)
     assert empty_controller.session.labeling.labels().tolist() == ["песня"] * 2

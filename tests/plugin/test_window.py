@@ -12,7 +12,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMessageBox, QPushButton, QToolButton
 
 import napari_vocalclust as vc
-from napari_vocalclust.plugin.keys import COMMANDS
+from napari_vocalclust.plugin.keys import command_table
 from napari_vocalclust.plugin.widgets.clusters import NAME, PROOFREAD
 from napari_vocalclust.plugin.widgets.panel import STEPS
 from napari_vocalclust.plugin.window import Workbench, open_window
@@ -81,8 +81,9 @@ def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
     for title in STEPS:
         window.panel.unfold(title)
     tips = {button.toolTip() for button in window.main.findChildren(QToolButton)}
-    assert [target for target, action in window.actions.by_target.items() if action.toolTip() not in tips] == []
+    assert [action.text() for action in window.actions.by_command.values() if action.toolTip() not in tips] == []
 
+    commands = [command for group in command_table(window.controller).values() for command in group]
     ours = set(window.actions.findChildren(QAction))
     theirs = {
         key.toString()
@@ -90,14 +91,15 @@ def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
         if action not in ours
         for key in action.shortcuts()
     }
-    assert theirs & {QKeySequence(command.key).toString() for command in COMMANDS.values()} == set()
+    assert theirs & {QKeySequence(command.key).toString() for command in commands} == set()
 
     done = []
-    monkeypatch.setattr(window.controller, "do", lambda *call: done.append(call))
+    monkeypatch.setattr(window.controller, "do", done.append)
     for view in (window.canvas, window.spectrogram.canvas):
         view.setFocus()
-        user.press(*(command.key for command in COMMANDS.values()), "3", "Shift+B")
-        assert done == [*zip(COMMANDS), ("labels.assign_by_key", "3"), ("labels.assign_by_key", "B")]
+        user.press(*(command.key for command in commands), "3", "Shift+B")
+        assert done[:-2] == [command.run for command in commands]
+        assert [call.args for call in done[-2:]] == [("3",), ("B",)]
         done.clear()
     window.viewer.add_points([[0, 0]], name="someone else's")
     user.press("N", "3")
@@ -113,7 +115,7 @@ def test_the_gallery_and_the_table(window, user, qtbot):
     def centre(place):
         return grid.cell(place).center().x(), grid.cell(place).center().y()
 
-    examples = window.gallery.overview.examples
+    examples = window.gallery.examples
     QTest.mouseClick(examples.viewport(), LEFT, NONE, examples.cell(1).center())
     assert list(session.selection) == list(session.labeling.ids_in("2"))
     click_table(0, NAME)
@@ -145,7 +147,7 @@ def test_the_gallery_and_the_table(window, user, qtbot):
     assert session.labeling.clusters[1].color == "#123456"
     click_table(2, NAME, CTRL)
     count = len(session.labeling.clusters)
-    window.controller.do("clusters.merge")
+    window.controller.do(window.controller.clusters.merge)
     assert table.model().rowCount() == count - 1
 
 
@@ -195,7 +197,7 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
     found = session.project.segments().reset_index().sort_values("onset_s")
     truth = pd.merge_asof(found, truth.sort_values("onset_s"), on="onset_s", by="file", direction="nearest")
     truth = truth.set_index("segment")["label"].replace("call", "z").sort_index()
-    window.controller.do("labelings.blank")
+    window.controller.do(window.controller.labels.blank_labeling)
     user.type_in("me")
     user.press("G")
     assert window.gallery.overview.isVisible()
@@ -286,8 +288,8 @@ def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):
     second = Workbench.of(other).controller
     assert "read-only" in other.title
     assert "read-only" not in window.viewer.title
-    second.do("clusters.next")
-    second.do("labels.reject")
+    second.do(second.clusters.next)
+    second.do(second.labels.reject)
     assert "read-only" in second.session.messages.last
     with vc.Project.open(project_path) as project:
         assert not project.labeling().can_undo
@@ -321,6 +323,38 @@ def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypa
         assert isinstance(step, Container) and step.session is session
 
 
+def test_a_rerun_in_the_worker_can_be_cancelled_midway_and_keeps_edits_made_meanwhile(viewer, project_path, qtbot):
+    viewer.open(project_path, plugin=PLUGIN)
+    window = Workbench.of(viewer)
+    controller, session, jobs = window.controller, window.controller.session, window.controller.session.jobs
+    run, first, points = window.panel.unfold("Cluster").run.native, session.labeling, session.points.copy()
+
+    @jobs.changed.connect
+    def cancel_at_first_progress():
+        if jobs.busy and jobs.progress.total:
+            window.panel.status.cancel.click()
+
+    process = jobs.worker.start()
+    run.click()
+    qtbot.waitUntil(lambda: not jobs.busy, timeout=PATIENCE_MS)
+    assert process.poll() is not None and session.messages.last.startswith("Cancelled")
+    assert session.labeling is first and session.project.labeling_names == ["auto"]
+    np.testing.assert_array_equal(session.points, points)
+
+    jobs.changed.disconnect(cancel_at_first_progress)
+    run.click()
+    run.click()
+    assert "under way" in session.messages.last
+    session.select([0, 1])
+    controller.labels.assign("mine")
+    assert jobs.busy
+    qtbot.waitUntil(lambda: not jobs.busy, timeout=PATIENCE_MS)
+    assert session.labeling.name == "auto 2"
+    np.testing.assert_array_equal(viewer.layers["embedding"].data, session.points[session.labeling.ids()])
+    with vc.Project.open(project_path) as project:
+        assert list(project.labeling("auto").ids_in("mine")) == [0, 1]
+
+
 def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     viewer, session, truth = window.viewer, window.controller.session, project_path.parent / "bird" / "truth.csv"
     viewer.open(truth, plugin=PLUGIN)
@@ -338,7 +372,7 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     qtbot.waitUntil(lambda: not dock.isFloating())
 
     viewer.window.remove_dock_widget(window.gallery)
-    window.controller.do("clusters.next")
+    window.controller.do(window.controller.clusters.next)
     viewer.window.add_plugin_dock_widget(PLUGIN, "Workbench")
     qtbot.waitUntil(lambda: window.gallery.isVisible() and window.panel.isVisible())
     assert len(window.main.tabifiedDockWidgets(window.panel.parent().parent())) == 2
@@ -351,7 +385,7 @@ def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_vie
 
 
 def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path, monkeypatch):
-    window.controller.do("labelings.blank")
+    window.controller.do(window.controller.labels.blank_labeling)
     user.type_in("me")
     user.press("G", "Shift+A", "Shift+B")
     with monkeypatch.context() as patch:  # closing for good is left to the fixture

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from psygnal import Signal
 
 from napari_vocalclust.clustering.embedding import FEWEST_FOR_UMAP
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -16,6 +17,9 @@ from napari_vocalclust.workflow.regroup import split_cluster
 
 
 class ClusterCommands:
+    color_wanted = Signal(str)
+    """With the name of the cluster."""
+
     def __init__(self, session: Session, gallery: GalleryContents, review: ReviewModes) -> None:
         self._session, self._gallery, self._review = session, gallery, review
 
@@ -48,6 +52,7 @@ class ClusterCommands:
         labeling, name = self._session.labeling, self._in_gallery()
         if name is not None and not labeling.clusters[labeling.cluster_id(name)].proofread:
             labeling.mark_proofread(name)
+        self._review.stop()  # first, as the guide's guesses may empty a cluster
         names = [cluster.name for cluster in labeling.clusters.values()]
         after = 0 if name is None else names.index(name) + 1
         done = {cluster.name for cluster in labeling.clusters.values() if cluster.proofread}
@@ -56,7 +61,6 @@ class ClusterCommands:
             self.show(waiting[:1] or [""])
             self._gallery.sort("outlier rank" if self._gallery.order == "time" else self._gallery.order)
         elif len(rejected := self._session.labeling.rejected_ids()):
-            self._review.stop()
             self._gallery.show(rejected, "Rejected")
             self._session.select(NO_IDS)
         if not waiting:
@@ -65,6 +69,9 @@ class ClusterCommands:
     def rename(self) -> None:
         name = self._in_gallery() or self.selected_names()[0]
         self._session.messages.ask(f"New name for {name}:", partial(self._rename, name), text=name)
+
+    def choose_color(self) -> None:
+        self.color_wanted.emit(self.selected_names()[0])
 
     def merge(self) -> None:
         mode, labeling = self._review.mode, self._session.labeling
@@ -81,7 +88,6 @@ class ClusterCommands:
         if len(names) != 2:
             raise VocalclustError("Select two clusters to keep apart, or press R to review similar pairs.")
         self._session.labeling.keep_apart(*names)
-        self._review.answered(NO_IDS)
 
     def split(self) -> None:
         """The selection leaves its cluster for a new one. A whole cluster is clustered again."""
@@ -92,14 +98,12 @@ class ClusterCommands:
             self._gallery.show(ids[np.argsort(labeling.clusters_of(ids))], f"Parts of {name}", sort=False)
         else:
             labeling.split(ids, *labeling.fresh_names())
-        self._review.answered(ids)
 
     def dissolve(self) -> None:
         labeling, names = self._session.labeling, self.selected_names()
         with labeling.edit(f"Dissolve {', '.join(names)}"):
             for name in names:
                 labeling.dissolve(name)
-        self._review.answered(NO_IDS)
 
     def hide(self) -> None:
         """Or show, if all are hidden already."""
@@ -135,6 +139,7 @@ class ClusterCommands:
         return next((name for name in names if cluster_title(name) == self._gallery.title), None)
 
     def _step(self, by: int) -> None:
+        self._review.stop()
         names = [cluster.name for cluster in self._session.labeling.clusters.values()] or [""]
         name = self._in_gallery()
         self.show([names[0 if name is None else (names.index(name) + by) % len(names)]])
@@ -143,13 +148,11 @@ class ClusterCommands:
         self._session.labeling.rename(name, new_name)
         if self._gallery.title == cluster_title(name):
             self._gallery.show(self._gallery.ids, cluster_title(new_name.strip()), sort=False)
-        self._review.answered(NO_IDS)
 
     def _merge(self, names: list[str], into: str) -> None:
         if not into.strip():
             raise VocalclustError("Name the cluster to merge into.")
+        reviewing = self._review.is_reviewing
         self._session.labeling.merge(names, into.strip())
-        if self._review.is_reviewing:
-            self._review.answered(NO_IDS)
-        else:
+        if not reviewing:
             self.show([into.strip()])

@@ -1,9 +1,9 @@
-"""The gallery: the gallery's segments, two clusters side by side, or a question; and what to do with the selection."""
+"""The gallery: its segments, two clusters side by side, or a question; and what to do with the selection."""
 
 import numpy as np
 from qtpy.QtCore import QRect
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from qtpy.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QStackedWidget, QWidget
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import counted
@@ -11,7 +11,7 @@ from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.review_modes import MergeReview, SortingByHand
 from napari_vocalclust.plugin.session import key_label
-from napari_vocalclust.plugin.widgets.actions import Actions
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 from napari_vocalclust.plugin.widgets.grid import (
     GAP_PX,
     PICTURE_PX,
@@ -21,13 +21,11 @@ from napari_vocalclust.plugin.widgets.grid import (
     paint_picture,
     seconds_per_pixel,
 )
-from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.project.history import Edited
 from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
 
 PAIR_PX = 76
 """The widest picture of which two fit side by side in half a gallery."""
-_LABELLING = "new_cluster assign_by_name unassign reject tag_beginning tag_end tag_uncertain tag_freely"
-
 EXEMPLARS = 2
 EXEMPLAR_PX = 54
 
@@ -36,38 +34,36 @@ class Gallery(QWidget):
     def __init__(self, controller: Controller, actions: Actions) -> None:
         super().__init__()
         self._controller = controller
+        labels, clusters, review = controller.labels, controller.clusters, controller.review
         self.title, self.status = PlainLabel(wrap=False), PlainLabel()
         self.status.setStyleSheet("font-weight: bold")
         self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 8)
         self.order.activated.connect(self._sort)
-        self.grid, self.overview, self.pair = (
-            Grid(controller),
-            Overview(controller),
-            (Grid(controller, PAIR_PX), Grid(controller, PAIR_PX)),
-        )
+        self.grid, self.examples = Grid(controller), ClusterExamples(controller)
+        self.pair = Grid(controller, PAIR_PX), Grid(controller, PAIR_PX)
+        self._question = _Question(self.examples)
+        self.overview = fill(QWidget(), self._question, self.examples, stretch=self.examples)
         self._stack = QStackedWidget()
         for page in (self.grid, self.overview, row(*self.pair)):
             self._stack.addWidget(page)
         self._header = row(self.title, self.order, stretch=self.title)
-        self._answers = actions.grid(3, "labels.accept_suggestion", "review.skip", "segments.play")
-        self._verdicts = actions.grid(3, "clusters.merge", "clusters.keep_apart", "review.skip")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 2, 2, 2)
-        layout.setSpacing(3)
-        labelling = actions.grid(4, *(f"labels.{name}" for name in _LABELLING.split()))
-        for widget in (self._header, self.status, self._stack, self._answers, self._verdicts, labelling):
-            layout.addWidget(widget, int(widget is self._stack))
+        self._answers = actions.grid(3, labels.accept_suggestion, review.skip, controller.segments.play)
+        self._verdicts = actions.grid(3, clusters.merge, clusters.keep_apart, review.skip)
+        tagging = labels.tag_beginning, labels.tag_end, labels.tag_uncertain, labels.tag_freely
+        labelling = actions.grid(4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging)
+        parts = self._header, self.status, self._stack, self._answers, self._verdicts, labelling
+        fill(self, *parts, stretch=self._stack, margin=2)
         controller.gallery.filled.connect(self._fill)
         controller.review.changed.connect(self._follow_mode)
         controller.session.selected.connect(self._follow_selection)
-        for signal in (controller.session.changed, controller.gallery.marked, controller.page.turned):
-            signal.connect(self._follow_edit)
-        controller.session.changed.connect(self._renew_overview)
+        for signal in (controller.session.restructured, controller.gallery.marked, controller.page.turned):
+            signal.connect(self._repaint)
+        controller.session.edited.connect(self._follow_edit)
         self._fill()
         self._follow_mode()
 
     def _sort(self, index: int) -> None:
-        self._controller.do("gallery.sort", ORDERS[index])
+        self._controller.do(self._controller.gallery.sort, ORDERS[index])
 
     def _fill(self) -> None:
         gallery = self._controller.gallery
@@ -76,8 +72,14 @@ class Gallery(QWidget):
         self._choose_page()
         self._retitle()
 
-    def _follow_edit(self) -> None:
-        self.grid.keep(self._controller.gallery.ids)
+    def _follow_edit(self, edited: Edited) -> None:
+        if len(edited.segments):
+            self.grid.keep(self._controller.gallery.ids)
+            if self._controller.review.mode is None:
+                self._choose_page()  # picks the clusters' examples again
+        self._repaint()
+
+    def _repaint(self) -> None:
         self._stack.currentWidget().update()
         self._retitle()
 
@@ -106,13 +108,11 @@ class Gallery(QWidget):
             page = self.pair[0].parentWidget()
         elif isinstance(mode, SortingByHand) or not len(self._controller.gallery.ids):
             page = self.overview
-            self.overview.refresh()
+            self.examples.refresh()
+            self._question.setVisible(mode is not None)
+            self._question.update()
         self._stack.setCurrentWidget(page)
         self.setEnabled(self._controller.session.has_project)
-
-    def _renew_overview(self) -> None:
-        if self._controller.review.mode is None:
-            self._choose_page()
 
     def _retitle(self) -> None:
         gallery, selection = self._controller.gallery, self._controller.session.selection
@@ -124,22 +124,6 @@ class Gallery(QWidget):
             self.title.setText(f"{gallery.title}: {len(selection):,} of {len(gallery.ids):,}")
         else:
             self.title.setText(f"{counted(len(selection))} selected" if len(selection) else "All clusters")
-
-
-class Overview(QWidget):
-    def __init__(self, controller: Controller) -> None:
-        super().__init__()
-        self.examples = ClusterExamples(controller)
-        self._question = _Question(self.examples)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self._question)
-        layout.addWidget(self.examples, 1)
-
-    def refresh(self) -> None:
-        self.examples.refresh()
-        self._question.setVisible(self.examples.controller.review.mode is not None)
-        self._question.update()
 
 
 class ClusterExamples(Cells):
@@ -183,7 +167,10 @@ class ClusterExamples(Cells):
         at = event.position().toPoint()
         for place in self.places_in(QRect(at, at)):
             name = self.controller.session.labeling.clusters[self._clusters[place]].name
-            self.controller.do(*("labels.assign", name) if self.controller.review.mode else ("clusters.show", [name]))
+            if self.controller.review.mode:
+                self.controller.do(self.controller.labels.assign, name)
+            else:
+                self.controller.do(self.controller.clusters.show, [name])
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """The second click must not answer the next question too."""

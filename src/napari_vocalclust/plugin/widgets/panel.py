@@ -1,5 +1,6 @@
 """The panel: Open and Run at the top, then the steps, one unfolded at a time, and the status at the bottom."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -18,17 +19,15 @@ from qtpy.QtWidgets import (
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
-from napari_vocalclust.plugin.messages import Notice, spoken_time
+from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.plugin.widgets import steps
-from napari_vocalclust.plugin.widgets.actions import Actions
 from napari_vocalclust.plugin.widgets.compare import CompareStep
-from napari_vocalclust.plugin.widgets.step import Step
-from napari_vocalclust.plugin.widgets.text import PlainLabel, breakable, button, column, row, tooltip
+from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, breakable, button, fill, row, tooltip
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.worker import Working
 
-STEPS: dict[str, type[Step]] = {
+STEPS: dict[str, type[steps.Step]] = {
     "Recordings": steps.RecordingsStep,
     "Segment": steps.SegmentStep,
     "Cluster": steps.ClusterStep,
@@ -54,13 +53,13 @@ class Panel(QWidget):
         self._controller, self._actions = controller, actions
         self.setAcceptDrops(True)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, steps.Step] = {}
         self.unfolded = ""
         self._shown: object = ()
         self.open_folder = button("Open folder…", self._open_folder, "Recordings, also those in folders below it")
         self.open_project = button("Open project…", self._open_project, "Go on with earlier work")
         self.run = button(
-            "Run", partial(controller.do, "files.run"), "Find the vocalizations, and sort them into clusters"
+            "Run", partial(controller.do, controller.files.run), "Find the vocalizations, and sort them into clusters"
         )
         self.run.setStyleSheet(f"QPushButton:enabled {{ background: {ACCENT}; color: white; font-weight: bold; }}")
         self.status = StatusArea(controller.session)
@@ -86,7 +85,7 @@ class Panel(QWidget):
         controller.files.folder_wanted.connect(self._find_audio)
         self._on_opened()
 
-    def unfold(self, title: str) -> Step:
+    def unfold(self, title: str) -> steps.Step:
         if title not in self.steps:
             self.steps[title] = STEPS[title](self._controller, self._actions)
             self._areas[title].setWidget(self.steps[title].native)
@@ -102,7 +101,7 @@ class Panel(QWidget):
     def dropEvent(self, event: QDropEvent) -> None:
         for url in event.mimeData().urls():
             if url.isLocalFile():
-                self._controller.do("files.drop", Path(url.toLocalFile()))
+                self._controller.do(self._controller.files.drop, Path(url.toLocalFile()))
 
     def _on_opened(self) -> None:
         session = self._controller.session
@@ -122,15 +121,15 @@ class Panel(QWidget):
     def _open_folder(self) -> None:
         self._controller.session.jobs.worker.start()  # while the user looks for the folder
         if folder := QFileDialog.getExistingDirectory(self, "Open a folder of recordings"):
-            self._controller.do("files.open", Path(folder))
+            self._controller.do(self._controller.files.open, Path(folder))
 
     def _open_project(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open a project", filter=f"Projects (*{SUFFIX})")[0]:
-            self._controller.do("files.open", Path(path))
+            self._controller.do(self._controller.files.open, Path(path))
 
     def _find_audio(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "The folder that the recordings are in now"):
-            self._controller.do("files.find_audio", Path(folder))
+            self._controller.do(self._controller.files.find_audio, Path(folder))
 
 
 class StatusArea(QWidget):
@@ -140,13 +139,10 @@ class StatusArea(QWidget):
         self.message, self.step, self.bar = PlainLabel(), PlainLabel(), QProgressBar(textVisible=False)
         self.message.setMinimumHeight(2 * self.fontMetrics().height() + 6)
         self.cancel = button("Cancel", self._cancel)
-        self._progress = column(self.step, row(self.bar, self.cancel, stretch=self.bar))
-        self._notices = column()
+        self._progress = fill(QWidget(), self.step, row(self.bar, self.cancel, stretch=self.bar))
+        self._notices = fill(QWidget())
         self._dialog: QProgressDialog | None = None
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self._notices, self._progress, self.message):
-            layout.addWidget(widget)
+        fill(self, self._notices, self._progress, self.message)
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._jobs.poll)
         self._messages.said.connect(self._show_message)
@@ -198,16 +194,15 @@ class StatusArea(QWidget):
             label = PlainLabel()
             _set_text(label, notice.text)
             label.setStyleSheet(f"border-left: 4px solid {ACCENT}; padding-left: 3px")
-            offers = [button(notice.button, partial(self._take_up, topic, notice))] if notice.action else []
-            body, close = column(label, *offers), button("×", partial(self._messages.dismiss, topic))
+            offers = [button(notice.button, partial(self._take_up, topic, notice.action))] if notice.action else []
+            body, close = fill(QWidget(), label, *offers), button("×", partial(self._messages.dismiss, topic))
             close.setFixedWidth(22)
             layout.addWidget(row(body, close, stretch=body))
 
-    def _take_up(self, topic: str, notice: Notice) -> None:
+    def _take_up(self, topic: str, action: Callable[[], object]) -> None:
         self._messages.dismiss(topic)
-        if notice.action is not None:
-            with self._messages.reporting():
-                notice.action()
+        with self._messages.reporting():
+            action()
 
 
 def _set_progress(bar: QProgressBar | QProgressDialog, progress: Working) -> None:

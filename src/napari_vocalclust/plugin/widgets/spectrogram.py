@@ -1,41 +1,29 @@
 """The docked spectrogram: a second napari canvas, with rulers, a scroll bar and its tools."""
 
-from functools import partial
-
 import numpy as np
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QObject, QRect, Qt, QTimer
 from qtpy.QtGui import QPainter, QPaintEvent, QWheelEvent
-from qtpy.QtWidgets import QApplication, QLabel, QScrollBar, QSlider, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QLabel, QScrollBar, QSlider, QWidget
 
 from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.spectrogram import LABEL_STRIP_PX, MOST_BOXES
-from napari_vocalclust.plugin.widgets.actions import Actions
-from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
+from napari_vocalclust.project.history import Edited
 
 LEFT_PX, BOTTOM_PX = 44, 17
 """Room for the rulers."""
 SCROLL_STEPS = 100
 """In one page."""
-_TOOLS = "play play_page toggle_editing split join delete toggle_checked"
-_MOVES = {
-    "page.previous_recording": "|‹",
-    "page.next_recording": "›|",
-    "page.back": "«",
-    "review.previous_segment": "‹",
-    "review.next_segment": "›",
-    "page.forward": "»",
-    "page.zoom_out": "−",
-    "page.zoom_in": "+",
-}
 
 
 class SpectrogramView(QWidget):
     def __init__(self, controller: Controller, actions: Actions) -> None:
         super().__init__()
-        self._controller, self._page, self._spectrogram = controller, controller.page, controller.spectrogram
+        page, review, segments = controller.page, controller.review, controller.segments
+        self._controller, self._page, self._spectrogram = controller, page, controller.spectrogram
         QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)  # else closing the dock breaks it
         qt_viewer = QtViewer(self._spectrogram.viewer)
         qt_viewer.setAcceptDrops(False)
@@ -45,31 +33,37 @@ class SpectrogramView(QWidget):
         self.canvas.installEventFilter(self)
         self._rulers = _Rulers(controller, qt_viewer, self.canvas)
         self.recordings, self.note = Chooser("The recording", 12), PlainLabel(wrap=False)
-        self.recordings.activated.connect(partial(controller.do, "page.open"))
+        self.recordings.activated.connect(lambda index: controller.do(page.open, index))
         self.scroll = QScrollBar(Qt.Orientation.Horizontal)
         self.scroll.actionTriggered.connect(self._scrolled)
         self.contrast = QSlider(Qt.Orientation.Horizontal, minimum=-100, maximum=-20, value=-controller.page.range_db)
         self.contrast.setToolTip("Contrast of the spectrogram and the gallery")
         self.contrast.setFixedWidth(70)
         self.contrast.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.contrast.valueChanged.connect(self._set_contrast)
-        before, after, *moves = (actions.button(target, text) for target, text in _MOVES.items())
-        tools = (actions.button(f"segments.{name}") for name in _TOOLS.split())
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(2, 2, 2, 0)
-        layout.setSpacing(0)
-        layout.addWidget(
-            row(before, self.recordings, after, *tools, QLabel("Contrast"), self.contrast, stretch=self.recordings)
+        self.contrast.valueChanged.connect(lambda value: page.set_range(-value))
+        before, after = actions.button(page.previous_recording, "|‹"), actions.button(page.next_recording, "›|")
+        paging = page.back, review.previous_segment, review.next_segment, page.forward, page.zoom_out, page.zoom_in
+        moves = map(actions.button, paging, "«‹›»−+")
+        editing = segments.toggle_editing, segments.split, segments.join, segments.delete, segments.toggle_checked
+        tools = map(actions.button, (segments.play, segments.play_page, *editing))
+        top = row(before, self.recordings, after, *tools, QLabel("Contrast"), self.contrast, stretch=self.recordings)
+        fill(
+            self,
+            top,
+            self.note,
+            self._rulers,
+            row(self.scroll, *moves, stretch=self.scroll),
+            stretch=self._rulers,
+            margin=2,
         )
-        layout.addWidget(self.note)
-        layout.addWidget(self._rulers, 1)
-        layout.addWidget(row(self.scroll, *moves, stretch=self.scroll))
+        self.layout().setSpacing(0)
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self.draw)
         self._names: tuple[object, list[str]] = None, []
         session = controller.session
-        for signal in (controller.page.turned, session.changed, session.selected):
+        for signal in (controller.page.turned, session.restructured, session.selected):
             signal.connect(self.draw_soon)
+        session.edited.connect(self._follow_edit)
         self.draw_soon()
 
     def draw_soon(self) -> None:
@@ -108,9 +102,15 @@ class SpectrogramView(QWidget):
         elif kind == QEvent.Type.Wheel:
             self._wheel(event)
         elif kind == QEvent.Type.KeyPress and event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
-            self._controller.do("segments.delete")
+            self._controller.do(self._controller.segments.delete)
         # napari's keys would roll or zoom this canvas.
         return kind in (QEvent.Type.Wheel, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
+
+    def _follow_edit(self, edited: Edited) -> None:
+        """An edit to no segment is one to a cluster, or to a recording's tick."""
+        on_page = np.isin(edited.segments, np.union1d(self._spectrogram.ids, self._page.ids()))
+        if on_page.any() or edited.clusters or not len(edited.segments):
+            self.draw_soon()
 
     def _hover(self, x: float) -> None:
         self._page.pointer, shapes = self._spectrogram.sample_at(x), Qt.CursorShape
@@ -121,16 +121,13 @@ class SpectrogramView(QWidget):
         turn, page = event.angleDelta(), self._page
         notches = max(turn.x(), turn.y(), key=abs) / 120
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self._controller.do("page.zoom", 1.25**notches)
+            self._controller.do(page.zoom, 1.25**notches)
         else:
-            self._controller.do("page.go", page.start - notches * page.length / 8)
+            self._controller.do(page.go, page.start - notches * page.length / 8)
         self._hover(event.position().x())
 
     def _scrolled(self) -> None:
-        self._controller.do("page.go", self.scroll.sliderPosition() * self._page.length / SCROLL_STEPS)
-
-    def _set_contrast(self, value: int) -> None:
-        self._page.set_range(-value)
+        self._controller.do(self._page.go, self.scroll.sliderPosition() * self._page.length / SCROLL_STEPS)
 
 
 class _Rulers(QWidget):
@@ -139,9 +136,7 @@ class _Rulers(QWidget):
     def __init__(self, controller: Controller, qt_viewer: QWidget, canvas: QWidget) -> None:
         super().__init__()
         self._controller, self._canvas = controller, canvas
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(LEFT_PX, 0, 0, BOTTOM_PX)
-        layout.addWidget(qt_viewer)
+        fill(self, qt_viewer).setContentsMargins(LEFT_PX, 0, 0, BOTTOM_PX)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._controller.session.recordings:

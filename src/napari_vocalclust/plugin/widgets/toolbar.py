@@ -3,26 +3,14 @@
 import html
 
 from qtpy.QtCore import QEvent, QObject, QPoint, Qt
-from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QWidget
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.messages import Question
-from napari_vocalclust.plugin.widgets.actions import Actions
-from napari_vocalclust.plugin.widgets.text import Chooser, PlainLabel, row
+from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 
 MOST_IN_LEGEND = 12
-_TOOLS = (
-    "labels.undo",
-    "labels.redo",
-    "use_lasso",
-    "use_pan",
-    "fit",
-    "clusters.look_inside",
-    "labels.select_all",
-    "labels.clear",
-)
-_TOURS = ("review.guide", "review.review_merges", "review.next_outlier")
 
 
 class Toolbar(QToolBar):
@@ -31,10 +19,8 @@ class Toolbar(QToolBar):
         self.setObjectName("Vocalclust tools")
         self.setMovable(False)
         self._controller, self._session = controller, controller.session
-        self.coloring, self.tag = (
-            Chooser("What the points' colours show", 9),
-            Chooser("Show only segments with a tag", 11),
-        )
+        self.coloring = Chooser("What the points' colours show", 9)
+        self.tag = Chooser("Show only segments with a tag", 11)
         self.coloring.textActivated.connect(self._session.set_coloring)
         self.tag.activated.connect(self._filter)
         self._tags: list[str] = []
@@ -42,13 +28,17 @@ class Toolbar(QToolBar):
         self.legend.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.legend.move(4, 4)
         looks = (QLabel("    Colour by"), self.coloring, QLabel("  Show"), self.tag, QLabel("    "))
-        self.addWidget(row(*map(actions.button, _TOOLS), *looks, *map(actions.button, _TOURS)))
-        for signal in (self._session.opened, self._session.changed, self._session.restyled):
+        labels, review = controller.labels, controller.review
+        moves = controller.use_lasso, controller.use_pan, controller.fit, controller.clusters.look_inside
+        tools = labels.undo, labels.redo, *moves, labels.select_all, labels.clear
+        modes = review.guide, review.review_merges, review.next_outlier
+        self.addWidget(row(*map(actions.button, tools), *looks, *map(actions.button, modes)))
+        for signal in (self._session.opened, self._session.edited, self._session.restyled):
             signal.connect(self._refresh, priority=-1)  # after the embedding, whose legend it shows
         self._refresh()
 
     def _filter(self, index: int) -> None:
-        self._controller.do("labels.filter", self._tags[index])
+        self._controller.do(self._controller.labels.filter, self._tags[index])
 
     def _refresh(self) -> None:
         session, embedding = self._session, self._controller.embedding
@@ -82,9 +72,7 @@ class Prompt(QFrame):
         self.label, self.field = PlainLabel(), QLineEdit()
         self.field.installEventFilter(self)
         self.field.returnPressed.connect(self._answer)
-        layout = QVBoxLayout(self)
-        layout.addWidget(self.label)
-        layout.addWidget(self.field)
+        fill(self, self.label, self.field, margin=9)
         self.setFixedWidth(360)
         self.hide()
         controller.session.messages.asked.connect(self._ask)
@@ -114,8 +102,7 @@ class Prompt(QFrame):
         question = self._question
         self._close()
         if question is not None:
-            with self._controller.session.messages.reporting():
-                question.then(self.field.text())
+            self._controller.do(question.then, self.field.text())
 
     def _close(self) -> None:
         if self._question is not None:
