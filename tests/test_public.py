@@ -58,7 +58,7 @@ def surface():
             for name, member in inspect.getmembers(kind, lambda m: isinstance(m, FunctionType | MethodType | property)):
                 if not name.startswith("_"):
                     found[f"{kind.__name__}.{name}"] = member
-    return {name: thing for name, thing in found.items() if not name.startswith(("Page.add", "Guide"))}
+    return {name: thing for name, thing in found.items() if not name.startswith("Page.add")}
 
 
 def lacking(thing):

@@ -4,9 +4,11 @@ from .project.labeling import Labeling as Labeling
 from .project.project import Project as Project
 from .reports.contents import report as report
 from .reports.contents import study_page as study_page
+from .workflow.blobs import accept_blob as accept_blob
 from .workflow.compare import compare as compare
 from .workflow.consensus import consensus as consensus
 from .workflow.context import join_context as join_context
+from .workflow.corrections import offer_like as offer_like
 from .workflow.export import export as export
 from .workflow.extend import extend_labels as extend_labels
 from .workflow.guide import Guide as Guide

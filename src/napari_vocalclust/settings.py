@@ -135,6 +135,9 @@ class SegmentSettings(Settings):
     shortest_gap_ms: float | None = setting(
         None, "Sounds with a shorter gap between them are joined", unit="ms", limits=(0, 5_000)
     )
+    second_pass: bool = setting(
+        True, "After amplitude, search the audio for the types that were found, and mend the segments by them"
+    )
     segmenter_model: str = setting(
         "nccratliri/whisperseg-base-animal-vad", "The checkpoint of the whisperseg segmenter: a hub name or a folder"
     )

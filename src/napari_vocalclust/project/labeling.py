@@ -41,6 +41,8 @@ LONGEST_THOUGHT_S = 60
 
 Names = str | Sequence[str] | Array
 """One cluster name for all the segments, or one for each."""
+Exchange = tuple[Array, Array]
+"""The ids of some segments, and of those that take their place."""
 
 
 class Labeling(Labels):
@@ -63,6 +65,8 @@ class Labeling(Labels):
         self.history, self.id, self.working_seconds, self.recency = history, history.labeling, seconds, recency
         self.began = began
         """Its kind when it was made."""
+        self.proposals: dict[int, Exchange] = {}
+        """By the id of each segment that is proposed. They are not saved."""
         self._editing = False
         self._last_action: float | None = None
 
@@ -318,6 +322,23 @@ class Labeling(Labels):
             self._state.set_marked("removed", {*self._state.marked("removed"), *old.tolist()} - set(ids.tolist()))
         return ids
 
+    def exchange(self, changes: Sequence[Exchange]) -> None:
+        """For each of `changes`, put the new ids in the old ones' place. They get the old ones' tags.
+
+        A label that a person gave the whole says nothing of its pieces, so the new labels count as the machine's.
+        """
+        with self.edit("Change segments"):
+            members = self._state.members
+            for old, new in changes:
+                held = tags.join_tags([tag for text in members["tags"][old] for tag in tags.split_tags(text)])
+                cluster, extra = members[["cluster", "extra"]][old[0]] if len(old) else (UNASSIGNED, "")
+                members[old], members[new] = ABSENT, BLANK
+                members["cluster"][new], members["tags"][new], members["extra"][new] = cluster, held, extra
+
+    def propose(self, changes: Sequence[Exchange]) -> None:
+        """Hold `changes` ready, in place of any earlier ones. Each is made by the first edit that names a new id."""
+        self.proposals = {int(id): (old, new) for old, new in changes for id in new}
+
     def include(self, ids: Array) -> None:
         """Take in more of the project's segments, by their `ids`, unassigned."""
         with self.edit("Add segments"):
@@ -430,6 +451,9 @@ class Labeling(Labels):
             raise VocalclustError(
                 f"Segments are named by their whole-number ids, not by values like {given.flat[0]!r}."
             )
+        for id in self.proposals.keys() & set(given.tolist()):
+            if not self.has(id) and self.has(self.proposals[id][0]).all():
+                self.exchange([self.proposals[id]])
         foreign = ~np.isin(given, self.ids(with_rejected=True))
         if foreign.any():
             raise VocalclustError(f"The labeling {self.name!r} has no segment {given[foreign][0]}.")

@@ -145,7 +145,7 @@ class Project(Dataset):
         Args:
             ids: Which segments; by default those of all the labelings.
         """
-        held = (labeling.ids(with_rejected=True) for labeling in self._labelings)
+        held = (np.r_[one.ids(with_rejected=True), np.fromiter(one.proposals, int)] for one in self._labelings)
         return self.times(np.unique(np.concatenate([NO_IDS, *held])) if ids is None else ids)
 
     # Labelings

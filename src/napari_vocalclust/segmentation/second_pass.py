@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.progress import Progress, in_threads, silent
-from napari_vocalclust.segmentation.blocks import BLOCK_FRAMES, POOLED, Block, covered, lengths, runs_of
+from napari_vocalclust.segmentation.blocks import BLOCK_FRAMES, POOLED, Block, covered, gaps, lengths, runs_of
 from napari_vocalclust.segmentation.envelope import ROOT
 from napari_vocalclust.segmentation.templates import (
     LONGEST,
     MARGIN,
+    MATCH,
     Matcher,
     Spectrograms,
     Template,
@@ -72,33 +74,32 @@ class Search:
         kinds: Array,
         faint_db: float | None = None,
         progress: Progress = silent,
+        shortest: int = FAINT_COLUMNS,
     ) -> "Search":
         """`kinds` numbers each segment's type; a negative one is no vocalization.
 
-        With `faint_db`, a correction to `FAINT_DB`, types that the segments lack are sought as well.
+        With `faint_db`, which is added to `FAINT_DB`, it also seeks types that the segments lack, `shortest` or longer.
         """
         progress("Learning the types", 0, 0)
-        edges = spectrograms.columns_of(segments)
-        rows, blocks = _sample(spectrograms, segments, edges, kinds)
-        renditions, templates = spectrograms.renditions(segments[rows]), []
+        templates, blocks = type_templates(spectrograms, segments, kinds)
         with threadpool_limits(1, "blas"):
-            for kind in np.unique(kinds[rows]).tolist():
-                own = learn(kind, [renditions[at] for at in np.flatnonzero(kinds[rows] == kind)], np.sum(kinds == kind))
-                fit = np.average([t.usual_fit for t in own], weights=[t.renditions for t in own]) if own else 0
-                templates += [template._replace(usual_fit=float(fit)) for template in own]
             templates = [template for template in templates if not parts_of(template, templates)]
-            faint = segments[:0]
-            if faint_db is not None:
-                faint = _left_out(spectrograms, segments, edges, blocks, faint_db)
-                templates += _faint_types(spectrograms, faint, kinds.max(initial=0) + 1)
+            faint = segments[:0] if faint_db is None else _left_out(spectrograms, segments, blocks, faint_db, shortest)
+            templates += _faint_types(spectrograms, faint, kinds.max(initial=0) + 1)
         search = cls(spectrograms, templates)
         search._judge(blocks, segments, faint, kinds.max(initial=0), progress)
         return search
 
     def matches(self, recording: Recording) -> Array:
         """The best that do not overlap, in order."""
+        if not self.templates:
+            return np.empty(0, MATCH)
         found = [self._in_block(block) for block in self.spectrograms.blocks(recording)]
         return found[0] if len(found) == 1 else best_sequence(np.concatenate(found))
+
+    def all_matches(self, recordings: Sequence[Recording]) -> list[Array]:
+        with threadpool_limits(1, "blas"):
+            return list(in_threads(self.matches, recordings))
 
     def mend(self, segments: Segments, recordings: Sequence[int], progress: Progress = silent) -> Iterator[Change]:
         """What changes in those `recordings`."""
@@ -151,12 +152,20 @@ class Search:
         ]
 
 
-def mended(segments: Segments, found: Sequence[Change]) -> tuple[Array, Segments]:
-    """The rows that stay, and the new segments."""
-    gone = np.concatenate([segments.start[:0], *(change.old for change in found)])
-    start, stop = np.concatenate([np.empty((0, 2), np.int64), *(change.new for change in found)]).T
-    recording = np.array([change.recording for change in found for _ in change.new], np.int64)
-    return np.setdiff1d(np.arange(len(segments)), gone), Segments(segments.recordings, recording, start, stop)
+def added_by(found: Sequence[Change], recordings: Sequence[Recording]) -> tuple[Segments, Array, Array]:
+    """The new segments, and for each its change's number and its template."""
+    rows = [
+        (c.recording, *edges, n, t) for n, c in enumerate(found) for edges, t in zip(c.new, c.templates, strict=True)
+    ]
+    recording, start, stop, number, template = np.array(rows, np.int64).reshape(-1, 5).T
+    return Segments(recordings, recording, start, stop), number, template
+
+
+def mended(segments: Segments, found: Sequence[Change]) -> Segments:
+    """The segments after those changes, in time order."""
+    staying = np.setdiff1d(np.arange(len(segments)), [row for change in found for row in change.old])
+    segments = segments[staying].followed_by(added_by(found, segments.recordings)[0])
+    return segments[segments.time_order()]
 
 
 def spans(matches: Array) -> Array:
@@ -211,10 +220,19 @@ def changes(
                 following = both[groups[number + 1], 0].min() if number + 1 < len(groups) else np.inf
                 new[:, 1] = np.minimum(new[:, 1], np.r_[new[1:, 0], following])
                 samples = np.round(new.clip(limit) * step).clip(0, recording.frames).astype(np.int64)
-                if (lengths(samples) >= spectrograms.scale.shortest_segment_ms / 1000 * recording.rate).all():
+                if _within_limits(spectrograms.scale, samples * 1000 / recording.rate):
                     yield Change(place, rows[here], samples, templates)
                     old = new
         limit = max(limit, old.max(initial=0))
+
+
+def _within_limits(scale: Scale, edges_ms: Array) -> bool:
+    """Of the shortest segment and gap. A match's edges are only as exact as its columns."""
+    inexact_ms = POOLED * scale.step_ms
+    return bool(
+        (lengths(edges_ms) >= max(scale.shortest_segment_ms, scale.step_ms)).all()
+        and (gaps(edges_ms) >= scale.shortest_gap_ms - inexact_ms).all()
+    )
 
 
 def _uncovered(spectrograms: Spectrograms, recording: Recording, old: Array, new: Array) -> tuple[Array, float]:
@@ -231,6 +249,20 @@ def _uncovered(spectrograms: Spectrograms, recording: Recording, old: Array, new
 
 def _energy(columns: Array) -> Array:
     return np.maximum(columns - 1, 0).sum(axis=1) ** 2
+
+
+def type_templates(
+    spectrograms: Spectrograms, segments: Segments, kinds: Array
+) -> tuple[list[Template], list[tuple[int, Block]]]:
+    """Each type's templates, and the blocks that they were learned from, with their recordings' places."""
+    rows, blocks = _sample(spectrograms, segments, spectrograms.columns_of(segments), kinds)
+    renditions, templates = spectrograms.renditions(segments[rows]), []
+    with threadpool_limits(1, "blas"):
+        for kind in np.unique(kinds[rows]).tolist():
+            own = learn(kind, [renditions[at] for at in np.flatnonzero(kinds[rows] == kind)], np.sum(kinds == kind))
+            fit = np.average([t.usual_fit for t in own], weights=[t.renditions for t in own]) if own else 0
+            templates += [template._replace(usual_fit=float(fit)) for template in own]
+    return templates, blocks
 
 
 def parts_of(template: Template, templates: Sequence[Template], common: float = COMMON_SHARE) -> list[int]:
@@ -271,14 +303,18 @@ def _sample(
 
 
 def _left_out(
-    spectrograms: Spectrograms, segments: Segments, edges: Array, blocks: list[tuple[int, Block]], faint_db: float
+    spectrograms: Spectrograms, segments: Segments, blocks: list[tuple[int, Block]], faint_db: float, shortest: int
 ) -> Segments:
     """Sounds in these blocks that lie near the segments, but are none of them."""
-    found, rows_of = [np.empty((0, 3), np.int64)], segments.rows_by_recording()
+    found, rows_of, edges = (
+        [np.empty((0, 3), np.int64)],
+        segments.rows_by_recording(),
+        spectrograms.columns_of(segments),
+    )
     for place, block in blocks:
         power = (spectrograms.of_block(block)[0].astype(np.float32) ** (1 / ROOT)).mean(axis=1)
         runs, known = runs_of(power > 10 ** ((FAINT_DB + faint_db) / 10)) + block.first // POOLED, edges[rows_of[place]]
-        runs = runs[(lengths(runs) >= FAINT_COLUMNS) & (lengths(runs) <= LONGEST)]
+        runs = runs[(lengths(runs) >= shortest) & (lengths(runs) <= LONGEST)]
         near, touching = (overlapping(runs, known + np.array([-reach, reach]))[0] for reach in (FAINT_REACH, 1))
         samples = runs[np.setdiff1d(near, touching)] * spectrograms.samples_per_column(block.recording)
         found.append(np.c_[np.full(len(samples), place), samples])

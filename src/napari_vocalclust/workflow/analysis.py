@@ -3,20 +3,24 @@
 import uuid
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.cluster import Clustering, cluster
 from napari_vocalclust.clustering.embedding import place
-from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.arrays import NO_IDS, Array, Fitted
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features.extract import apply_features, fit_features
-from napari_vocalclust.project.dataset import MOST_SEGMENTS, Dataset
+from napari_vocalclust.project.dataset import MOST_SEGMENTS, Dataset, find_known
 from napari_vocalclust.project.run import Run
+from napari_vocalclust.settings import FeatureSettings
 
 AUTO = "auto"
+REFIT_SHARE = 0.05
+"""Features are fitted again if the second pass has changed the number of segments by more than this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,21 @@ class Analysis:
         return ids
 
 
-def analyse(segments: Segments, run: Run, progress: Progress = silent) -> Analysis:
+class Described(NamedTuple):
+    segments: Segments
+    features: Array
+    fitted: Fitted
+
+    def features_of(self, segments: Segments, settings: FeatureSettings, progress: Progress) -> Array:
+        """Only those that are new are computed."""
+        rows = find_known(self.segments, segments.recording, segments)
+        features = self.features[rows]
+        if (new := (rows < 0) | np.isnan(features[:, 0])).any():
+            features[new] = apply_features(segments[new], settings, self.fitted, progress)
+        return features
+
+
+def analyse(segments: Segments, run: Run, progress: Progress = silent, earlier: Described | None = None) -> Analysis:
     """`run` has the settings, the scale and what the segmenter did; the result's has the rest too."""
     if not len(segments):
         raise VocalclustError("There are no segments to cluster. Segment the recordings first.")
@@ -47,7 +65,10 @@ def analyse(segments: Segments, run: Run, progress: Progress = silent) -> Analys
             f"These are {len(segments):,} segments, and a project holds at most {MOST_SEGMENTS:,}. "
             "Run on some of the recordings, and use `vocalclust label` for the rest."
         )
-    features, fitted = fit_features(segments, run.settings.features, run.scale.band, progress)
+    if earlier is None or abs(len(segments) / len(earlier.segments) - 1) > REFIT_SHARE:
+        features, fitted = fit_features(segments, run.settings.features, run.scale.band, progress)
+    else:
+        features, fitted = earlier.features_of(segments, run.settings.features, progress), earlier.fitted
     clustering = cluster(features, run.settings.clustering, progress)
     used = run.settings.libraries(segmented=run.boundaries.segmenter > 0)
     versions = {name: version(name) for name in used}

@@ -1,5 +1,6 @@
 """Drawing, resizing, splitting and joining segments, and finding the new ones a place in the embedding."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.evaluation.timeline import meet
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysis import NewPoints
@@ -54,6 +56,38 @@ def join_segments(labeling: Labeling, ids: Array) -> Array:
         raise VocalclustError("Only segments that follow each other in one recording can be joined.")
     whole = _stretches(labeling, recording, [segments.start[joined].min(), segments.stop[joined].max()])
     return labeling.replace_segments(joined, whole, "Join segments")
+
+
+def correct_segment(labeling: Labeling, id: int, sounds: Iterable[tuple[float, float, str]]) -> None:
+    """Put named sounds, in seconds, in the place of a segment and of whatever else they cover. None rejects it."""
+    try:
+        rows = [(float(onset), float(offset), str(name).strip()) for onset, offset, name in sounds]
+    except (TypeError, ValueError) as error:
+        raise VocalclustError(
+            'A correction lists what is there, like [(1.20, 1.31, "d"), (1.32, 1.45, "e")].'
+        ) from error
+    with labeling.edit("Correct segment" if rows else "Reject"):
+        labeling.reject([id], not rows)
+        if rows:
+            segments, (onsets, offsets, names) = labeling.project.all_segments, zip(*sorted(rows), strict=True)
+            place = segments.recording[id]
+            recording = segments.recordings[place]
+            start, stop = np.round(np.array([onsets, offsets]) * recording.rate)
+            if (
+                not ((start >= 0) & (start < np.minimum(stop, recording.frames)) & np.isfinite(stop)).all()
+                or "" in names
+            ):
+                raise VocalclustError(
+                    "Each sound needs a name, and must begin inside the recording and before it ends."
+                )
+            new = Segments(
+                segments.recordings,
+                np.full(len(rows), place),
+                start.astype(int),
+                stop.clip(max=recording.frames).astype(int),
+            )
+            near = in_recording(labeling, place)
+            labeling.assign(labeling.replace_segments(np.union1d(near[meet(segments[near], new)], [id]), new), names)
 
 
 def delete_segments(labeling: Labeling, ids: Array) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.audio.finding import copies, open_recordings
-from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.classify import classify, fit_classifier, without_class
 from napari_vocalclust.common import tags
@@ -18,14 +17,11 @@ from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features.extract import apply_features, fit_features
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
-from napari_vocalclust.project.run import Run
 from napari_vocalclust.project.state import REJECTED, UNASSIGNED
-from napari_vocalclust.segmentation.segment import fit_segmenter, segment_recording
 from napari_vocalclust.settings import FeatureSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import NewPoints, features_like, project_features
-
-RECORDINGS_TO_FIT = 20
+from napari_vocalclust.workflow.segmenting import Segmenter
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +129,10 @@ def add_recordings(path: Path, labeling: str, audio: Sequence[Path | str], progr
         ]
         if not (recordings := [recording for row, recording in enumerate(opened) if row not in twins]):
             raise VocalclustError(f"These recordings are in the labeling {labeling!r} already.")
-        fitted, bounds = project_segmenter(project.run, recordings), []
+        segmenter, bounds = Segmenter.learn(source, recordings, progress), []
         for done, recording in enumerate(recordings):
             progress("Finding segments", done, len(recordings))
-            bounds.append(segment_recording(recording, settings.segmenting, scale, fitted))
+            bounds.append(segmenter.bounds(recording))
         segments = Segments.from_bounds(recordings, bounds)
         notes = omissions.nothing_found(
             [r for r, found in zip(recordings, bounds, strict=True) if not len(found)], scale
@@ -148,14 +144,6 @@ def add_recordings(path: Path, labeling: str, audio: Sequence[Path | str], progr
     if named is not None and (rejected := named["rejected"].sum()):
         notes.append(f"Rejected {counted(rejected, 'sound')} like those that the labeling rejects.")
     return Addition(labeling, segments, features, named, notes + omissions.reading_notes(recordings, skipped))
-
-
-def project_segmenter(run: Run, recordings: Sequence[Recording]) -> Fitted:
-    """The run's fitted segmenter. If its segments were given it has none, so one is fitted to these recordings."""
-    if run.segmenter:
-        return run.segmenter
-    some = recordings[:: len(recordings) // RECORDINGS_TO_FIT + 1]
-    return fit_segmenter(some, run.settings.segmenting, run.scale)
 
 
 def _write(labeling: Labeling, ids: Array, named: pd.DataFrame) -> None:

@@ -1,54 +1,118 @@
-"""Guided labelling: ask about the segment that would teach most, and guess all the others."""
+"""Guided labelling: ask about the segment that would teach most, and guess the labels and edges of all the others."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.clustering.spreading import Guesses, LabelSpreading
-from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, first_free
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.labeling import Exchange, Labeling
 from napari_vocalclust.project.state import JUDGED, REJECTED, UNASSIGNED
-from napari_vocalclust.workflow.analysis import project_features
+from napari_vocalclust.segmentation.second_pass import added_by
+from napari_vocalclust.workflow.analysis import Described, NewPoints, project_features
+from napari_vocalclust.workflow.boundaries import correct_segment
+from napari_vocalclust.workflow.corrections import UNNAMED, kinds_of
+from napari_vocalclust.workflow.proposals import Proposals, Proposer, Snapshot
 
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""
 EXEMPLARS = 3
 """A cluster that a person accepted as a whole may hold mistakes, so only its most typical members are answers."""
+MOST_WAITED_FOR = 5_000
+"""With more segments than this, questions go on while the audio is searched."""
+ANSWERS_PER_PROPOSAL = 4
+
+
+class Kept(NamedTuple):
+    """What `Guide.keep_guesses` did, as counts of segments."""
+
+    answers: int
+    renamed: int
+    rejected: int
+    added: int
+    redrawn: int
+    """Cut, joined or resized."""
+
+    def __str__(self) -> str:
+        done = [f"{verb} {counted(count)}" for verb, count in zip(self._fields[1:], self[1:], strict=True) if count]
+        return f"From {counted(self.answers, 'answer')} the guide {', '.join(done) or 'changed nothing else'}."
+
+
+@dataclass(frozen=True, eq=False)
+class _Searched:
+    now: Snapshot
+    proposals: Proposals
+    staying: Array
+    new: Segments
+    change: Array
+    """For each new segment, its number among the guessed and then the doubtful changes."""
+    features: Array
+    spreading: LabelSpreading
+    """Of the staying rows, and then the new segments that are guessed."""
 
 
 class Guide:
-    """Every segment that a person judged in the labeling is an answer, however and whenever that was.
+    """Asks about one segment at a time, and guesses the rest from the answers and the automatic clusters.
 
-    The guide stores nothing but those labels, so undo, lasso edits and reopening need no help from it.
+    Every segment that a person judged or redrew in the labeling is an answer, however and whenever that was. The guide
+    stores nothing else, so undo, lasso edits and reopening need no help from it.
+
+    Args:
+        labeling: Takes the answers, and the guesses once they are kept.
+        progress: Called with the step's name, the amount done and the total.
+        background: Whether questions go on while the audio is searched; by default only above 5,000 segments.
     """
 
-    def __init__(self, labeling: Labeling, progress: Progress = silent) -> None:
-        self.labeling = labeling
-        self._progress = progress
+    def __init__(self, labeling: Labeling, progress: Progress = silent, background: bool | None = None) -> None:
+        self.labeling, ids = labeling, labeling.ids(with_rejected=True)
+        self._background = len(ids) > MOST_WAITED_FOR if background is None else background
         self._skipped: dict[int, None] = {}
         self._repeated: dict[int, int] = {}
-        self._guesses: Guesses | None = None
-        self._fit(labeling.ids(with_rejected=True))
+        self._checked: set[int] = set()
+        self._proposer, self._thread = Proposer(labeling), ThreadPoolExecutor(1)
+        self._search: Future[_Searched] | None = None
+        self._searched_for: tuple[bytes, ...] = ()
+        self._first_step = labeling.history.done
+        features = project_features(labeling.project, ids, progress)[ids]
+        self._kinds = pd.Series(kinds_of(labeling, ids), ids)
+        self._use(ids, LabelSpreading(features), [], {}, NO_IDS)
+
+    @property
+    def answers(self) -> int:
+        """How many edits have been made since the guide began, less those undone."""
+        return max(self.labeling.history.done - self._first_step, 0)
+
+    @property
+    def is_searching(self) -> bool:
+        """Whether guesses about boundaries are still to come from the background."""
+        return self._search is not None and not self._search.done()
 
     def next_segment(self) -> int | None:
-        """The segment to ask about; None once all are answered. Locked, then skipped ones come last."""
-        guesses = self._spread()
-        waiting = self._waiting()
-        fresh = waiting & ~np.isin(self._ids, list(self._skipped))
-        if (free := fresh & ~self.labeling.are_locked(self._ids)).any():
-            fresh = free
-        if fresh.any():
-            return int(self._ids[fresh][guesses.worth[fresh].argmax()])
-        left = set(self._ids[waiting].tolist())
-        return next((segment for segment in self._skipped if segment in left), None)
+        """The segment to ask about; None once all are answered. Locked, then skipped ones come last.
+
+        It may be a sound that the guide proposes. That joins the labeling with the answer, whichever that is.
+        """
+        segment = self._choose()
+        if segment is not None and not self.labeling.has(segment):
+            NewPoints.of(self.labeling.project, self.labeling.proposals[segment][1]).store(self.labeling.project)
+        return segment
+
+    def guess(self, segment: int) -> str:
+        """The likeliest name for `segment`; "" is "not a vocalization"."""
+        names, _ = self._labels()
+        return str(names[self._ids == segment][0]) if segment in self._ids else ""
 
     def answer(self, segment: int, name: str) -> None:
-        """Put a segment into the cluster `name`, new or old, as one undo step.
-
-        Giving a segment's answer again says that it was no slip.
-        """
+        """Put `segment` into the cluster `name`, new or old, as one undo step. Saying so again says it was no slip."""
         if not str(name).strip():
             raise VocalclustError("An answer needs a cluster's name. To give none, skip the segment.")
         before = self._current_answers(self._ids[self._ids == segment])
@@ -57,14 +121,26 @@ class Guide:
             self._repeated[segment] = before.item()
             self._guesses = None
 
+    def correct(self, segment: int, sounds: Iterable[tuple[float, float, str]]) -> None:
+        """Say what is really there, as one undo step. The guide then guesses the same for the sounds like it.
+
+        Args:
+            segment: The one in question.
+            sounds: `(onset_s, offset_s, name)` for each. They replace it and whatever else they cover; none rejects it.
+        """
+        correct_segment(self.labeling, segment, sounds)
+
     def skip(self, segment: int) -> None:
+        """Ask about `segment` last."""
         self._skipped.pop(segment, None)
         self._skipped[segment] = None
 
     def labels(self) -> pd.Series:
-        """The answers, and the best guess for every other segment; "" where that is "not a vocalization"."""
-        clusters, _ = self._labels()
-        return self._by_segment(self._names(clusters), "label").astype("str")
+        """The answers, and the best guess for every other segment; "" where that is "not a vocalization".
+
+        Where the guide guesses other boundaries, it lists the segments that it proposes.
+        """
+        return self._by_segment(self._labels()[0], "label").astype("str")
 
     def confidence(self) -> pd.Series:
         """From 0 to 1 for each of `labels`; an answer has 1."""
@@ -82,39 +158,130 @@ class Guide:
             self._names(guesses.guess[rows]), pd.Index(self._ids[rows], name="segment"), dtype="str", name="label"
         )
 
-    def keep_guesses(self) -> None:
-        """Write the guesses into the labeling as the machine's labels, in one undo step."""
-        clusters, confidence = self._labels()
-        rows = self._waiting() & (clusters != UNASSIGNED)
-        with self.labeling.edit("Keep guesses"):
-            names = self._names(clusters[rows])
-            self.labeling.guess(self._ids[rows], names, confidence[rows], clusters[rows] == REJECTED)
+    def keep_guesses(self) -> Kept:
+        """Write the guessed boundaries and labels into the labeling as the machine's, in one undo step."""
+        self._catch_up(wait=True)
+        labeling, answers, (names, confidence) = self.labeling, self.answers, self._labels()
+        rows, before = self._waiting(), labeling.names_of(self._ids)
+        own, vocal = labeling.has(self._ids) & rows, set(self._ids[names != ""].tolist())
+        taken = [(old, new) for old, new in self._guessed if vocal.intersection(new.tolist())]
+        new = np.concatenate([NO_IDS, *(new for _, new in taken)])
+        with labeling.edit("Keep guesses"):
+            labeling.exchange(taken)
+            rows &= labeling.has(self._ids)
+            labeling.guess(self._ids[rows], names[rows], confidence[rows], names[rows] == "")
+            if len(new):
+                NewPoints.of(labeling.project, new).store(labeling.project)
+        rejected = labeling.are_rejected(self._ids[own])
+        renamed = (labeling.names_of(self._ids[own]) != before[own]) & ~rejected
+        added, redrawn = sum(not len(old) for old, _ in taken), sum(len(old) for old, _ in taken)
+        return Kept(answers, int(renamed.sum()), int(rejected.sum()), added, redrawn)
 
-    def _fit(self, ids: Array) -> None:
-        self._ids = ids
-        self._spreading = LabelSpreading(project_features(self.labeling.project, ids, self._progress)[ids])
+    # Choosing the question
+
+    def _choose(self) -> int | None:
+        guesses, labeling = self._spread(), self.labeling
+        waiting = self._waiting()
+        fresh = waiting & ~np.isin(self._ids, list(self._skipped))
+        if (proposed := self._proposal_to_ask()) is not None:
+            return proposed
+        if (free := fresh & ~labeling.are_locked(self._ids)).any():
+            fresh = free
+        if fresh.any():
+            return int(self._ids[fresh][guesses.worth[fresh].argmax()])
+        left = set(self._ids[waiting].tolist())
+        return next((segment for segment in self._skipped if segment in left), None)
+
+    def _proposal_to_ask(self) -> int | None:
+        """A correction that changes many others is checked once. Missed sounds take their turn among the labels."""
+
+        def is_open(segment: int) -> bool:
+            return segment not in self._skipped and not self.labeling.has(segment)
+
+        for example, segment in self._checks.items():
+            if example not in self._checked and is_open(segment):
+                return segment
+        due = (self._answers != UNASSIGNED).sum() >= self._kinds.nunique() and self.answers % ANSWERS_PER_PROPOSAL == 0
+        return next(filter(is_open, self._doubtful.tolist()), None) if due else None
+
+    # Following the labeling
+
+    def _use(
+        self, ids: Array, spreading: LabelSpreading, guessed: list[Exchange], checks: dict[int, int], doubtful: Array
+    ) -> None:
+        self._ids, self._spreading, self._guessed, self._checks, self._doubtful = (
+            ids,
+            spreading,
+            guessed,
+            checks,
+            doubtful,
+        )
         self._answers = self._implied = self._current_answers(ids)
-        self._guesses = None
+        self._guesses: Guesses | None = None
+
+    def _catch_up(self, wait: bool) -> None:
+        """Search again if the segments have changed, and take up the result if it is ready."""
+        project = self.labeling.project
+        while True:
+            if self._search is None:
+                now = Snapshot.of(self.labeling)
+                replaced = np.isin(now.ids, np.concatenate([NO_IDS, *(old for old, _ in self._guessed)]))
+                state = now.ids.tobytes(), now.taught.tobytes(), bytes(np.array(now.recordings))
+                if state == self._searched_for and not (replaced & now.fixed).any():
+                    return
+                known = Described(project.all_segments, project.results.features, project.run.features)
+                kinds = self._kinds.reindex(now.ids, fill_value=UNASSIGNED).to_numpy()
+                self._searched_for, self._search = state, self._thread.submit(self._look, now, known, kinds)
+            if not (wait or self._search.done()):
+                return
+            search, self._search = self._search, None
+            self._take_up(search.result())
+
+    def _look(self, now: Snapshot, known: Described, kinds: Array) -> _Searched:
+        """The slow part, which touches neither the labeling nor the file."""
+        proposals = Proposals([], {}, [])
+        with suppress(AudioError):  # without the audio there are still labels to guess
+            proposals = self._proposer.propose(now, kinds)
+        new, change, _ = added_by([*proposals.guessed, *proposals.doubtful], now.segments.recordings)
+        settings = self.labeling.project.run.settings_here().features
+        features = known.features_of(now.segments.followed_by(new), settings, silent)
+        staying = ~np.isin(np.arange(len(now.ids)), [row for one in proposals.guessed for row in one.old])
+        spreading = LabelSpreading(features[np.r_[staying, change < len(proposals.guessed)]])
+        return _Searched(now, proposals, staying, new, change, features, spreading)
+
+    def _take_up(self, searched: _Searched) -> None:
+        project, ids, (guessed, checks, doubtful) = self.labeling.project, searched.now.ids, searched.proposals
+        new = project.add_segments(searched.new) if len(searched.new) else NO_IDS
+        project.results.hold_features(np.r_[ids, new], searched.features)
+        pieces = np.split(new, np.flatnonzero(np.diff(searched.change)) + 1)
+        changes = [(ids[change.old], own) for change, own in zip([*guessed, *doubtful], pieces, strict=False)]
+        self.labeling.propose(changes)
+        self._use(
+            np.r_[ids[searched.staying], new[searched.change < len(guessed)]],
+            searched.spreading,
+            changes[: len(guessed)],
+            {example: int(pieces[number][0]) for example, number in checks.items()},
+            new[searched.change >= len(guessed)],
+        )
 
     def _spread(self) -> Guesses:
-        """Catch up with the labeling, if it has changed."""
-        if not np.array_equal(ids := self.labeling.ids(with_rejected=True), self._ids):
-            self._fit(ids)
+        self._checked |= {example for example, segment in self._checks.items() if self._is_settled(segment)}
+        self._catch_up(wait=not self._background)
+        ids, labeling = self._ids, self.labeling
         answers = self._current_answers(ids)
-        implied = np.where(
-            self.labeling.are_locked(self._ids) & ~self.labeling.are_rejected(self._ids) & (answers == UNASSIGNED),
-            self.labeling.clusters_of(self._ids),
-            UNASSIGNED,
-        )
-        if self._guesses is None or not (
-            np.array_equal(answers, self._answers) and np.array_equal(implied, self._implied)
-        ):
+        accepted = labeling.are_locked(ids) & ~labeling.are_rejected(ids) & (answers == UNASSIGNED)
+        implied = np.where(accepted, labeling.clusters_of(ids), UNASSIGNED)
+        if self._guesses is None or not np.array_equal([answers, implied], [self._answers, self._implied]):
             repeated = pd.Series(self._repeated, dtype=float).reindex(ids).to_numpy() == answers
-            taught, features = answers.copy(), self.labeling.project.results.features
-            for cluster, rows in exemplars(features[ids], implied, EXEMPLARS).items() if (implied >= 0).any() else ():
+            taught, features = answers.copy(), labeling.project.results.features
+            for cluster, rows in exemplars(features[ids], implied, EXEMPLARS).items() if accepted.any() else ():
                 taught[rows] = cluster
             self._answers, self._implied, self._guesses = answers, implied, self._spreading.spread(taught, repeated)
         return self._guesses
+
+    def _is_settled(self, proposed: int) -> bool:
+        """Whether it has been answered or corrected."""
+        return bool(self.labeling.has(proposed)) or proposed in self.labeling.removed_ids()
 
     def _current_answers(self, ids: Array | list[int]) -> Array:
         labeling = self.labeling
@@ -122,22 +289,28 @@ class Guide:
         return np.where(answered, labeling.classes_of(ids), UNASSIGNED)
 
     def _labels(self) -> tuple[Array, Array]:
-        """A cluster id and a confidence for each row. The machine's own clusters stand until one is asked about."""
-        guesses, cluster, waiting = self._spread(), self.labeling.clusters_of(self._ids), self._waiting()
-        stands = (cluster != UNASSIGNED) & ~np.isin(cluster, cluster[guesses.beside])
-        stands |= self.labeling.are_locked(self._ids) | (
-            self.labeling.are_vetted(self._ids) & (guesses.guess == REJECTED)
-        )
-        confidence = np.where(stands, np.nan_to_num(self.labeling.confidence_of(self._ids)), guesses.confidence)
-        return np.where(waiting & ~stands, guesses.guess, cluster), np.where(waiting, confidence, 1.0)
+        """A name and a confidence for each row. An automatic cluster stands until one of its segments is answered."""
+        guesses, labeling, waiting = self._spread(), self.labeling, self._waiting()
+        cluster = labeling.clusters_of(self._ids)
+        kinds = np.where(cluster == UNASSIGNED, self._kinds.reindex(self._ids, fill_value=UNASSIGNED), cluster)
+        reached = np.r_[kinds[guesses.beside], self._kinds.reindex(self._ids[guesses.beside]).dropna()]
+        stands = (kinds >= 0) & ~np.isin(kinds, reached)
+        stands |= labeling.are_locked(self._ids) | (labeling.are_vetted(self._ids) & (guesses.guess == REJECTED))
+        confidence = np.where(stands, np.nan_to_num(labeling.confidence_of(self._ids)), guesses.confidence)
+        names = self._names(np.where(waiting, np.where(stands, kinds, guesses.guess), cluster))
+        return names, np.where(waiting, confidence, 1.0)
 
     def _waiting(self) -> Array:
-        return (self._answers == UNASSIGNED) & ~self.labeling.are_rejected(self._ids)
+        there = self.labeling.has(self._ids) | np.isin(self._ids, list(self.labeling.proposals))
+        return there & (self._answers == UNASSIGNED) & ~self.labeling.are_rejected(self._ids)
 
-    def _names(self, clusters: Array) -> Array:
-        codes, ids = pd.factorize(clusters)
-        known = self.labeling.clusters
-        return np.array([known[id].name if id in known else "" for id in ids], object)[codes]
+    def _names(self, classes: Array) -> Array:
+        """A class that is not yet a cluster gets a number that no cluster has."""
+        codes, ids = pd.factorize(classes)
+        known = {id: cluster.name for id, cluster in self.labeling.clusters.items()} | {REJECTED: "", UNASSIGNED: ""}
+        names = [known[id] if id in known else first_free(str(id % UNNAMED), set(known.values())) for id in ids]
+        return np.array(names, object)[codes]
 
     def _by_segment(self, values: Array, name: str) -> pd.Series:
-        return pd.Series(values, pd.Index(self._ids, name="segment"), name=name)[~self.labeling.are_rejected(self._ids)]
+        shown = (self._waiting() | self.labeling.has(self._ids)) & ~self.labeling.are_rejected(self._ids)
+        return pd.Series(values, pd.Index(self._ids, name="segment"), name=name)[shown].sort_index()

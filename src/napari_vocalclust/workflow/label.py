@@ -12,13 +12,11 @@ import numpy as np
 import pandas as pd
 from joblib import hash as content_hash
 
-from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.decoding import stamp_of
 from napari_vocalclust.audio.finding import Paths, find_audio, open_recordings, relative_names
 from napari_vocalclust.audio.recording import Recording, other_channel_with_sound
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common import tags
-from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.files import check_writable, written_whole
 from napari_vocalclust.common.progress import Progress, silent
@@ -27,12 +25,11 @@ from napari_vocalclust.formats.writing import csv_bytes
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import LABELLED_BY, MACHINE
-from napari_vocalclust.segmentation.segment import segment_recording
-from napari_vocalclust.settings import SegmentSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.batch import Journal, Part, on_cluster, on_cores
-from napari_vocalclust.workflow.extend import RECORDINGS_TO_FIT, Classifier, project_segmenter
+from napari_vocalclust.workflow.extend import Classifier
 from napari_vocalclust.workflow.run import from_annotations
+from napari_vocalclust.workflow.segmenting import RECORDINGS_TO_FIT, Segmenter
 
 COLUMNS = ["file", "onset_s", "offset_s", "label", "tags", "labelled_by", "confidence", "unfamiliar"]
 SEGMENTS_AT_ONCE = 4096
@@ -44,9 +41,8 @@ WORTH_PROCESSES = 100 * 2**20
 class Pipeline:
     classifier: Classifier
     channel: int | None
-    segmenting: SegmentSettings
-    scale: Scale
-    segmenter: Fitted
+    segmenter: Segmenter | None
+    """None where the segments are given."""
 
 
 class Task(NamedTuple):
@@ -115,26 +111,25 @@ def label(
     files, skipped = find_audio(audio)
     with Project.open(project) as source:
         run, teacher = source.run, _teacher(source) if labeling is None else source.labeling(labeling)
-        settings = run.settings_here(device)
-        channel = settings.audio.channel if channel is None else channel
+        channel = run.settings.audio.channel if channel is None else channel
         learned = Classifier.learn(teacher, classifier, progress, device)
-    given, segmenter, notes = None, dict[str, Array](), list[str]()
+        some = [] if segments or run.segmenter else _some_recordings(audio, files, channel)
+        segmenter = None if segments else Segmenter.learn(teacher, some, progress, device)
+    given, notes = None, list[str]()
     if segments:
         recordings, skipped = open_recordings(audio, channel, progress)
         located = from_annotations(segments, recordings, skipped, label_column, encoding, progress)
         table = located.table.assign(start=located.segments.start, stop=located.segments.stop)
         given = {recordings[row].path: rows for row, rows in table.groupby(located.segments.recording)}
         notes = located.notes + omissions.not_annotated(recordings, located.covered)
-    else:
-        segmenter = run.segmenter or project_segmenter(run, _some_recordings(audio, files, channel))
-    pipeline = Pipeline(learned, channel, settings.segmenting, run.scale, segmenter)
+    pipeline = Pipeline(learned, channel, segmenter)
     tasks = list(_tasks(pipeline, files, given))
 
     with Journal(output) as journal:
         waiting = [task for task in tasks if task.key not in journal]
         if len(waiting) < len(tasks):
             notes.append(f"Kept {counted(len(tasks) - len(waiting), 'recording')} from an interrupted run.")
-        with closing(_work(pipeline, waiting, scheduler, uses_segmenter=not segments)) as results:
+        with closing(_work(pipeline, waiting, scheduler)) as results:
             progress("Labelling recordings", len(tasks) - len(waiting), len(tasks))
             for done, result in enumerate(results, len(tasks) - len(waiting) + 1):
                 if isinstance(result, AudioError):
@@ -164,14 +159,12 @@ def label_recording(pipeline: Pipeline, task: Task) -> Part | AudioError:
     try:
         recording = Recording.open(task.path, pipeline.channel)
         part = Part(task.key, f"{recording.fingerprint} {recording.channel}", note=recording.note)
-        if task.given is None:
-            bounds = segment_recording(recording, pipeline.segmenting, pipeline.scale, pipeline.segmenter)
-        else:
-            bounds = task.given[["start", "stop"]].to_numpy()
-        if not len(bounds):
+        if pipeline.segmenter is None:
+            bounds = pd.DataFrame(task.given)[["start", "stop"]].to_numpy()
+        elif not len(bounds := pipeline.segmenter.bounds(recording)):
             other = other_channel_with_sound(recording)
             nothing = (
-                f"no vocalization was found at {pipeline.scale}",
+                f"no vocalization was found at {pipeline.segmenter.scale}",
                 f"there is sound on channel {other}" * bool(other),
             )
             return part._replace(note="; ".join(filter(None, [part.note, *nothing])))
@@ -242,13 +235,13 @@ def _tasks(pipeline: Pipeline, files: list[Path], given: dict[Path, pd.DataFrame
             yield Task(key, path, name, rows)
 
 
-def _work(
-    pipeline: Pipeline, tasks: list[Task], scheduler: str | None, uses_segmenter: bool
-) -> Generator[Part | AudioError, None, None]:
+def _work(pipeline: Pipeline, tasks: list[Task], scheduler: str | None) -> Generator[Part | AudioError, None, None]:
     if scheduler is not None:
         return on_cluster(label_recording, pipeline, tasks, scheduler)
     # A network already uses every core, or the one GPU.
-    network = "whisper" in pipeline.classifier.settings.features + pipeline.segmenting.segmenter * uses_segmenter
+    network = "whisper" in pipeline.classifier.settings.features + (
+        pipeline.segmenter.settings.segmenter if pipeline.segmenter else ""
+    )
     large = len(tasks) > 1 and sum(task.path.stat().st_size for task in tasks) > WORTH_PROCESSES
     return on_cores(label_recording, pipeline, tasks, parallel=large and not network)
 

@@ -28,7 +28,7 @@ from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, NewPoints, analyse
 from napari_vocalclust.workflow.regroup import name_groups
-from napari_vocalclust.workflow.run import segment_unchecked
+from napari_vocalclust.workflow.segmenting import segment_unchecked
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ def recluster(path: Path, labeling: str, settings: RunSettings, progress: Progre
         run = Run(
             settings=settings, scale=last.scale, boundaries=boundaries, segmenter=last.segmenter, found=last.found
         )
-        return _rerun(source, project.all_segments[source.ids()], run, None, [], progress)
+        return _rerun(source, analyse(project.all_segments[source.ids()], run, progress), None, [], progress)
 
 
 def resegment(path: Path, labeling: str, settings: RunSettings, progress: Progress = silent) -> Rerun:
@@ -118,7 +118,7 @@ def resegment(path: Path, labeling: str, settings: RunSettings, progress: Progre
         checked, own = source.checked_recordings(), project.all_segments[source.ids()]
         scale = choose_scale(recordings, settings.segmenting, own[project.origins[source.ids()] == GIVEN])
         examples = own[np.isin(own.recording, checked)]
-        found, fitted = segment_unchecked(examples, checked, settings.segmenting, scale, progress)
+        found, fitted, described = segment_unchecked(examples, checked, settings, scale, progress)
         staying, taken = reconcile(source, found)
         staying = np.intersect1d(staying, source.ids())
         segments = project.all_segments[staying].followed_by(taken)
@@ -128,7 +128,7 @@ def resegment(path: Path, labeling: str, settings: RunSettings, progress: Progre
         if len(checked) == len(recordings):
             notes.append("Every recording is marked as checked, so no boundary has changed.")
         run = Run(settings=settings, scale=scale, boundaries=boundaries, segmenter=fitted)
-        return _rerun(source, segments, run, found, notes, progress)
+        return _rerun(source, analyse(segments, run, progress, described), found, notes, progress)
 
 
 def _boundaries(source: Labeling, ids: Array, from_this_segmenter: Array) -> Boundaries:
@@ -138,12 +138,10 @@ def _boundaries(source: Labeling, ids: Array, from_this_segmenter: Array) -> Bou
     return Boundaries(*(int(np.sum(kind)) for kind in (found, origins == GIVEN, origins == DRAWN, ~found)))
 
 
-def _rerun(
-    source: Labeling, segments: Segments, run: Run, found: Segments | None, notes: list[str], progress: Progress
-) -> Rerun:
-    analysis, known = analyse(segments, run, progress), source.project.all_segments
+def _rerun(source: Labeling, analysis: Analysis, found: Segments | None, notes: list[str], progress: Progress) -> Rerun:
+    segments, run, known = analysis.segments, analysis.run, source.project.all_segments
     older = np.setdiff1d(np.arange(len(known)), find_known(known, segments.recording, segments))
-    settings, fitted = run.settings.features, analysis.run.features
+    settings, fitted = run.settings.features, run.features
     features = apply_features(known[older], settings, fitted, progress) if len(older) else np.empty(0)
     return Rerun(source.id, analysis, found, older, features, notes)
 

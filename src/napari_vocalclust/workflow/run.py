@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from platformdirs import user_data_path
 
-from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.finding import Paths, copies, open_recordings, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.audio.whisper import require_torch
-from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.formats.reading import Located, Source, locate
@@ -24,12 +22,12 @@ from napari_vocalclust.project.project import Project, check_new_project
 from napari_vocalclust.project.run import Boundaries, Run
 from napari_vocalclust.project.state import GIVEN
 from napari_vocalclust.project.table import fill_from_table
-from napari_vocalclust.segmentation.segment import choose_scale, find_segments
-from napari_vocalclust.settings import RunSettings, SegmentSettings
+from napari_vocalclust.segmentation.segment import choose_scale
+from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, analyse
-from napari_vocalclust.workflow.omissions import other_channels
 from napari_vocalclust.workflow.regroup import name_groups
+from napari_vocalclust.workflow.segmenting import Found, segment_unchecked
 
 IMPORTED = "imported"
 
@@ -151,10 +149,10 @@ def _analyse(
     """The annotations' segments come first. In a new project, a segment's id is its row."""
     given = located.segments if located else Segments.from_bounds(recordings, [])
     scale = choose_scale(recordings, settings.segmenting, given)
-    found, fitted = given[:0], dict[str, Any]()
+    found, fitted, described = Found(given[:0], {}, None)
     if segmenting:
-        found, fitted = segment_unchecked(
-            given, located.covered if located else [], settings.segmenting, scale, progress
+        found, fitted, described = segment_unchecked(
+            given, located.covered if located else [], settings, scale, progress
         )
     run = Run(
         settings=settings,
@@ -163,7 +161,7 @@ def _analyse(
         segmenter=fitted,
         found=len(given) + np.arange(len(found)),
     )
-    return analyse(given.followed_by(found), run, progress)
+    return analyse(given.followed_by(found), run, progress, described)
 
 
 def _store(project: Project, analysis: Analysis, located: Located | None) -> int:
@@ -183,24 +181,6 @@ def _store(project: Project, analysis: Analysis, located: Located | None) -> int
     return len(auto.clusters)
 
 
-def segment_unchecked(
-    given: Segments, checked: Sequence[int], settings: SegmentSettings, scale: Scale, progress: Progress
-) -> tuple[Segments, Fitted]:
-    """The segments of the recordings that are not `checked`. `given` are those of the others, to learn from."""
-    recordings = given.recordings
-    unchecked = np.setdiff1d(np.arange(len(recordings)), checked)
-    examples = Segments(_pick(recordings, checked), np.searchsorted(checked, given.recording), given.start, given.stop)
-    found, fitted = find_segments(
-        _pick(recordings, unchecked), settings, examples if len(checked) else None, progress, scale
-    )
-    if not len(found) + len(given):
-        raise VocalclustError(
-            f"No vocalizations were found at {scale}. Check the channel and the species, or lower the threshold "
-            f"(--threshold-offset-db -6). {other_channels(recordings)}".strip()
-        )
-    return Segments(recordings, unchecked[found.recording], found.start, found.stop), fitted
-
-
 def from_annotations(
     source: Source,
     recordings: Sequence[Recording],
@@ -214,10 +194,6 @@ def from_annotations(
     if not len(located.segments):
         raise VocalclustError(" ".join(["The annotations hold no segments for these recordings.", *located.notes]))
     return located
-
-
-def _pick(recordings: Sequence[Recording], rows: Sequence[int] | Array) -> list[Recording]:
-    return [recordings[row] for row in rows]
 
 
 def demo_project(progress: Progress = silent) -> Path:

@@ -1,0 +1,108 @@
+"""Both passes of segmenting: for a run, which finds its own types, and for new recordings, with a labeling's."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_vocalclust.audio.band import Scale
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.clustering.cluster import find_clusters
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.errors import AudioError, VocalclustError
+from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.features.extract import fit_features
+from napari_vocalclust.project.dataset import MOST_SEGMENTS
+from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.state import UNASSIGNED
+from napari_vocalclust.segmentation.second_pass import Search, mended
+from napari_vocalclust.segmentation.segment import find_segments, fit_segmenter, segment_recording
+from napari_vocalclust.segmentation.templates import Spectrograms, Template, from_arrays, to_arrays
+from napari_vocalclust.settings import RunSettings, SegmentSettings
+from napari_vocalclust.workflow.analysis import Described
+from napari_vocalclust.workflow.omissions import other_channels
+
+RECORDINGS_TO_FIT = 20
+
+
+class Found(NamedTuple):
+    segments: Segments
+    fitted: Fitted
+    described: Described | None
+    """The features that the second pass needed, so that they are not computed twice."""
+
+
+def searches_again(settings: SegmentSettings, scale: Scale) -> bool:
+    """A bat's echo matches its call, and the other segmenters have a style of their own to keep."""
+    return settings.second_pass and settings.segmenter == "amplitude" and not scale.echolocates
+
+
+def segment_unchecked(
+    given: Segments, checked: Sequence[int], settings: RunSettings, scale: Scale, progress: Progress
+) -> Found:
+    """The segments of the recordings that are not `checked`. `given` are those of the others, to learn from."""
+    recordings = given.recordings
+    unchecked = np.setdiff1d(np.arange(len(recordings)), checked)
+    examples = Segments(_pick(recordings, checked), np.searchsorted(checked, given.recording), given.start, given.stop)
+    found, fitted = find_segments(
+        _pick(recordings, unchecked), settings.segmenting, examples if len(checked) else None, progress, scale
+    )
+    if not len(found) + len(given):
+        raise VocalclustError(
+            f"No vocalizations were found at {scale}. Check the channel and the species, or lower the threshold "
+            f"(--threshold-offset-db -6). {other_channels(recordings)}".strip()
+        )
+    found = Segments(recordings, unchecked[found.recording], found.start, found.stop)
+    if not (searches_again(settings.segmenting, scale) and 0 < len(found) <= MOST_SEGMENTS):
+        return Found(found, fitted, None)
+
+    both = given.followed_by(found)
+    described = Described(both, *fit_features(both, settings.features, scale.band, progress))
+    kinds = find_clusters(described.features, settings.clustering.seed)[0]
+    search = Search.learn(Spectrograms(scale), both, kinds, settings.segmenting.threshold_offset_db, progress)
+    found = mended(found, list(search.mend(found, unchecked.tolist(), progress)))
+    return Found(found, fitted | to_arrays(search.templates), described)
+
+
+def _pick(recordings: Sequence[Recording], rows: Sequence[int] | Array) -> list[Recording]:
+    return [recordings[row] for row in rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Segmenter:
+    """All that it takes to segment a new recording as a labeling would have it, with no project at hand."""
+
+    settings: SegmentSettings
+    scale: Scale
+    fitted: Fitted
+    templates: list[Template]
+
+    @classmethod
+    def learn(
+        cls, labeling: Labeling, some: Sequence[Recording], progress: Progress = silent, device: str | None = None
+    ) -> "Segmenter":
+        """A run on given segments has fitted no segmenter, so one is fitted to `some` of the new recordings.
+
+        The labeling's types are learned from its audio. If that is out of reach, the run's types stand in.
+        """
+        run, ids = labeling.project.run, labeling.ids(with_rejected=True)
+        settings, templates = run.settings_here(device).segmenting, []
+        fitted = run.segmenter or fit_segmenter(some[:: len(some) // RECORDINGS_TO_FIT + 1], settings, run.scale)
+        if searches_again(settings, run.scale):
+            ids, templates = ids[labeling.classes_of(ids) != UNASSIGNED], from_arrays(fitted)
+            if len(ids) and not (templates and labeling.is_untouched):
+                with suppress(AudioError):
+                    segments, kinds = labeling.project.all_segments[ids], labeling.classes_of(ids)
+                    templates = Search.learn(Spectrograms(run.scale), segments, kinds, None, progress).templates
+        return cls(settings, run.scale, fitted, templates)
+
+    def bounds(self, recording: Recording) -> Array:
+        """The (n, 2) start and stop samples of its segments, in time order."""
+        found = Segments.from_bounds(
+            [recording], [segment_recording(recording, self.settings, self.scale, self.fitted)]
+        )
+        found = mended(found, list(Search(Spectrograms(self.scale), self.templates).mend(found, [0])))
+        return np.c_[found.start, found.stop]
