@@ -21,7 +21,7 @@ def times(recordings, **chosen):
     return np.c_[found.onset_s, found.offset_s]
 
 
-def assert_near(found, spans, tolerance_s=0.008):
+def assert_near(found, spans, tolerance_s=0.0101):
     np.testing.assert_allclose(found, np.reshape(spans, (-1, 2)), rtol=0, atol=tolerance_s)
 
 

@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 import napari_vocalclust as vc
 
@@ -34,7 +35,7 @@ def ask(guide, truth, count):
 
 
 def test_a_few_answers_label_the_bird_and_the_doubt_falls(guide, truth):
-    assert (guide.labels() == "").all()
+    assert adjusted_rand_score(guide.labeling.project.labeling("auto").labels(), guide.labels()) == 1
     assert guide.in_doubt() == len(truth)
     ask(guide, truth, 25)
     assert (guide.labels() == truth).mean() > 0.97

@@ -69,7 +69,8 @@ def _parameter(setting: settings.Option) -> inspect.Parameter:
     default = "automatic" if setting.default is None else f"{setting.default} {setting.unit}".strip()
     help = f"{setting.help} (default: {default})"
     if setting.type is bool:
-        described = option("--" + setting.name.replace("_", "-"), help=setting.help)
+        flag = setting.name.replace("_", "-")
+        described = option(f"--{flag}/--no-{flag}" if setting.default else f"--{flag}", help=setting.help)
     elif setting.choices:
         described = choice(setting.choices, help)
     else:

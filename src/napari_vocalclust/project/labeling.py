@@ -323,17 +323,14 @@ class Labeling(Labels):
         return ids
 
     def exchange(self, changes: Sequence[Exchange]) -> None:
-        """For each of `changes`, put the new ids in the old ones' place. They get the old ones' tags.
-
-        A label that a person gave the whole says nothing of its pieces, so the new labels count as the machine's.
-        """
+        """For each of `changes`, put the new ids in the old ones' place. They get their tags, but no label."""
         with self.edit("Change segments"):
             members = self._state.members
             for old, new in changes:
                 held = tags.join_tags([tag for text in members["tags"][old] for tag in tags.split_tags(text)])
-                cluster, extra = members[["cluster", "extra"]][old[0]] if len(old) else (UNASSIGNED, "")
+                extra = members["extra"][old[0]] if len(old) else ""
                 members[old], members[new] = ABSENT, BLANK
-                members["cluster"][new], members["tags"][new], members["extra"][new] = cluster, held, extra
+                members["tags"][new], members["extra"][new] = held, extra
 
     def propose(self, changes: Sequence[Exchange]) -> None:
         """Hold `changes` ready, in place of any earlier ones. Each is made by the first edit that names a new id."""

@@ -8,7 +8,8 @@ import numpy as np
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.segmentation.blocks import lengths
-from napari_vocalclust.segmentation.second_pass import Change, Search, agree, changes, spans, usable
+from napari_vocalclust.segmentation.changes import Change, agree, changes, spans, usable
+from napari_vocalclust.segmentation.second_pass import Search
 from napari_vocalclust.segmentation.templates import (
     LONGEST,
     MATCH,
@@ -25,7 +26,7 @@ RECORDINGS_FOR_MEAN, MOST_ALIKE, ALIKE_WITHIN = 48, 48, 0.08
 LONE_FIT = 0.92
 SAME = 0.6
 """Segments that share over this much of their union are cut alike."""
-HEAD_START = 0.02
+HEAD_START = 0.04
 """Added to the fit of an example's matches, where they compete with the types'."""
 
 
@@ -85,7 +86,7 @@ def _templates(spectrograms: Spectrograms, example: Segments, recordings: Sequen
 
 def _explain(templates: list[Template], rendition: Rendition) -> bool:
     """Otherwise they are the mean of something else."""
-    found = Matcher(templates, window=0).candidates(np.pad(rendition.columns, ((4, 4), (0, 0)), "edge"), 1e-3)
+    found = Matcher(templates, window=0).find(np.pad(rendition.columns, ((4, 4), (0, 0)), "edge"), 1e-3)
     return bool(agree(spans(found) - 4, np.array([[rendition.start, rendition.stop]]), SAME).any())
 
 
@@ -108,7 +109,10 @@ def changes_by(search: Search, examples: Sequence[Example], corrected: Segments,
         taught["template"] += np.repeat(firsts[:-1], [len(example.matches[place]) for example in examples])
         taught["fit"] += HEAD_START
         rivals = search.matches(recording)
-        matches = best_sequence(np.concatenate([rivals[standing[rivals["template"]]], taught]))
+        i, j, common = overlapping(spans(rivals), spans(taught))
+        same = common > SAME * (lengths(spans(rivals))[i] + lengths(spans(taught))[j] - common)
+        beaten = np.r_[i[same & (taught["fit"][j] > rivals["fit"][i])], np.flatnonzero(~standing[rivals["template"]])]
+        matches = best_sequence(np.concatenate([np.delete(rivals, beaten), taught]))
         matches = matches[usable(matches, templates, edges[rows])]
         for change in changes(search.spectrograms, recording, place, rows, edges[rows], matches, keep_rest=True):
             if owner[change.templates].max() >= 0:

@@ -4,18 +4,26 @@ A sound that matches no type stays as it was.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.progress import Progress, in_threads, silent
-from napari_vocalclust.segmentation.blocks import BLOCK_FRAMES, POOLED, Block, covered, gaps, lengths, runs_of
+from napari_vocalclust.segmentation.blocks import BLOCK_FRAMES, POOLED, Block, covered, lengths, runs_of
+from napari_vocalclust.segmentation.changes import (
+    COVER,
+    FEWEST_COLUMNS,
+    Change,
+    agree,
+    changes,
+    energy_of,
+    spans,
+    usable,
+)
 from napari_vocalclust.segmentation.envelope import ROOT
 from napari_vocalclust.segmentation.templates import (
     LONGEST,
@@ -33,29 +41,13 @@ STEREOTYPED = 0.75
 """A type whose renditions usually fit their templates less than this is too variable to search for."""
 FOUND_SHARE, TEMPLATE_FOUND_SHARE = 0.3, 0.1
 """A type is trusted if the first pass had found this share of its matches. Otherwise it is a stray click or rustle."""
-COMMON_SHARE = 1 / 3
-"""A template is two types in a row if each of them, alone, has this share of its renditions."""
+COMMON_SHARE, RARE_SHARE = 1 / 3, 0.05
+"""A template that is two types in a row is cut if each, alone, has the first share of its renditions. If they have
+less than the second, they are its fragments and are joined. In between nothing says which, and both stay."""
 
-FAINT_DB, FAINT_COLUMNS, FAINT_REACH = 5, 5, 150
-"""A sound that the first pass left out may be of a faint type if it is this loud, long and near to one it kept."""
+FAINT_DB, FAINT_REACH = 5, 150
+"""A sound that the first pass left out may be of a faint type if it is this loud, and near one that it kept."""
 FAINT_TEMPLATES, FAINT_RENDITIONS, FAINT_FIT = 10, 6, 0.82
-
-WEAKEST, MISFIT_PER_COLUMN = 0.15, 0.02
-"""A missed rendition has at least this share of its type's strength. The shorter it is, the better it must fit."""
-COVER = 0.85
-"""Matches replace segments only if they hold this share of those segments' energy."""
-EDGE_SHARE, EDGE_COLUMNS = 0.25, 2
-"""Edges that lie within either of these of a match's stay, since renditions do vary in length."""
-
-
-class Change(NamedTuple):
-    recording: int
-    old: Array
-    """The rows of the segments that go."""
-    new: Array
-    """The (n, 2) start and stop samples of those that come."""
-    templates: Array
-    """Each new one's template, or -1 for what is left of an old one."""
 
 
 class Search:
@@ -63,6 +55,8 @@ class Search:
 
     def __init__(self, spectrograms: Spectrograms, templates: Sequence[Template]) -> None:
         self.spectrograms, self.templates = spectrograms, list(templates)
+        self.left_out: Segments | None = None
+        """Sounds near the segments that are none of them, if `learn` looked for such."""
         self._matcher = Matcher(templates)
         self._found: dict[Block, Array] = {}
 
@@ -74,7 +68,7 @@ class Search:
         kinds: Array,
         faint_db: float | None = None,
         progress: Progress = silent,
-        shortest: int = FAINT_COLUMNS,
+        shortest: int = FEWEST_COLUMNS,
     ) -> "Search":
         """`kinds` numbers each segment's type; a negative one is no vocalization.
 
@@ -83,10 +77,16 @@ class Search:
         progress("Learning the types", 0, 0)
         templates, blocks = type_templates(spectrograms, segments, kinds)
         with threadpool_limits(1, "blas"):
-            templates = [template for template in templates if not parts_of(template, templates)]
+            maybe = [bool(parts_of(template, templates, RARE_SHARE)) for template in templates]
+            templates = [
+                template._replace(joins=not compound)
+                for template, compound in zip(templates, maybe, strict=True)
+                if not (compound and parts_of(template, templates, COMMON_SHARE))
+            ]
             faint = segments[:0] if faint_db is None else _left_out(spectrograms, segments, blocks, faint_db, shortest)
             templates += _faint_types(spectrograms, faint, kinds.max(initial=0) + 1)
         search = cls(spectrograms, templates)
+        search.left_out = faint
         search._judge(blocks, segments, faint, kinds.max(initial=0), progress)
         return search
 
@@ -109,7 +109,8 @@ class Search:
             recording, rows = segments.recordings[place], rows_of[place]
             matches = self.matches(recording)
             matches = matches[usable(matches, self.templates, edges[rows])]
-            return list(changes(self.spectrograms, recording, place, rows, edges[rows], matches))
+            found = changes(self.spectrograms, recording, place, rows, edges[rows], matches)
+            return [c for c in found if len(c.old) <= len(c.new) or all(self.templates[t].joins for t in c.templates)]
 
         with threadpool_limits(1, "blas"):
             for done, found in enumerate(in_threads(in_recording, recordings)):
@@ -127,7 +128,7 @@ class Search:
         """Measure each type's strength, and trust those whose matches are the sounds that it was learned from."""
         if not self.templates:
             return
-        kinds, tables = np.array([template.kind for template in self.templates]), []
+        kinds, tables = np.array([template.kind for template in self.templates]), list[pd.DataFrame]()
         sides = [(self.spectrograms.columns_of(side), side.rows_by_recording()) for side in (segments, faint)]
         with threadpool_limits(1, "blas"):
             for (place, _), found in zip(blocks, in_threads(lambda at: self._in_block(at[1]), blocks), strict=True):
@@ -152,105 +153,6 @@ class Search:
         ]
 
 
-def added_by(found: Sequence[Change], recordings: Sequence[Recording]) -> tuple[Segments, Array, Array]:
-    """The new segments, and for each its change's number and its template."""
-    rows = [
-        (c.recording, *edges, n, t) for n, c in enumerate(found) for edges, t in zip(c.new, c.templates, strict=True)
-    ]
-    recording, start, stop, number, template = np.array(rows, np.int64).reshape(-1, 5).T
-    return Segments(recordings, recording, start, stop), number, template
-
-
-def mended(segments: Segments, found: Sequence[Change]) -> Segments:
-    """The segments after those changes, in time order."""
-    staying = np.setdiff1d(np.arange(len(segments)), [row for change in found for row in change.old])
-    segments = segments[staying].followed_by(added_by(found, segments.recordings)[0])
-    return segments[segments.time_order()]
-
-
-def spans(matches: Array) -> Array:
-    return np.c_[matches["start"], matches["stop"]]
-
-
-def agree(a: Array, b: Array, share: float = 0.5) -> Array:
-    """Whether each of the (n, 2) edges `a` overlaps one of `b` by over that share of their union."""
-    i, j, common = overlapping(a, b)
-    return np.isin(np.arange(len(a)), i[common > share * (lengths(a)[i] + lengths(b)[j] - common)])
-
-
-def usable(matches: Array, templates: Sequence[Template], edges: Array) -> Array:
-    """Whether each match may change anything. One that lies where no segment does must be more convincing."""
-    trusted, strength = np.array([(t.trusted, t.strength) for t in templates]).reshape(-1, 2)[matches["template"]].T
-    i, _, common = overlapping(spans(matches), edges)
-    length = matches["stop"] - matches["start"]
-    known = 2 * np.bincount(i, common, len(matches)) > length
-    convincing = (matches["strength"] > WEAKEST * strength) & (1 - matches["fit"] < MISFIT_PER_COLUMN * length)
-    return (trusted > 0) & (known | convincing)
-
-
-def changes(
-    spectrograms: Spectrograms,
-    recording: Recording,
-    place: int,
-    rows: Array,
-    edges: Array,
-    matches: Array,
-    keep_rest: bool = False,
-) -> Iterator[Change]:
-    """Each run of overlapping segments and matches in which they disagree. `rows` and `edges` are the segments'.
-
-    With `keep_rest`, sound that the matches do not cover becomes a segment of its own, and so forbids no change.
-    """
-    both = np.r_[edges, spans(matches)]
-    cores = both + np.minimum(0.15 * lengths(both), EDGE_COLUMNS)[:, None] * [1, -1]
-    order = np.argsort(cores[:, 0], kind="stable")
-    apart = cores[order[1:], 0] >= np.maximum.accumulate(cores[order[:-1], 1])
-    groups = [np.sort(group) for group in np.split(order, np.flatnonzero(apart) + 1)] if len(matches) else []
-    step, limit = spectrograms.samples_per_column(recording), 0.0
-    for number, group in enumerate(groups):
-        here, there = group[group < len(edges)], group[group >= len(edges)]
-        old, new, templates = both[here], both[there], matches["template"][there - len(edges)]
-        slack = np.maximum(EDGE_SHARE * (new[:, 1:] - new[:, :1]), EDGE_COLUMNS)
-        if len(new) and not (len(old) == len(new) and (abs(old - new) <= slack).all()):
-            rest, share = _uncovered(spectrograms, recording, old, new)
-            if share < 1 - COVER or keep_rest:
-                rest = rest[: len(rest) * (share >= 1 - COVER)]
-                new, templates = np.r_[new, rest], np.r_[templates, np.full(len(rest), -1)]
-                new, templates = new[at := np.argsort(new[:, 0])], templates[at]
-                following = both[groups[number + 1], 0].min() if number + 1 < len(groups) else np.inf
-                new[:, 1] = np.minimum(new[:, 1], np.r_[new[1:, 0], following])
-                samples = np.round(new.clip(limit) * step).clip(0, recording.frames).astype(np.int64)
-                if _within_limits(spectrograms.scale, samples * 1000 / recording.rate):
-                    yield Change(place, rows[here], samples, templates)
-                    old = new
-        limit = max(limit, old.max(initial=0))
-
-
-def _within_limits(scale: Scale, edges_ms: Array) -> bool:
-    """Of the shortest segment and gap. A match's edges are only as exact as its columns."""
-    inexact_ms = POOLED * scale.step_ms
-    return bool(
-        (lengths(edges_ms) >= max(scale.shortest_segment_ms, scale.step_ms)).all()
-        and (gaps(edges_ms) >= scale.shortest_gap_ms - inexact_ms).all()
-    )
-
-
-def _uncovered(spectrograms: Spectrograms, recording: Recording, old: Array, new: Array) -> tuple[Array, float]:
-    """The stretches of `old` outside `new` that hold sound, and the share of the energy outside `new`."""
-    if not len(old):
-        return old, 0
-    first, last = int(min(old.min(), new.min())), int(max(old.max(), new.max())) + 1
-    inside_old, inside_new = (covered(np.round(side).astype(int) - first, last - first) for side in (old, new))
-    energy = _energy(spectrograms.read(recording, first, last)) * inside_old
-    rest = runs_of(inside_old & ~inside_new)
-    loud = np.array([energy[start:stop].sum() for start, stop in rest]) > (1 - COVER) / 2 * energy.sum()
-    return rest[loud & (lengths(rest) >= FAINT_COLUMNS)] + first, energy[~inside_new].sum() / max(energy.sum(), 1e-9)
-
-
-def _energy(columns: Array) -> Array:
-    return np.maximum(columns - 1, 0).sum(axis=1) ** 2
-
-
 def type_templates(
     spectrograms: Spectrograms, segments: Segments, kinds: Array
 ) -> tuple[list[Template], list[tuple[int, Block]]]:
@@ -265,7 +167,7 @@ def type_templates(
     return templates, blocks
 
 
-def parts_of(template: Template, templates: Sequence[Template], common: float = COMMON_SHARE) -> list[int]:
+def parts_of(template: Template, templates: Sequence[Template], common: float) -> list[int]:
     """The types, if any, that this template is two or more of in a row. They have the `common` share of its count."""
     counts = pd.Series([t.renditions for t in templates]).groupby([t.kind for t in templates]).sum()
     others = [
@@ -276,10 +178,8 @@ def parts_of(template: Template, templates: Sequence[Template], common: float = 
         and other.length < template.length * (0.6 if other.kind == template.kind else 0.85)
         and (other.renditions if other.kind == template.kind else counts[other.kind]) >= common * template.renditions
     ]
-    found = best_sequence(
-        Matcher(others, window=0).candidates(np.pad(template.spectrogram, ((1, 1), (0, 0)), "edge"), 1e-6)
-    )
-    energy = _energy(template.spectrogram[MARGIN:-MARGIN])
+    found = Matcher(others, window=0).find(np.pad(template.spectrogram, ((1, 1), (0, 0)), "edge"), 1e-6)
+    energy = energy_of(template.spectrogram[MARGIN:-MARGIN])
     inside = covered((spans(found) - MARGIN - 1).clip(0, len(energy)), len(energy))
     whole = len(found) > 1 and energy[inside].sum() > COVER * energy.sum()
     return [others[number].kind for number in found["template"]] if whole else []

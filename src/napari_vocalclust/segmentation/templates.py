@@ -13,6 +13,7 @@ from scipy import fft
 from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import decibels
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.segmentation.blocks import POOLED, Block, blocks_of
 from napari_vocalclust.segmentation.envelope import BANDS, ROOT, block_spectrogram
@@ -24,17 +25,24 @@ LONGEST = 1000
 FEWEST, PER_TEMPLATE, MOST_TEMPLATES = 4, 12, 5
 """A type gets a template for every 12 renditions, up to 5, and none is the mean of fewer than 4."""
 DURATION_WEIGHT = 2
-STRETCHES, FAINTER = (0.88, 1.13), 10 ** (-12 / 10)
+STRETCHES = 0.88, 1.13
+FAINTER_DB, FAINT_PEAK_DB = 12, (10, 28)
+"""A template's faint version is at least that much fainter, and peaks within that range above the background."""
 SLACK, FIT_LIMITS = 2.5, (0.7, 0.85)
 """A match may differ from a template this many times as much as its type's renditions usually do, within limits."""
 NOISE_SHARE, LEAST_SIGNAL_SHARE = 0.8, 0.3
 """So that a faint rendition fits as well as a loud one, most of the background's variance is not held against it."""
+ABUTTING = 0.1
+"""A match may fit this much worse where a good match lies in its margin."""
 CLEAR = 12
 """A match stands out by this many standard deviations of what the background alone gives."""
 CHANCE_FIT, MATCH_COST = 0.5, 0.3
 MOST_KEPT_BYTES = 2**29
 
-MATCH = np.dtype([("start", int), ("stop", int), ("template", int), ("fit", np.float32), ("strength", np.float32)])
+MATCH = np.dtype(
+    [("start", int), ("stop", int), ("template", int), ("length", int), ("fit", np.float32), ("strength", np.float32)]
+)
+"""`length` is the template's own, so that a stretched version wins only by its fit."""
 
 
 class Template(NamedTuple):
@@ -49,6 +57,8 @@ class Template(NamedTuple):
     """That of its type's usual match."""
     trusted: bool = True
     """If not, it only keeps other templates from claiming its sounds."""
+    joins: bool = True
+    """Whether it may make one segment of several."""
 
     @property
     def length(self) -> int:
@@ -67,9 +77,9 @@ def to_arrays(templates: Sequence[Template]) -> Fitted:
 
 def from_arrays(fitted: Fitted) -> list[Template]:
     templates, at = [], 0
-    for size, kind, fit, renditions, strength, trusted in fitted.get("templates", ()):
+    for size, kind, fit, renditions, strength, *flags in fitted.get("templates", ()):
         spectrogram, at = fitted["template_columns"][at : at + int(size)], at + int(size)
-        templates.append(Template(int(kind), spectrogram, fit, renditions, strength, bool(trusted)))
+        templates.append(Template(int(kind), spectrogram, fit, renditions, strength, *map(bool, flags)))
     return templates
 
 
@@ -176,8 +186,11 @@ class Matcher:
         versions = []
         for number, template in enumerate(templates):
             loud = template.spectrogram
-            faint = (np.maximum(loud.clip(0) ** (1 / ROOT) - 1, 0) * FAINTER + 1) ** ROOT
-            versions += [(number, loud), *[(number, faint)] * bool(faint.max() > 10**ROOT)]
+            versions.append((number, loud))
+            power = np.maximum(loud.clip(0) ** (1 / ROOT) - 1, 0)
+            peak_db = min(decibels(power.max()) - FAINTER_DB, FAINT_PEAK_DB[1])
+            if peak_db > FAINT_PEAK_DB[0]:
+                versions.append((number, (power / power.max() * 10 ** (peak_db / 10) + 1) ** ROOT))
             if kinds.count(template.kind) < 3:  # with more, the type's own templates span its durations
                 whole = Rendition(loud, MARGIN, MARGIN + template.length)
                 lengths = {round(template.length * stretch) for stretch in STRETCHES} - {template.length}
@@ -185,7 +198,8 @@ class Matcher:
         self._owner = np.array([number for number, _ in versions], int)
         self._versions = [version for _, version in versions]
         self._sizes = np.array([len(version) for version in self._versions], int)
-        self._least = np.array([template.least_fit for template in templates], np.float32)[self._owner]
+        self._least = np.array([template.least_fit for template in templates], np.float32)
+        self._lengths = np.array([template.length for template in templates], int)[self._owner]
         self.reach = int(self._sizes.max(initial=0))
         self._window = fft.next_fast_len(max(2 * self.reach + 1, window), real=True)
 
@@ -200,13 +214,21 @@ class Matcher:
         """The best matches that begin in the block and do not overlap, in order."""
         first, last = block.first // POOLED, block.last // POOLED
         around = spectrograms.read(block.recording, first - self.reach, last + 2 * self.reach)
-        found = best_sequence(self.candidates(around, spectrograms.of_block(block)[1]))
+        found = self.find(around, spectrograms.of_block(block)[1])
         found["start"] += first - self.reach
         found["stop"] += first - self.reach
         return found[(found["start"] >= max(first - 1, 0)) & (found["start"] <= last)]
 
-    def candidates(self, columns: Array, noise: float) -> Array:
-        """Every peak of fit that is good enough. `noise` is the variance of the background."""
+    def find(self, columns: Array, noise: float) -> Array:
+        """The best matches that do not overlap, in order. `noise` is the variance of the background."""
+        found = best_sequence(self._candidates(columns, noise))
+        good = found["fit"] > self._least[found["template"]]
+        abutting = found["start"][1:] - found["stop"][:-1] < MARGIN - 1
+        return found[
+            good | np.r_[abutting & good[1:], False][: len(good)] | np.r_[False, abutting & good[:-1]][: len(good)]
+        ]
+
+    def _candidates(self, columns: Array, noise: float) -> Array:
         if not self._versions:
             return np.empty(0, MATCH)
         step = self._window - self.reach + 1
@@ -225,13 +247,13 @@ class Matcher:
             signal = np.maximum(variance - NOISE_SHARE * noise * size * BANDS, LEAST_SIGNAL_SHARE * variance)
             rows = np.flatnonzero(self._sizes == size)
             fit = strength[rows] / np.sqrt(signal.clip(1e-6), dtype=np.float32)
-            row, at = np.nonzero(fit[:, 1:-1] > self._least[rows, None])
+            row, at = np.nonzero(fit[:, 1:-1] > self._least[self._owner[rows], None] - ABUTTING)
             peak = fit[row, at + 1]
             good = (
                 (peak > fit[row, at]) & (peak >= fit[row, at + 2]) & (strength[rows[row], at + 1] > CLEAR * noise**0.5)
             )
             row, at, peak = rows[row[good]], at[good] + 1, peak[good].clip(max=1.05)
-            fields = at + MARGIN, at + size - MARGIN, self._owner[row], peak, strength[row, at]
+            fields = at + MARGIN, at + size - MARGIN, self._owner[row], self._lengths[row], peak, strength[row, at]
             found.append(np.rec.fromarrays(fields, dtype=MATCH).view(MATCH, np.ndarray))
         return np.concatenate(found)
 
@@ -244,7 +266,7 @@ def best_sequence(matches: Array) -> Array:
     before = np.searchsorted((matches["stop"] - slack)[order], (matches["start"] + slack)[order], "right").tolist()
     best = [0.0]
     for earlier, worth in zip(
-        before, ((matches["fit"] - CHANCE_FIT) * length - MATCH_COST)[order].tolist(), strict=True
+        before, ((matches["fit"] - CHANCE_FIT) * matches["length"] - MATCH_COST)[order].tolist(), strict=True
     ):
         best.append(max(best[-1], best[earlier] + worth))
     chosen, count = [], len(order)

@@ -19,8 +19,9 @@ from napari_vocalclust.evaluation.timeline import meet
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import DRAWN, JUDGED, UNASSIGNED
+from napari_vocalclust.segmentation.changes import Change, added_by
 from napari_vocalclust.segmentation.examples import changes_by, follow
-from napari_vocalclust.segmentation.second_pass import Change, Search, added_by, parts_of, type_templates
+from napari_vocalclust.segmentation.second_pass import Search, parts_of, type_templates
 from napari_vocalclust.segmentation.templates import Spectrograms
 from napari_vocalclust.workflow.analysis import NewPoints, features_like, project_features
 

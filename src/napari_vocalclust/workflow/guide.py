@@ -17,11 +17,11 @@ from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.project.labeling import Exchange, Labeling
 from napari_vocalclust.project.state import JUDGED, REJECTED, UNASSIGNED
-from napari_vocalclust.segmentation.second_pass import added_by
+from napari_vocalclust.segmentation.changes import added_by
 from napari_vocalclust.workflow.analysis import Described, NewPoints, project_features
 from napari_vocalclust.workflow.boundaries import correct_segment
 from napari_vocalclust.workflow.corrections import UNNAMED, kinds_of
-from napari_vocalclust.workflow.proposals import Proposals, Proposer, Snapshot
+from napari_vocalclust.workflow.proposals import LEAST_SHARE, Proposals, Proposer, Snapshot
 
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""
@@ -43,7 +43,8 @@ class Kept(NamedTuple):
     """Cut, joined or resized."""
 
     def __str__(self) -> str:
-        done = [f"{verb} {counted(count)}" for verb, count in zip(self._fields[1:], self[1:], strict=True) if count]
+        counts = {"renamed": self.renamed, "rejected": self.rejected, "added": self.added, "redrew": self.redrawn}
+        done = [f"{verb} {counted(count)}" for verb, count in counts.items() if count]
         return f"From {counted(self.answers, 'answer')} the guide {', '.join(done) or 'changed nothing else'}."
 
 
@@ -77,6 +78,7 @@ class Guide:
         self._background = len(ids) > MOST_WAITED_FOR if background is None else background
         self._skipped: dict[int, None] = {}
         self._repeated: dict[int, int] = {}
+        self._guesses: Guesses | None = None
         self._checked: set[int] = set()
         self._proposer, self._thread = Proposer(labeling), ThreadPoolExecutor(1)
         self._search: Future[_Searched] | None = None
@@ -182,11 +184,16 @@ class Guide:
     def _choose(self) -> int | None:
         guesses, labeling = self._spread(), self.labeling
         waiting = self._waiting()
-        fresh = waiting & ~np.isin(self._ids, list(self._skipped))
+        fresh = waiting & ~(skipped := np.isin(self._ids, list(self._skipped)))
         if (proposed := self._proposal_to_ask()) is not None:
             return proposed
         if (free := fresh & ~labeling.are_locked(self._ids)).any():
             fresh = free
+        kinds = self._kinds.reindex(self._ids, fill_value=UNASSIGNED).to_numpy()
+        unasked = free & (kinds >= 0) & ~np.isin(kinds, kinds[(self._answers != UNASSIGNED) | skipped])
+        if len(sizes := pd.Series(kinds[unasked]).value_counts()) and sizes.iloc[0] >= LEAST_SHARE * len(kinds):
+            ids = self._ids[unasked & (kinds == sizes.index[0])]
+            return int(ids[exemplars(labeling.project.results.features[ids], np.zeros(len(ids), int), 1)[0][0]])
         if fresh.any():
             return int(self._ids[fresh][guesses.worth[fresh].argmax()])
         left = set(self._ids[waiting].tolist())
@@ -217,7 +224,7 @@ class Guide:
             doubtful,
         )
         self._answers = self._implied = self._current_answers(ids)
-        self._guesses: Guesses | None = None
+        self._guesses = None
 
     def _catch_up(self, wait: bool) -> None:
         """Search again if the segments have changed, and take up the result if it is ready."""
@@ -256,6 +263,7 @@ class Guide:
         pieces = np.split(new, np.flatnonzero(np.diff(searched.change)) + 1)
         changes = [(ids[change.old], own) for change, own in zip([*guessed, *doubtful], pieces, strict=False)]
         self.labeling.propose(changes)
+        self._checked |= set(new[searched.change < len(guessed)].tolist())  # a yes to one of these is itself a check
         self._use(
             np.r_[ids[searched.staying], new[searched.change < len(guessed)]],
             searched.spreading,

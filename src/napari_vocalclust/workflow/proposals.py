@@ -12,8 +12,9 @@ from napari_vocalclust.common.progress import silent
 from napari_vocalclust.evaluation.timeline import meet
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import DRAWN, GIVEN, JUDGED, MACHINE
+from napari_vocalclust.segmentation.changes import FEWEST_COLUMNS, Change, added_by, agree, spans
 from napari_vocalclust.segmentation.examples import Example, changes_by, explained, follow
-from napari_vocalclust.segmentation.second_pass import STEREOTYPED, Change, Search, added_by, spans
+from napari_vocalclust.segmentation.second_pass import STEREOTYPED, Search
 from napari_vocalclust.segmentation.templates import Spectrograms
 from napari_vocalclust.workflow.corrections import allowed
 from napari_vocalclust.workflow.segmenting import searches_again
@@ -21,7 +22,9 @@ from napari_vocalclust.workflow.segmenting import searches_again
 MOST_EXAMPLES = 40
 FAINTER_DB, SHORTEST = -2, 2
 """A question is cheap, so the guide looks for fainter and shorter types than a run would add."""
-MOST_QUESTIONS, LEAST_SHARE, FEWEST = 4, 0.005, 4
+LONG = 5
+"""A missed sound of this many usual segments' length may be a whole trill."""
+MOST_QUESTIONS, LEAST_SHARE, FEWEST = 3, 0.005, 4
 """Of the missed types, and of the corrections that change many others: at least this share, and this many."""
 
 
@@ -99,7 +102,7 @@ class Proposer:
         while rows:
             examples, taught = [self._examples[id] for id in now.ids[rows]], np.any(agreeing, axis=0) & now.taught
             found = changes_by(search, examples, now.segments[taught], now.segments)
-            against = _uses([change for change in found if now.fixed[change.old].any()], len(rows))
+            against = _uses([change for change in found if _defies(change, now)], len(rows))
             doubt = against / (np.array(agreeing) & now.fixed).sum(axis=1)
             if doubt.max() < 1:
                 found = allowed(found, now.fixed, now.removed)
@@ -112,30 +115,34 @@ class Proposer:
         return [], {}
 
 
+def _defies(change: Change, now: Snapshot) -> bool:
+    """Whether it would do more to one of the person's segments than move its edges a little."""
+    theirs = change.old[now.fixed[change.old]]
+    return len(theirs) > 0 and not agree(np.c_[now.segments.start[theirs], now.segments.stop[theirs]], change.new).all()
+
+
 def _uses(found: list[Change], examples: int) -> Array:
     return np.bincount([at for change in found for at in set(change.templates) if at >= 0], minlength=examples)
 
 
 def _missed(search: Search, now: Snapshot) -> list[Change]:
-    """A clear match of each of the types that match most often where no segment is."""
+    """A long sound that no segment holds, and a clear match of each type that often matches where no segment is."""
     edges, rows_of, tables = search.spectrograms.columns_of(now.segments), now.segments.rows_by_recording(), []
     recordings = [now.segments.recordings[place] for place in now.recordings]
     for place, recording, found in zip(now.recordings, recordings, search.all_matches(recordings), strict=True):
         found = np.delete(found, overlapping(spans(found), edges[rows_of[place]])[0])
-        found = found[
-            (found["start"] >= 0)
-            & (found["stop"] * (step := search.spectrograms.samples_per_column(recording)) <= recording.frames)
-        ]
-        tables.append(pd.DataFrame(found).assign(place=place, start=found["start"] * step, stop=found["stop"] * step))
-    kinds = [t.kind if t.usual_fit > STEREOTYPED else -1 for t in search.templates]
-    table = pd.concat(tables, ignore_index=True).assign(kind=lambda rows: np.array(kinds, int)[rows["template"]])
-    groups = [group for kind, group in table.groupby("kind") if kind >= 0]
-    groups = [group for group in groups if len(group) >= max(FEWEST, LEAST_SHARE * len(now.ids))]
+        start, stop = (spans(found).T * search.spectrograms.samples_per_column(recording)).clip(0, recording.frames)
+        tables.append(pd.DataFrame(found).assign(place=place, start=start, stop=stop))
+    table = pd.concat(tables)
+    kinds = np.array([t.kind if t.usual_fit > STEREOTYPED else -1 for t in search.templates], int)[table["template"]]
+    least = max(FEWEST, LEAST_SHARE * len(now.ids))
+    groups = [group for kind, group in table.groupby(kinds) if kind >= 0 and len(group) >= least]
     groups.sort(key=lambda group: -group["strength"].sum())
-    best = [
-        group.loc[[(group["fit"].rank() + group["strength"].rank()).sort_values().index[len(group) * 3 // 4]]]
-        for group in groups[:MOST_QUESTIONS]
-    ]
-    return [
-        Change(int(row["place"].item()), now.ids[:0], row[["start", "stop"]].to_numpy(), np.array([-1])) for row in best
-    ]
+    ticks = [search.templates[group["template"].iloc[0]].length <= FEWEST_COLUMNS + 1 for group in groups]
+    groups = [group for at, group in enumerate(groups) if not ticks[at] or at == ticks.index(True)]  # all much alike
+    clear = [g.iloc[np.argsort((g["fit"].rank() + g["strength"].rank()).to_numpy())[len(g) * 3 // 4]] for g in groups]
+    sounds = [row[["place", "start", "stop"]].to_numpy(int) for row in clear]
+    if (left := search.left_out) and left.length.max() > LONG * np.median(now.segments.length):
+        sounds.insert(0, np.c_[left.recording, left.start, left.stop][left.length.argmax()])
+    sounds = [sound for sound in sounds if sound[0] in now.recordings][:MOST_QUESTIONS]
+    return [Change(int(sound[0]), now.ids[:0], sound[None, 1:], np.array([-1])) for sound in sounds]

@@ -18,7 +18,8 @@ from napari_vocalclust.features.extract import fit_features
 from napari_vocalclust.project.dataset import MOST_SEGMENTS
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import UNASSIGNED
-from napari_vocalclust.segmentation.second_pass import Search, mended
+from napari_vocalclust.segmentation.changes import mended
+from napari_vocalclust.segmentation.second_pass import Search
 from napari_vocalclust.segmentation.segment import find_segments, fit_segmenter, segment_recording
 from napari_vocalclust.segmentation.templates import Spectrograms, Template, from_arrays, to_arrays
 from napari_vocalclust.settings import RunSettings, SegmentSettings

@@ -1,0 +1,137 @@
+"""Where templates' matches disagree with the segments, and what should be there instead. Edges count columns."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_vocalclust.audio.band import Scale
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments, overlapping
+from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.segmentation.blocks import POOLED, covered, gaps, lengths, runs_of
+from napari_vocalclust.segmentation.syllables import PICKUP_FRAMES, PICKUP_GAP_FRAMES
+from napari_vocalclust.segmentation.templates import Spectrograms, Template
+
+FEWEST_COLUMNS = 5
+"""A shorter sound that no known type explains is a click."""
+WEAKEST, MISFIT_PER_COLUMN = 0.15, 0.025
+"""A missed rendition has at least this share of its type's strength. The shorter it is, the better it must fit."""
+COVER, LOUD = 0.85, 0.3
+"""Matches replace segments if they hold that share of the energy, and miss no stretch with that share of the power."""
+EDGE_SHARE, EDGE_COLUMNS = 0.25, 2
+"""Edges that lie within either of these of a match's stay, since renditions do vary in length."""
+
+
+class Change(NamedTuple):
+    recording: int
+    old: Array
+    """The rows of the segments that go."""
+    new: Array
+    """The (n, 2) start and stop samples of those that come."""
+    templates: Array
+    """Each new one's template, or -1 for what is left of an old one."""
+
+
+def added_by(found: Sequence[Change], recordings: Sequence[Recording]) -> tuple[Segments, Array, Array]:
+    """The new segments, and for each its change's number and its template."""
+    rows = [
+        (c.recording, *edges, n, t) for n, c in enumerate(found) for edges, t in zip(c.new, c.templates, strict=True)
+    ]
+    recording, start, stop, number, template = np.array(rows, np.int64).reshape(-1, 5).T
+    return Segments(recordings, recording, start, stop), number, template
+
+
+def mended(segments: Segments, found: Sequence[Change]) -> Segments:
+    """The segments after those changes, in time order."""
+    staying = np.setdiff1d(np.arange(len(segments)), [row for change in found for row in change.old])
+    segments = segments[staying].followed_by(added_by(found, segments.recordings)[0])
+    return segments[segments.time_order()]
+
+
+def spans(matches: Array) -> Array:
+    return np.c_[matches["start"], matches["stop"]]
+
+
+def agree(a: Array, b: Array, share: float = 0.5) -> Array:
+    """Whether each of the (n, 2) edges `a` overlaps one of `b` by over that share of their union."""
+    i, j, common = overlapping(a, b)
+    return np.isin(np.arange(len(a)), i[common > share * (lengths(a)[i] + lengths(b)[j] - common)])
+
+
+def usable(matches: Array, templates: Sequence[Template], edges: Array) -> Array:
+    """Whether each match may change anything. One that lies where no segment does must be more convincing."""
+    facts = np.reshape([(t.trusted, t.strength, t.least_fit) for t in templates], (-1, 3))
+    trusted, strength, least = facts[matches["template"]].T
+    i, _, common = overlapping(spans(matches), edges)
+    length = matches["stop"] - matches["start"]
+    known = 2 * np.bincount(i, common, len(matches)) > length
+    convincing = (matches["strength"] > WEAKEST * strength) & (
+        matches["fit"] > least.clip(1 - MISFIT_PER_COLUMN * length)
+    )
+    following = np.append(edges[:, 0], np.inf)[np.searchsorted(edges[:, 0], matches["start"], "right")]
+    pickup = (POOLED * length <= PICKUP_FRAMES) & (POOLED * (following - matches["stop"]) <= PICKUP_GAP_FRAMES)
+    return (trusted > 0) & (known | (convincing & ~pickup))
+
+
+def changes(
+    spectrograms: Spectrograms,
+    recording: Recording,
+    place: int,
+    rows: Array,
+    edges: Array,
+    matches: Array,
+    keep_rest: bool = False,
+) -> Iterator[Change]:
+    """Each run of overlapping segments and matches in which they disagree. `rows` and `edges` are the segments'.
+
+    With `keep_rest`, sound that the matches do not cover becomes a segment of its own, and so forbids no change.
+    """
+    both = np.r_[edges, spans(matches)]
+    cores = both + np.minimum(0.15 * lengths(both), EDGE_COLUMNS)[:, None] * [1, -1]
+    order = np.argsort(cores[:, 0], kind="stable")
+    apart = cores[order[1:], 0] >= np.maximum.accumulate(cores[order[:-1], 1])
+    groups = [np.sort(group) for group in np.split(order, np.flatnonzero(apart) + 1)] if len(matches) else []
+    step, limit = spectrograms.samples_per_column(recording), 0.0
+    for number, group in enumerate(groups):
+        here, there = group[group < len(edges)], group[group >= len(edges)]
+        old, new, templates = both[here], both[there], matches["template"][there - len(edges)]
+        slack = np.maximum(EDGE_SHARE * (new[:, 1:] - new[:, :1]), EDGE_COLUMNS)
+        if len(new) and not (len(old) == len(new) and (abs(old - new) <= slack).all()):
+            rest, whole = _uncovered(spectrograms, recording, old, new)
+            if whole or keep_rest:
+                new, templates = np.r_[new, rest], np.r_[templates, np.full(len(rest), -1)]
+                new, templates = new[at := np.argsort(new[:, 0])], templates[at]
+                following = both[groups[number + 1], 0].min() if number + 1 < len(groups) else np.inf
+                new[:, 1] = np.minimum(new[:, 1], np.r_[new[1:, 0], following])
+                samples = np.round(new.clip(limit) * step).clip(0, recording.frames).astype(np.int64)
+                if _within_limits(spectrograms.scale, samples * 1000 / recording.rate):
+                    yield Change(place, rows[here], samples, templates)
+                    old = new
+        limit = max(limit, old.max(initial=0))
+
+
+def _within_limits(scale: Scale, edges_ms: Array) -> bool:
+    """Of the shortest segment and gap. A match's edges are only as exact as its columns."""
+    inexact_ms = POOLED * scale.step_ms
+    return bool(
+        (lengths(edges_ms) >= max(scale.shortest_segment_ms, scale.step_ms)).all()
+        and (gaps(edges_ms) >= scale.shortest_gap_ms - inexact_ms).all()
+    )
+
+
+def _uncovered(spectrograms: Spectrograms, recording: Recording, old: Array, new: Array) -> tuple[Array, bool]:
+    """The stretches of `old` outside `new` that hold sound, and whether nothing would be lost without them."""
+    if not len(old):
+        return old, True
+    first, last = int(min(old.min(), new.min())), int(max(old.max(), new.max())) + 1
+    inside_old, inside_new = (covered(np.round(side).astype(int) - first, last - first) for side in (old, new))
+    energy = energy_of(spectrograms.read(recording, first, last)) * inside_old
+    rest = runs_of(inside_old & ~inside_new)
+    rest = rest[lengths(rest) >= FEWEST_COLUMNS]
+    loud = np.array([np.median(energy[start:stop]) for start, stop in rest]) > LOUD * np.median(energy[inside_new])
+    return rest[loud] + first, not loud.any() and energy[inside_new].sum() >= COVER * energy.sum()
+
+
+def energy_of(columns: Array) -> Array:
+    return (np.maximum(columns - 1, 0) ** 2).sum(axis=1)
