@@ -300,7 +300,7 @@ def test_boundaries_change_in_one_labeling_and_move_no_point(controller, session
     assert len(labeling.ids()) == len(other.ids()) + 1
     controller.segments.join()
     assert list(session.selection) == [id]
-    session.select([0, 2])
+    session.select(labeling.ids()[-1:])
     with pytest.raises(vc.VocalclustError, match="follow each other"):
         controller.segments.join()
     session.select(labeling.ids())

@@ -11,13 +11,15 @@ from napari_vocalclust.project.table import to_table
 NAMES = ["1", "2", "a", "", "<b>x</b>", "1, 2"]
 REFUSALS = """
 Select some segments first
-Select (one segment to cut|two clusters to keep apart|at least \\d+ segments to look inside)
+Select (two clusters to keep apart|at least \\d+ segments to look inside)
 The selected segments are in no cluster
 No cluster has the key
 Press M to merge the two clusters
 Nothing is suggested for the selection
 There is (nothing to (undo|redo)|no question to skip|no blob|a cluster '.*' already)
 No (segment is unassigned|pair of clusters is left|outlier is left)
+First cut, join, resize, draw or reject one segment
+A segment is too short to cut
 Open the Blobs step first
 Click inside a blob first
 Only segments (in the visible spectrogram|that follow each other)

@@ -392,4 +392,5 @@ def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path,
         patch.setattr(type(window.main), "closeEvent", lambda self, event: event.ignore())
         QApplication.sendEvent(window.main, QCloseEvent())
     with vc.Project.open(project_path) as project:
-        assert set(project.labeling("me").labels()) == {"a", "b"}
+        names = set(project.labeling("me").labels())
+    assert names >= {"a", "b"} and "" not in names

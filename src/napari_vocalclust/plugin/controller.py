@@ -16,6 +16,7 @@ from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.blobs import Blobs
 from napari_vocalclust.plugin.layers.embedding import DRAWING, PANNING, Embedding
 from napari_vocalclust.plugin.layers.spectrogram import Spectrogram
+from napari_vocalclust.plugin.offers import Compounds, Offers
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.review_modes import ReviewModes
 from napari_vocalclust.plugin.session import Session
@@ -33,9 +34,10 @@ class Controller:
         self.session = session = Session()
         self.gallery, self.page = GalleryContents(session), Page(session)
         self.review = ReviewModes(session, self.gallery, self.page)
-        self.labels = LabelCommands(session, self.gallery, self.review)
+        self.offers, self.compounds = Offers(session, self.gallery, self.review), Compounds(session)
+        self.labels = LabelCommands(session, self.gallery, self.review, self.offers)
         self.clusters = ClusterCommands(session, self.gallery, self.review)
-        self.segments = SegmentCommands(session, self.page)
+        self.segments = SegmentCommands(session, self.gallery, self.page, self.offers, self.compounds)
         self.files = FileCommands(session, self.page, self.open_project)
         self.blobs = Blobs(viewer, session, self.gallery)
         self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments)
@@ -62,6 +64,7 @@ class Controller:
         for signal in (
             *(session.opened, session.edited, session.restructured, session.restyled, session.jobs.changed),
             *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
+            *(session.searches.changed, self.offers.changed, self.compounds.found),
         ):
             signal.disconnect()
         session.close()
@@ -69,6 +72,7 @@ class Controller:
             self.embedding.release()
             self.embedding = None
         session.jobs.worker.stop()
+        session.searches.worker.stop()
 
     # Layers come and go
 

@@ -6,7 +6,9 @@ import numpy as np
 from psygnal import Signal
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.evaluation.timeline import meet
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.workflow.proofread import Outliers, find_outliers, sort_segments
 
@@ -88,8 +90,13 @@ class GalleryContents:
             if changed or not suggestions:
                 self.marked.emit()
 
-    def _follow_edit(self) -> None:
-        self.ids = self.ids[self._session.labeling.has(self.ids)]
+    def _follow_edit(self, edited: Edited) -> None:
+        """Pieces take the place of the whole, and a whole that of its pieces."""
+        labeling, segments = self._session.labeling, self._session.project.all_segments
+        if not (staying := labeling.has(self.ids)).all():
+            new = np.setdiff1d(edited.segments[labeling.has(edited.segments)], self.ids)
+            new = new[meet(segments[new], segments[self.ids[~staying]])]
+            self.ids = np.insert(self.ids[staying], staying.argmin(), new[segments[new].time_order()])
         self._mark()
 
 

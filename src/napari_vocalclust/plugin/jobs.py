@@ -85,6 +85,10 @@ class Jobs:
     def is_queued(self, *functions: Callable[..., Any]) -> bool:
         return any(job.function in functions for job in self._queue)
 
+    def forget(self, function: Callable[..., Any]) -> None:
+        """Drop its jobs that have not begun."""
+        self._queue = deque(job for place, job in enumerate(self._queue) if not place or job.function is not function)
+
     def poll(self, wait_s: float = 0) -> None:
         """Take in the worker's reply. A window calls this from a timer."""
         while self._queue and not self._is_here and (reply := self.worker.reply(wait_s)) is not None:

@@ -110,7 +110,12 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
             ),
             Command(clusters.keep_apart, "K", "Keep apart", "The two clusters are different types"),
             Command(review.next_outlier, "O", "Next outlier", "Go to the next outlier"),
-            Command(labels.accept_suggestion, "Y", "Agree", "Accept the suggested cluster"),
+            Command(
+                labels.accept_suggestion,
+                "Y",
+                "Agree",
+                "Accept the guess, the suggested cluster or the offered corrections",
+            ),
             Command(review.skip, ".", "Skip", "Leave this question unanswered"),
         ],
         "Blobs": [
@@ -126,8 +131,11 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
                 "Drag an edge to resize a segment, or elsewhere to draw one",
                 lambda: segments.is_editing,
             ),
-            Command(segments.split, "/", "Cut", "Cut the segment in two at the mouse, or else where it is quietest"),
-            Command(segments.join, "J", "Join", "Join the selected segments, or one to the next"),
+            Command(
+                segments.split, "/", "Cut", "Cut the segment at the mouse in two, or else each selected one at its dip"
+            ),
+            Command(segments.join, "J", "Join", "Join selected neighbours, or else each selected segment to the next"),
+            Command(controller.offers.show, ",", "Others", "Show the sounds that need the same correction as the last"),
             Command(segments.delete, "Ctrl+X", "Delete", "Delete the selected segments' rectangles"),
             Command(
                 segments.toggle_checked,

@@ -7,7 +7,7 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.plugin.session import Session
-from napari_vocalclust.workflow.boundaries import in_recording
+from napari_vocalclust.workflow.boundaries import in_recording, open_proposal
 
 SHORTEST, USUAL, LONGEST = 2**9, 100_000, 2**22
 """A page's length in samples."""
@@ -41,10 +41,14 @@ class Page:
         return self.start + self.length
 
     def ids(self) -> Array:
-        """The segments that touch the page, in time order."""
+        """The segments that touch the page, in time order. A proposed one shows while it is the current one."""
         if not self._session.has_project:
             return NO_IDS
         ids, segments = in_recording(self._session.labeling, self.index), self._session.project.all_segments
+        proposal = open_proposal(self._session.labeling, self._session.current)
+        if proposal is not None and segments.recording[self._session.current] == self.index:
+            ids = np.union1d(np.setdiff1d(ids, proposal[0]), proposal[1])
+            ids = ids[segments[ids].time_order()]
         return ids[(segments.stop[ids] > self.start) & (segments.start[ids] < self.stop)]
 
     def go(self, start: float, length: float | None = None, index: int | None = None) -> None:

@@ -6,7 +6,7 @@ They listen to the labeling's edits, so a label counts as an answer whichever co
 import numpy as np
 from psygnal import Signal
 
-from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.page import Page
@@ -14,6 +14,7 @@ from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import JUDGED
+from napari_vocalclust.workflow.boundaries import open_proposal
 from napari_vocalclust.workflow.guide import Guide
 from napari_vocalclust.workflow.proofread import similar_clusters
 
@@ -103,43 +104,83 @@ class GuidedLabelling(SortingByHand):
 
     def __init__(self, session: Session, gallery: GalleryContents) -> None:
         super().__init__(session, gallery)
-        self.guide = Guide(session.labeling)
+        self.guide = Guide(session.labeling, background=True)
         self.guess = ""
+        """What Y answers; "" is "not a vocalization"."""
+        self.is_searching = False
+        """As it was when the guesses on show were made."""
+        self._pieces = NO_IDS
+        """Those of the last correction that still want a name."""
+        self._is_proposed, self._in_doubt = False, 0
 
     @property
     def status(self) -> str:
-        guess = f" Y agrees with the guess, {self.guess}." if self.guess else ""
-        return f"Which cluster? {counted(self.guide.in_doubt())} still in doubt.{guess}"
+        labeling, question = self.session.labeling, "Which cluster?"
+        if self.segment in self._pieces:
+            question = "Which cluster is this piece?"
+        elif (proposal := open_proposal(labeling, self.segment)) is not None:
+            question = (
+                "Are these its edges? If so, which cluster?" if len(proposal[0]) else "Is this one? If so, which?"
+            )
+        known = any(cluster.name == self.guess for cluster in labeling.clusters.values())
+        guess = self.guess if known else "a new cluster" if self.guess else "not a vocalization"
+        counts = f"{counted(self.guide.answers, 'answer')}, {self._in_doubt:,} in doubt."
+        return f"{question}\nY agrees with the guess: {guess}.\n{counts}{' Searching the audio…' * self.is_searching}"
+
+    def is_answered(self, relabelled: Array, clusters: frozenset[int]) -> bool:
+        labeling, segment = self.session.labeling, self.segment or 0
+        self._pieces = np.setdiff1d(self._pieces, relabelled)
+        decided = labeling.decided_by(segment) == JUDGED or labeling.are_rejected(segment)
+        taken_in = self._is_proposed and labeling.has(segment) and decided
+        return bool(taken_in) or not self._can_ask(segment) or super().is_answered(relabelled, clusters)
+
+    def ask_about(self, pieces: Array) -> bool:
+        self._pieces = pieces
+        return self.advance()
 
     def advance(self) -> bool:
-        return self.visit(self.guide.next_segment())
+        self._pieces = self._pieces[self.session.labeling.has(self._pieces)]
+        return self.visit(int(self._pieces[0]) if len(self._pieces) else self.guide.next_segment())
 
     def skip(self) -> bool:
         if self.segment is not None:
             self.guide.skip(self.segment)
+            self._pieces = self._pieces[self._pieces != self.segment]
         return self.advance()
 
     def visit(self, segment: int | None) -> bool:
-        labeling, labels = self.session.labeling, self.guide.labels()
-        self.guess = labels.get(segment, "")
+        if segment is None:
+            return False
+        self.segment = segment
+        return super().visit(segment) if self.guess_again() else self.advance()
+
+    def guess_again(self) -> bool:
+        """Say whether the question still stands, since a search that has ended may withdraw a proposal."""
+        labeling, segment = self.session.labeling, self.segment or 0
+        self._in_doubt, was_searching, labels = self.guide.in_doubt(), self.guide.is_searching, self.guide.labels()
+        self.is_searching = was_searching or self.guide.is_searching
+        self.guess = labels[segment] if segment in labels.index else self.guide.guess(segment)
+        if segment in self._pieces and not self.guess:
+            [self.guess] = labeling.fresh_names()
         ids = {cluster.name: id for id, cluster in labeling.clusters.items()}
         self.session.guesses = np.full(len(labeling.project.all_segments), -1)
         self.session.guesses[labels.index] = labels.map(ids).fillna(-1)
-        return super().visit(segment)
+        self._is_proposed = not labeling.has(segment)
+        return self._can_ask(segment)
 
     def finish(self) -> None:
         self.session.guesses = None
-        labeling = self.session.labeling
-        before = len(labeling.ids())
-        self.guide.keep_guesses()
-        if rejected := before - len(labeling.ids()):
-            self.session.messages.say(
-                f"Predictions kept, and {counted(rejected)} rejected as like the sounds that you rejected."
-            )
+        said = str(self.guide.keep_guesses())
         self.session.restyled.emit()
+        if not self.session.labeling.has(self.session.selection).all():
+            self.session.select(NO_IDS)
         if len(slips := self.guide.slips()):
             self.gallery.show(slips.index.to_numpy(), "Answers that the others contradict")
-            self.session.messages.say(f"Predictions kept. Please check {counted(len(slips), 'answer')} in the gallery.")
+            said += f" Please check {counted(len(slips), 'answer')} in the gallery."
+        self.session.messages.say(said)
+
+    def _can_ask(self, segment: int) -> bool:
+        return bool(self.session.labeling.has(segment)) or open_proposal(self.session.labeling, segment) is not None
 
 
 class MergeReview(ReviewMode):
@@ -225,7 +266,13 @@ class ReviewModes:
     def skip(self) -> None:
         if self.mode is None:
             raise VocalclustError("There is no question to skip.")
-        self._go_on(self.mode.skip())
+        self.go_on(self.mode.skip())
+
+    def follow_search(self) -> None:
+        """Show the guide's new guesses once its search has ended. A window calls this from a timer."""
+        if isinstance(mode := self.mode, GuidedLabelling) and mode.is_searching and not mode.guide.is_searching:
+            self.go_on(mode.guess_again() or mode.advance())
+            self._session.restyled.emit()
 
     def stop(self) -> None:
         mode, self.mode = self.mode, None
@@ -248,16 +295,19 @@ class ReviewModes:
         """Edits come here by themselves. Giving segments the labels that they had is an answer too, but no edit."""
         self._gallery.settle(ids[self._session.labeling.decided_by(ids) == JUDGED])
         if self.mode is not None and self.mode.is_answered(ids, clusters):
-            self._go_on(self.mode.advance())
+            self.go_on(self.mode.advance())
 
     def _follow_edit(self, edited: Edited) -> None:
         labeling, before = self._session.labeling, self._labels
         undone = labeling.history.done < self._steps
         self._labels, self._steps = _labels(labeling), labeling.history.done
         ids = edited.segments[labeling.has(edited.segments)]
+        drawn = np.setdiff1d(ids, np.r_[np.flatnonzero(before[:, 0]), list(labeling.proposals)].astype(int))
         with self._session.messages.reporting():
             if undone:
                 self._ask_again(ids)
+            elif isinstance(self.mode, GuidedLabelling) and 0 < len(drawn) <= 2:
+                self.go_on(self.mode.ask_about(drawn))
             else:
                 ids = ids[ids < len(before)]
                 relabelled = (before[ids, 0] == 1) & (before[ids] != self._labels[ids]).any(axis=1)
@@ -265,9 +315,9 @@ class ReviewModes:
 
     def _ask_again(self, ids: Array) -> None:
         if self.mode is not None and len(ids) == 1 and not self.is_reviewing:
-            self._go_on(self.mode.visit(int(ids[0])))
+            self.go_on(self.mode.visit(int(ids[0])))
         elif isinstance(self.mode, SortingByHand | MergeReview):
-            self._go_on(self.mode.advance())
+            self.go_on(self.mode.advance())
 
     def _read_along(self, by: int) -> None:
         current, on_page = self._session.current, self._page.ids()
@@ -291,7 +341,7 @@ class ReviewModes:
             self.mode = mode
             self.changed.emit()
 
-    def _go_on(self, any_left: bool) -> None:
+    def go_on(self, any_left: bool) -> None:
         if any_left:
             self.changed.emit()
         else:

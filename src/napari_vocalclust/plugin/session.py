@@ -46,6 +46,8 @@ class Session:
     def __init__(self) -> None:
         self.messages = Messages()
         self.jobs = Jobs(self.messages)
+        self.searches = Jobs(Messages())
+        """Jobs that nobody asked for. They have a worker of their own, so they delay no other, and show no errors."""
         self.options: dict[str, Any] = RunSettings().as_options()
         """The settings of the next run, by name."""
         self.audio: list[Path] = []
@@ -154,6 +156,7 @@ class Session:
             self.project.close()
         self._labeling, self._recordings, self.audio, self.read_only = None, [], [], False
         self.jobs.cancel()
+        self.searches.cancel()
         self._start_afresh()
         self.messages.dismiss(*self.messages.notices)
         self.messages.say("")

@@ -8,14 +8,15 @@ from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
+from napari_vocalclust.plugin.offers import Offers
 from napari_vocalclust.plugin.review_modes import GuidedLabelling, MergeReview, ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.workflow.extend import extend_labels
 
 
 class LabelCommands:
-    def __init__(self, session: Session, gallery: GalleryContents, review: ReviewModes) -> None:
-        self._session, self._gallery, self._review = session, gallery, review
+    def __init__(self, session: Session, gallery: GalleryContents, review: ReviewModes, offers: Offers) -> None:
+        self._session, self._gallery, self._review, self._offers = session, gallery, review, offers
 
     def assign(self, name: str) -> None:
         ids, mode = self._session.needed_selection(), self._review.mode
@@ -44,12 +45,20 @@ class LabelCommands:
     def reject(self) -> None:
         """Or restore, if all are rejected already."""
         ids, labeling = self._session.needed_selection(), self._session.labeling
-        labeling.reject(ids, not labeling.are_rejected(ids).all())
+        labeling.reject(ids, rejecting := not labeling.are_rejected(ids).all())
+        if rejecting and len(ids) == 1 and not self._review.is_guiding:
+            self._offers.look_for(ids)
 
     def accept_suggestion(self) -> None:
         labeling, mode = self._session.labeling, self._review.mode
-        if isinstance(mode, GuidedLabelling) and mode.guess and [mode.segment] == list(self._session.selection):
-            self.assign(mode.guess)
+        if self._offers.shown is not None:
+            self._offers.accept()
+            return
+        if isinstance(mode, GuidedLabelling) and [mode.segment] == list(self._session.selection):
+            if mode.guess:
+                self.assign(mode.guess)
+            else:
+                labeling.reject(self._session.selection)
             return
         ids = np.intersect1d(self._session.needed_selection(), list(self._gallery.suggestions)).astype(np.int64)
         if not len(ids):
@@ -100,6 +109,9 @@ class LabelCommands:
             self._gallery.pick(self._session.filtered(self._session.labeling.ids()), f"Tagged {tag}")
 
     def clear(self) -> None:
+        if self._offers.shown is not None:
+            self._offers.put_away()
+            return
         if not self._review.is_guiding:
             self._gallery.show(NO_IDS, "")
         self._review.stop()

@@ -3,8 +3,10 @@
 import numpy as np
 import soxr
 
-from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.plugin.gallery import GalleryContents
+from napari_vocalclust.plugin.offers import Compounds, Offers
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.workflow import boundaries
@@ -17,25 +19,49 @@ TAIL_S = 0.1
 
 
 class SegmentCommands:
-    def __init__(self, session: Session, page: Page) -> None:
-        self._session, self._page = session, page
+    def __init__(
+        self, session: Session, gallery: GalleryContents, page: Page, offers: Offers, compounds: Compounds
+    ) -> None:
+        self._session, self._gallery, self._page = session, gallery, page
+        self._offers, self._compounds = offers, compounds
         self.is_editing = False
         """Whether dragging on the spectrogram draws and resizes, rather than selects."""
 
     def toggle_editing(self) -> None:
         self.is_editing = not self.is_editing
 
+    def draw(self, start: int, stop: int) -> None:
+        self._offers.take_correction(boundaries.draw_segment(self._session.labeling, self._page.index, start, stop))
+
+    def resize(self, id: int, start: int, stop: int) -> None:
+        self._offers.take_correction(boundaries.resize_segment(self._session.labeling, id, start, stop))
+
     def split(self) -> None:
-        """The segment under the mouse at the mouse, or else the selected one where it is quietest."""
-        segments, at = self._session.project.all_segments, self._page.pointer
+        """The segment under the mouse at the mouse, or else the selected ones at their dip."""
+        session, segments, at = self._session, self._session.project.all_segments, self._page.pointer
         under = [id for id in self._page.ids() if at is not None and segments.start[id] < at < segments.stop[id]]
-        ids = under[:1] or self._session.needed_selection()
-        if len(ids) != 1:
-            raise VocalclustError("Select one segment to cut, or point at it in the spectrogram.")
-        self._session.select(boundaries.split_segment(self._session.labeling, ids[0], at if under else None))
+        ids = np.array(under[:1]) if under else session.needed_selection()
+        if len(ids) == 1:
+            self._offers.take_correction(boundaries.split_segment(session.labeling, ids[0], at if under else None))
+            return
+        if not len(ids := ids[~session.labeling.are_rejected(ids)]):
+            raise VocalclustError("Select some segments first that are not rejected.")
+        with session.jobs.here() as progress:
+            pieces = boundaries.split_each(session.labeling, ids, self._compounds.parts_of, progress)
+        self._show_many(pieces, "Pieces")
 
     def join(self) -> None:
-        self._session.select(boundaries.join_segments(self._session.labeling, self._session.needed_selection()))
+        wholes = boundaries.join_segments(self._session.labeling, self._session.needed_selection())
+        if len(wholes) == 1:
+            self._offers.take_correction(wholes)
+        else:
+            self._show_many(wholes, "Joined")
+
+    def _show_many(self, ids: Array, title: str) -> None:
+        """Unselected, so that a second press of the key does not cut or join them all again."""
+        if self._session.guesses is None:
+            self._gallery.show(ids, title)
+            self._session.select(NO_IDS)
 
     def delete(self) -> None:
         """Only what is in sight, so that a stray key after a lasso takes nothing away."""

@@ -20,7 +20,6 @@ from napari_vocalclust.plugin.layers.embedding import CLICK_PX, combined
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.segmentation.segment import Preview
-from napari_vocalclust.workflow.boundaries import draw_segment, resize_segment
 
 LABEL_STRIP_PX = 18
 GRIP_PX = 5
@@ -107,7 +106,7 @@ class Spectrogram:
         edges[rejected] = REJECTED_COLOR
         faces, selected = edges.copy(), np.isin(ids, session.selection)
         faces[selected, :3], faces[:, 3] = 1, selected * 0.22
-        names = np.where(rejected, "×", labeling.names_of(ids))
+        names = np.where(rejected, "×", np.where(labeling.has(ids), labeling.names_of(ids), "?"))
         labels = [name + "*" * bool(tagged) for name, tagged in zip(names, labeling.tags_of(ids), strict=True)]
         left, right = self.x_of(segments.start), self.x_of(segments.stop)
         room = np.maximum(np.diff(left, append=np.inf).clip(max=999) // 8, 1).astype(int)
@@ -176,15 +175,17 @@ class Spectrogram:
             if not (dragged and self._commands.is_editing):
                 self._select_between(start, stop, modifiers)
             elif edge is None:
-                self._session.select(draw_segment(self._session.labeling, self._page.index, start, stop))
+                self._commands.draw(start, stop)
             else:
-                self._session.select(resize_segment(self._session.labeling, edge[0], start, stop))
+                self._commands.resize(edge[0], start, stop)
 
     def _select_between(self, start: int, stop: int, modifiers: tuple[Any, ...]) -> None:
         session, segments = self._session, self._session.project.all_segments[self.ids]
         slack = 2 * self._page.length / self.width
         touched = self.ids[(segments.stop + slack >= start) & (segments.start - slack <= stop)]
         ids = combined(session.selection, touched[:1] if start == stop else touched, modifiers)
+        if len(ids) and not len(ids := ids[session.labeling.has(ids)]):
+            return  # a click on the guide's proposal leaves the question as it is
         if len(ids) == 1 and ids[0] not in self._gallery.ids:
             self._gallery.show_cluster_of(ids[0])
         elif len(ids) > 1:

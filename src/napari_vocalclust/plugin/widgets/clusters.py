@@ -4,7 +4,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, QPoint, QRect, QSize, Qt
+from qtpy.QtCore import (
+    QAbstractTableModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QPoint,
+    QRect,
+    QSize,
+    Qt,
+    QTimer,
+)
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPixmap
 from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QPushButton, QTableView, QWidget
 
@@ -18,6 +28,8 @@ from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
 
 KEY, NAME, SIZE, PROOFREAD = range(4)
 SWATCH_PX = QSize(28, 17)
+PAUSE_MS = 2000
+"""After this long with no edit, the clusters are compared."""
 _TITLES = ("Key", "Name", "Size", "✓")
 _HELP = (
     "Its key puts the selection in it; double-click for a colour",
@@ -32,6 +44,7 @@ class Row(NamedTuple):
     cluster: Cluster
     key: str
     size: int
+    parts: str
 
 
 class _Model(QAbstractTableModel):
@@ -52,17 +65,18 @@ class _Model(QAbstractTableModel):
         return texts[role][section] if role in texts and orientation == Qt.Orientation.Horizontal else None
 
     def data(self, index: QModelIndex, role: int = 0) -> Any:
-        id, cluster, key, size = self.rows[index.row()]
+        id, cluster, key, size, parts = self.rows[index.row()]
         column, roles = index.column(), Qt.ItemDataRole
+        name = f"{cluster.name} = {parts}" if parts else cluster.name
         if role == roles.DisplayRole:
             proofread = "" if id < 0 else "✓" if cluster.proofread else "○"
-            return ("", cluster.name + " (hidden)" * cluster.hidden, f"{size:,}", proofread)[column]
+            return ("", name + " (hidden)" * cluster.hidden, f"{size:,}", proofread)[column]
         if role == roles.DecorationRole and column == KEY:
             return _swatch(key_label(key), cluster.color)
         if role == roles.TextAlignmentRole and column == SIZE:
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         if role == roles.ToolTipRole:
-            return tooltip(cluster.name if column == NAME else _HELP[column])
+            return tooltip(name if column == NAME else _HELP[column])
         return None
 
     def replace(self, rows: list[Row]) -> None:
@@ -139,6 +153,9 @@ class ClusterTable(QWidget):
         )
         for signal in (self._session.opened, self._session.edited, self._session.restructured):
             signal.connect(self._refresh)
+        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
+        self._pause.timeout.connect(controller.compounds.search)
+        controller.compounds.found.connect(self._refresh)
         controller.session.selected.connect(self._highlight)
         clusters.color_wanted.connect(self._choose_color)
         self._refresh()
@@ -179,7 +196,14 @@ class ClusterTable(QWidget):
         others = {UNASSIGNED: Cluster("unassigned", UNASSIGNED_COLOR), REJECTED: Cluster("rejected", "#444444")}
         clusters = labeling.clusters | {id: cluster for id, cluster in others.items() if id in size}
         keys = self._session.keys | {UNASSIGNED: "", REJECTED: ""}
-        self.model.replace([Row(id, cluster, keys.get(id, ""), size.get(id, 0)) for id, cluster in clusters.items()])
+        parts = self._controller.compounds.parts_of
+        self.model.replace(
+            [
+                Row(id, cluster, keys.get(id, ""), size.get(id, 0), "+".join(parts(id)))
+                for id, cluster in clusters.items()
+            ]
+        )
+        self._pause.start()
         done, seconds = sum(cluster.proofread for cluster in labeling.clusters.values()), labeling.working_seconds
         self.summary.setText(
             f"{done} of {len(labeling.clusters)} proofread" + f" in {spoken_time(seconds)}" * (seconds >= 1)

@@ -1,7 +1,7 @@
 """The gallery: its segments, two clusters side by side, or a question; and what to do with the selection."""
 
 import numpy as np
-from qtpy.QtCore import QRect
+from qtpy.QtCore import QRect, Qt, QTimer
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QStackedWidget, QWidget
 
@@ -9,25 +9,31 @@ from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import counted
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
-from napari_vocalclust.plugin.review_modes import MergeReview, SortingByHand
+from napari_vocalclust.plugin.review_modes import GuidedLabelling, MergeReview, SortingByHand
 from napari_vocalclust.plugin.session import key_label
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 from napari_vocalclust.plugin.widgets.grid import (
     GAP_PX,
+    MARGIN_PX,
     PICTURE_PX,
+    WIDEST_PX,
     Cells,
     Grid,
     paint_label,
     paint_picture,
+    paint_stretch,
     seconds_per_pixel,
 )
+from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.history import Edited
+from napari_vocalclust.workflow.corrections import Offer
 from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
 
 PAIR_PX = 76
 """The widest picture of which two fit side by side in half a gallery."""
 EXEMPLARS = 2
 EXEMPLAR_PX = 54
+POLL_MS = 100
 
 
 class Gallery(QWidget):
@@ -43,18 +49,26 @@ class Gallery(QWidget):
         self.pair = Grid(controller, PAIR_PX), Grid(controller, PAIR_PX)
         self._question = _Question(self.examples)
         self.overview = fill(QWidget(), self._question, self.examples, stretch=self.examples)
+        self.offer = OfferedPlaces(controller)
         self._stack = QStackedWidget()
-        for page in (self.grid, self.overview, row(*self.pair)):
+        for page in (self.grid, self.overview, row(*self.pair), self.offer):
             self._stack.addWidget(page)
         self._header = row(self.title, self.order, stretch=self.title)
         self._answers = actions.grid(3, labels.accept_suggestion, review.skip, controller.segments.play)
         self._verdicts = actions.grid(3, clusters.merge, clusters.keep_apart, review.skip)
+        self._consent = actions.grid(2, labels.accept_suggestion, labels.clear)
         tagging = labels.tag_beginning, labels.tag_end, labels.tag_uncertain, labels.tag_freely
-        labelling = actions.grid(4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging)
-        parts = self._header, self.status, self._stack, self._answers, self._verdicts, labelling
+        self._labelling = actions.grid(
+            4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging
+        )
+        parts = self._header, self.status, self._stack, self._answers, self._verdicts, self._consent, self._labelling
         fill(self, *parts, stretch=self._stack, margin=2)
         controller.gallery.filled.connect(self._fill)
         controller.review.changed.connect(self._follow_mode)
+        controller.offers.changed.connect(self._follow_mode)
+        controller.compounds.found.connect(self._retitle)
+        self._timer = QTimer(self, interval=POLL_MS)
+        self._timer.timeout.connect(lambda: controller.do(review.follow_search))
         controller.session.selected.connect(self._follow_selection)
         for signal in (controller.session.restructured, controller.gallery.marked, controller.page.turned):
             signal.connect(self._repaint)
@@ -90,21 +104,26 @@ class Gallery(QWidget):
         self._retitle()
 
     def _follow_mode(self) -> None:
-        mode = self._controller.review.mode
+        mode, offer = self._controller.review.mode, self._controller.offers.shown
+        self.offer.refresh()
         for grid, ids in zip(
             self.pair, mode.members() if isinstance(mode, MergeReview) else (NO_IDS, NO_IDS), strict=True
         ):
             grid.fill(ids, like=self._controller.session.selection)
         self._choose_page()
-        self._header.setVisible(not isinstance(mode, SortingByHand | MergeReview))
-        self.status.setText(mode.status if mode else "")
-        self.status.setVisible(bool(self.status.text()))
-        self._answers.setVisible(bool(self.status.text()) and not isinstance(mode, MergeReview))
+        self._header.setVisible(offer is None and not isinstance(mode, SortingByHand | MergeReview))
+        self._retitle()
+        self._answers.setVisible(bool(mode and mode.status) and not isinstance(mode, MergeReview))
+        self._consent.setVisible(offer is not None)
+        self._labelling.setVisible(offer is None)
+        (self._timer.start if isinstance(mode, GuidedLabelling) and mode.is_searching else self._timer.stop)()
         self._verdicts.setVisible(isinstance(mode, MergeReview))
 
     def _choose_page(self) -> None:
         mode, page = self._controller.review.mode, self.grid
-        if isinstance(mode, MergeReview):
+        if self._controller.offers.shown is not None:
+            page = self.offer
+        elif isinstance(mode, MergeReview):
             page = self.pair[0].parentWidget()
         elif isinstance(mode, SortingByHand) or not len(self._controller.gallery.ids):
             page = self.overview
@@ -114,7 +133,24 @@ class Gallery(QWidget):
         self._stack.setCurrentWidget(page)
         self.setEnabled(self._controller.session.has_project)
 
+    def _status(self) -> str:
+        controller = self._controller
+        session, offers = controller.session, controller.offers
+        if not session.has_project:
+            return ""
+        if offers.shown is not None:
+            but = f", less the {len(offers.left_out):,} left out" * bool(offers.left_out)
+            return f"{offers.shown}{but}?\nY agrees; a click leaves one out; Esc declines."
+        if controller.review.mode is not None:
+            return controller.review.mode.status
+        held = np.unique(session.labeling.clusters_of(controller.gallery.ids))
+        if len(held) == 1 and (parts := controller.compounds.parts_of(held[0])):
+            return f"These look like {' then '.join(parts)}, run together. / cuts the selected ones."
+        return ""
+
     def _retitle(self) -> None:
+        self.status.setText(self._status())
+        self.status.setVisible(bool(self.status.text()))
         gallery, selection = self._controller.gallery, self._controller.session.selection
         if len(selection) > len(gallery.ids) > 0:
             self.title.setText(gallery.title)
@@ -124,6 +160,55 @@ class Gallery(QWidget):
             self.title.setText(f"{gallery.title}: {len(selection):,} of {len(gallery.ids):,}")
         else:
             self.title.setText(f"{counted(len(selection))} selected" if len(selection) else "All clusters")
+
+
+class OfferedPlaces(Cells):
+    """Each place with the edges that it would get. A click leaves it out or takes it in again, and Shift a run."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self.cell_width = WIDEST_PX
+        self._offer: Offer | None = None
+        self._scale, self._anchor = 1.0, 0
+
+    def refresh(self) -> None:
+        if (offer := self.controller.offers.shown) is not self._offer:
+            self._offer, self._anchor, self.count = offer, 0, len(offer or ())
+            if offer is not None:
+                self._scale = np.percentile(offer.places.duration_s, 95) / (WIDEST_PX - 4 * MARGIN_PX)
+            self.verticalScrollBar().setValue(0)
+        self.lay_out()
+
+    def paint_cell(self, painter: QPainter, place: int, picture: QRect, caption: QRect) -> None:
+        offer = self._offer
+        assert offer is not None
+        stretch, rows = offer.places[[place]], np.flatnonzero(offer.place == place)
+        left = paint_stretch(painter, self.controller, stretch, picture, self._scale)
+        if place in self.controller.offers.left_out:
+            painter.fillRect(picture, QColor(0, 0, 0, 150))
+            paint_label(painter, caption, "left out", "#444444")
+            return
+        paint_label(painter, caption, "" if len(rows) else "reject", UNASSIGNED_COLOR)
+        colors = {cluster.name: cluster.color for cluster in self.controller.session.labeling.clusters.values()}
+        new = offer.new[rows]
+        edges = left + (np.c_[new.onset_s, new.offset_s] - stretch.onset_s) / self._scale
+        for (first, last), name in zip(edges.astype(int).tolist(), offer.names[rows], strict=True):
+            box = QRect(first, picture.top(), last - first, picture.height()).intersected(picture)
+            painter.setPen(QColor("white"))
+            painter.drawRect(box.adjusted(0, 0, -1, -1))
+            below = QRect(box.left(), caption.top(), box.width(), caption.height())
+            paint_label(painter, below, name or "–", colors.get(name, "white"))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        at, offers, page = event.position().toPoint(), self.controller.offers, self.controller.page
+        for place in self.places_in(QRect(at, at)):
+            assert self._offer is not None
+            first, last = sorted(
+                (self._anchor if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else place, place)
+            )
+            self._anchor, places = place, self._offer.places
+            offers.leave_out(range(first, last + 1), place not in offers.left_out)
+            page.go(places.start[place] - page.length / 3, index=int(places.recording[place]))
 
 
 class ClusterExamples(Cells):

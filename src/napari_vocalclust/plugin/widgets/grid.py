@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QAbstractScrollArea, QToolTip
 
 from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -111,7 +112,7 @@ class Grid(Cells):
         self.follow_selection()
 
     def keep(self, ids: Array) -> None:
-        """The same list less some segments, where it was scrolled to."""
+        """The same list after an edit, where it was scrolled to."""
         self.ids, self.count = ids, len(ids)
         self.lay_out()
         self._frame()
@@ -200,9 +201,15 @@ def seconds_per_pixel(controller: Controller, ids: Array, width: int) -> float:
 
 
 def paint_picture(painter: QPainter, controller: Controller, id: int, area: QRect, scale: float) -> None:
-    """`scale` is in seconds per pixel. What lies outside the segment is dimmed, and one that is too long is cut off."""
-    segments = controller.session.project.all_segments
-    recording, start, stop = segments.recordings[segments.recording[id]], segments.start[id], segments.stop[id]
+    paint_stretch(painter, controller, controller.session.project.all_segments[[id]], area, scale)
+
+
+def paint_stretch(painter: QPainter, controller: Controller, stretch: Segments, area: QRect, scale: float) -> int:
+    """Returns the x at which the one `stretch` starts. What lies outside it is dimmed, and a long one is cut off.
+
+    `scale` is in seconds per pixel.
+    """
+    recording, start, stop = controller.session.recordings[stretch.recording[0]], stretch.start[0], stretch.stop[0]
     per_pixel = scale * recording.rate
     length = round((stop - start) / per_pixel)
     before = max((area.width() - length) // 2, MARGIN_PX)
@@ -222,11 +229,12 @@ def paint_picture(painter: QPainter, controller: Controller, id: int, area: QRec
         )
     except AudioError:
         painter.fillRect(area, QColor("#333333"))
-        return
-    painter.drawImage(area, image)
+    else:
+        painter.drawImage(area, image)
     if before + length > area.width():
         painter.setPen(QColor("white"))
         painter.drawText(area, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop, "» ")
+    return int(area.left() + before)
 
 
 def paint_caption(painter: QPainter, controller: Controller, id: int, area: QRect) -> None:

@@ -135,7 +135,7 @@ class Panel(QWidget):
 class StatusArea(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._jobs, self._messages = session.jobs, session.messages
+        self._jobs, self._searches, self._messages = session.jobs, session.searches, session.messages
         self.message, self.step, self.bar = PlainLabel(), PlainLabel(), QProgressBar(textVisible=False)
         self.message.setMinimumHeight(2 * self.fontMetrics().height() + 6)
         self.cancel = button("Cancel", self._cancel)
@@ -145,6 +145,9 @@ class StatusArea(QWidget):
         fill(self, self._notices, self._progress, self.message)
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._jobs.poll)
+        self._search_timer = QTimer(self, interval=POLL_MS)
+        self._search_timer.timeout.connect(self._searches.poll)
+        self._searches.changed.connect(self._follow_searches)
         self._messages.said.connect(self._show_message)
         self._messages.noticed.connect(self._show_notices)
         self._jobs.changed.connect(self._show_progress)
@@ -167,6 +170,9 @@ class StatusArea(QWidget):
             self._timer.stop()
         elif not self._timer.isActive():
             self._timer.start()
+
+    def _follow_searches(self) -> None:
+        (self._search_timer.start if self._searches.busy else self._search_timer.stop)()
 
     def _hold(self, progress: Working | None) -> None:
         if progress is not None:

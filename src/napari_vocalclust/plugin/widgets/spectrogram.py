@@ -44,7 +44,8 @@ class SpectrogramView(QWidget):
         before, after = actions.button(page.previous_recording, "|‹"), actions.button(page.next_recording, "›|")
         paging = page.back, review.previous_segment, review.next_segment, page.forward, page.zoom_out, page.zoom_in
         moves = map(actions.button, paging, "«‹›»−+")
-        editing = segments.toggle_editing, segments.split, segments.join, segments.delete, segments.toggle_checked
+        mending = segments.toggle_editing, segments.split, segments.join, controller.offers.show
+        editing = *mending, segments.delete, segments.toggle_checked
         tools = map(actions.button, (segments.play, segments.play_page, *editing))
         top = row(before, self.recordings, after, *tools, QLabel("Contrast"), self.contrast, stretch=self.recordings)
         fill(

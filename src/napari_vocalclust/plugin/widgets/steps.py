@@ -406,8 +406,9 @@ class BlobStep(Step):
 class LabelStep(Step):
     def build(self) -> None:
         self.add_text(
-            "The guide shows the segment whose answer teaches most, and guesses all the others. Answer with a "
-            "cluster's key, N for a new cluster or X for noise. Stop when few are in doubt; the guesses are kept."
+            "The guide shows the segment whose answer teaches most, and guesses all the others. Answer with Y for "
+            "its guess, a cluster's key, N for a new cluster or X for noise; or cut, join or resize the segment. "
+            "Stop when few are in doubt; the guesses are kept."
         )
         self.add_commands(self.controller.review.guide, self.controller.review.sort)
         self.add_button("Start from no labels…", self.controller.labels.blank_labeling, "In a new, blank labeling")
