@@ -55,7 +55,7 @@ def test_one_cut_is_offered_for_the_others_and_one_key_accepts(window, user):
     user.press("Y")
     assert not offered.isVisible() and labeling.has(offer.old[1]).all()
     assert len(labeling.ids()) == len(after_cut) + len(offer) - 1
-    assert len(set(labeling.names_of(controller.gallery.ids))) == 2
+    assert len(set(labeling.names_of(controller.gallery.ids)) - {""}) == 2
     user.press("Ctrl+Z")
     assert to_table(labeling).equals(after_cut)
 

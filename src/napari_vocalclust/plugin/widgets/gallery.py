@@ -56,7 +56,7 @@ class Gallery(QWidget):
         self._header = row(self.title, self.order, stretch=self.title)
         self._answers = actions.grid(3, labels.accept_suggestion, review.skip, controller.segments.play)
         self._verdicts = actions.grid(3, clusters.merge, clusters.keep_apart, review.skip)
-        self._consent = actions.grid(2, labels.accept_suggestion, labels.clear)
+        self._consent = row(actions.button(labels.accept_suggestion), actions.button(labels.clear, "Decline (Esc)"))
         tagging = labels.tag_beginning, labels.tag_end, labels.tag_uncertain, labels.tag_freely
         self._labelling = actions.grid(
             4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging
@@ -139,7 +139,7 @@ class Gallery(QWidget):
         if not session.has_project:
             return ""
         if offers.shown is not None:
-            but = f", less the {len(offers.left_out):,} left out" * bool(offers.left_out)
+            but = f", with {len(offers.left_out):,} left out" * bool(offers.left_out)
             return f"{offers.shown}{but}?\nY agrees; a click leaves one out; Esc declines."
         if controller.review.mode is not None:
             return controller.review.mode.status
