@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-REPEATS = 9
+REPEATS, FEW = 9, 3
 LASSO_REACH = 60
 
 
@@ -56,9 +56,9 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         medium, large = pool.map(large_project, [folder] * 2, [20_000, 100_000])
 
-    def median_ms(gesture, prepare=lambda turn: None):
+    def median_ms(gesture, prepare=lambda turn: None, repeats=REPEATS):
         times = []
-        for turn in range(REPEATS):
+        for turn in range(repeats):
             prepare(turn)
             began = clock()
             gesture(turn)
@@ -124,7 +124,25 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
         controller.labels.new_cluster()
         window.spectrogram.draw()
 
-    rows.append(("a guided answer, to new guesses and the next question, at 20,000", median_ms(answer), 200))
+    def settle(turn):
+        while controller.review.mode.is_searching:
+            time.sleep(0.05)
+            controller.review.follow_search()
+
+    def cut(turn):
+        controller.segments.split()
+        window.spectrogram.draw()
+
+    def await_search(turn):
+        controller.segments.split()
+        while controller.review.mode.guide.is_searching:
+            time.sleep(0.05)
+
+    settle(0)
+    rows.append(("a guided answer, to new guesses and the next question, at 20,000", median_ms(answer, settle), 200))
+    rows.append(("a cut in the guide, to the question about its first piece", median_ms(cut, settle, FEW), 200))
+    rows.append(("an answer while the audio is searched for that cut", median_ms(answer, cut, FEW), 200))
+    rows.append(("the first answer after that search, which takes it up", median_ms(answer, await_search, FEW), 200))
     viewer.close()
     return rows
 

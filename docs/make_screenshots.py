@@ -29,6 +29,7 @@ def take_pictures(folder: Path) -> None:
 
     def shoot(name: str) -> None:
         session.jobs.wait()
+        session.searches.wait()
         QTest.qWait(1500)
         for label in panel.findChildren(QLabel):  # the temporary folder means nothing to a reader
             label.setText(label.text().replace(breakable(str(folder)), SHOWN_FOLDER))
@@ -57,6 +58,15 @@ def take_pictures(folder: Path) -> None:
 
     controller.review.review_merges()
     shoot("pairs.png")
+    controller.labels.clear()
+
+    controller.clusters.show(["3"])
+    session.select(controller.gallery.ids[:1])
+    controller.segments.join()
+    session.searches.wait()
+    controller.offers.leave_out(range(4, 5), True)
+    shoot("offer.png")
+    controller.labels.undo()
     controller.labels.clear()
 
     automatic = session.labeling.labels()

@@ -114,7 +114,9 @@ class Compounds:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._start_afresh()
+        self._parts: dict[int, list[int]] = {}
+        self._searched: dict[str, int] = {}
+        """The clusters' ids by name, when they were last compared."""
         session.opened.connect(self._start_afresh)
 
     def parts_of(self, cluster: int) -> list[str]:
@@ -143,5 +145,4 @@ class Compounds:
             self.found.emit()
 
     def _start_afresh(self) -> None:
-        self._parts: dict[int, list[int]] = {}
-        self._searched: dict[str, int] = {}
+        self._parts, self._searched = {}, {}
