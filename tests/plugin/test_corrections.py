@@ -167,3 +167,20 @@ def test_the_guide_can_guess_that_a_sound_is_no_vocalization(controller):
     assert "not a vocalization" in controller.review.mode.status
     controller.labels.accept_suggestion()
     assert labeling.are_rejected(notes[6]) and session.current != notes[6]
+
+
+def test_the_guide_asks_about_a_sound_that_has_no_segment(controller, qtbot):
+    run_together(controller)
+    session, project = controller.session, controller.session.project
+    kept = np.setdiff1d(session.labeling.ids(), session.labeling.ids_in("e")[8:])
+    with project.building("fewer", "automated", kept) as labeling:
+        labeling.guess(kept, session.labeling.names_of(kept), 1)
+    session.use(labeling := project.labeling("fewer"))
+    controller.review.guide()
+    finish_search(controller, qtbot)
+    for _ in range(20):
+        if labeling.has(proposed := session.current):
+            controller.labels.accept_suggestion()
+    assert "Is this one?" in controller.review.mode.status and proposed in controller.page.ids()
+    controller.labels.assign("e")
+    assert proposed in labeling.ids_in("e") and session.current != proposed
