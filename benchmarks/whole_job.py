@@ -1,10 +1,15 @@
 """From raw audio to the exported table: the share of syllables that end up missed, extra or misnamed.
 
-python benchmarks/whole_job.py [birds] [harder]
+python benchmarks/whole_job.py [birds] [harder] [harm]
+
+birds     five birds and one in a simulated room, unaided and after 30 answers of a simulated expert
+harder    the same birds with echo, noise, quiet syllables, a twin type, drift, or a fifth of their recordings
+harm      overlap F1 with and without the second pass, on sets that are not stereotyped song
 """
 
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import datasets
@@ -67,7 +72,7 @@ def answer(guide, segment, reference):
         guide.correct(segment, list(there[["onset_s", "offset_s", "label"]].itertuples(index=False)))
 
 
-def score(folder, guided=True):
+def score(folder):
     reference, found = read(folder / "annotations.csv"), {}
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -75,11 +80,53 @@ def score(folder, guided=True):
     ):
         vc.export(project.labeling("auto"), Path(scratch, "auto.csv"))
         found["unaided"] = errors(read(Path(scratch, "auto.csv")), reference)
-        if guided:
-            guide = vc.Guide(project.new_labeling("simulated", copy_of="auto"))
-            for _ in range(ANSWERS):
-                answer(guide, guide.next_segment(), reference)
-            guide.keep_guesses()
-            vc.export(guide.labeling, Path(scratch, "guided.csv"))
-            found[f"{ANSWERS} answers"] = errors(read(Path(scratch, "guided.csv")), reference)
+        guide = vc.Guide(project.new_labeling("simulated", copy_of="auto"))
+        for _ in range(ANSWERS):
+            answer(guide, guide.next_segment(), reference)
+        guide.keep_guesses()
+        vc.export(guide.labeling, Path(scratch, "guided.csv"))
+        found[f"{ANSWERS} answers"] = errors(read(Path(scratch, "guided.csv")), reference)
     return pd.concat({stage: pd.concat([pd.Series({"error": part.sum()}), part]) for stage, part in found.items()})
+
+
+def birds():
+    table = pd.DataFrame({name: score(datasets.data_folder() / "songs" / name) for name in BIRDS}).T
+    table.loc["mean"] = table.mean()
+    table.loc["zf_G402_echo"] = score(datasets.data_folder() / "rooms" / "zf_G402_echo")
+    return table.round(1)
+
+
+def harder_birds():
+    rows = {}
+    for kind, name in product(harder.KINDS, BIRDS):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = harder.write_harder(datasets.data_folder() / "songs" / name, Path(scratch), kind)
+            rows[kind, name] = score(folder)[:, "error"]
+    table = pd.DataFrame(rows).T.unstack()
+    for stage in table.columns.levels[0]:
+        table[stage, "mean"] = table[stage].mean(axis=1)
+    return table.sort_index(axis=1, level=0, ascending=False, sort_remaining=False).round(1)
+
+
+def overlap_f1(folder, **options):
+    reference = read(folder / "annotations.csv")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        vc.Project.open(vc.run(folder, Path(scratch, "p"), **options).path) as project,
+    ):
+        rows = project.segments()
+    return 2 * overlaps(rows, reference).query("match")["ref"].nunique() / (len(rows) + len(reference))
+
+
+def harm():
+    folders = datasets.sets("boundaries") + datasets.sets("calls")
+    rows = {f.name: {"first pass": overlap_f1(f, second_pass=False), "both": overlap_f1(f)} for f in folders}
+    return pd.DataFrame(rows).T.round(3)
+
+
+if __name__ == "__main__":
+    parts = {"birds": birds, "harder": harder_birds, "harm": harm}
+    if not set(sys.argv[1:]) <= set(parts):
+        sys.exit(__doc__)
+    for name in sys.argv[1:] or parts:
+        print(f"\n{name}\n{parts[name]().to_string()}", flush=True)

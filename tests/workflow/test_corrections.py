@@ -141,6 +141,13 @@ def test_the_guide_asks_about_a_type_that_the_run_missed(start, wrong):
     assert wrong(rows(labeling), truth, named=True) == 0
 
 
+def test_looking_at_the_guesses_writes_nothing(start):
+    labeling, _ = start({"c": "faint"}, threshold_offset_db=12)
+    before = labeling.project.path.read_bytes()
+    assert vc.Guide(labeling).in_doubt() == 120
+    assert labeling.project.path.read_bytes() == before
+
+
 def test_an_odd_correction_does_not_overrule_other_answers(start):
     labeling, truth = start({})
     guide = vc.Guide(labeling)

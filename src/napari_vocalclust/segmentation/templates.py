@@ -188,7 +188,7 @@ class Matcher:
             loud = template.spectrogram
             versions.append((number, loud))
             power = np.maximum(loud.clip(0) ** (1 / ROOT) - 1, 0)
-            peak_db = min(decibels(power.max()) - FAINTER_DB, FAINT_PEAK_DB[1])
+            peak_db = min(float(decibels(power.max())) - FAINTER_DB, FAINT_PEAK_DB[1])
             if peak_db > FAINT_PEAK_DB[0]:
                 versions.append((number, (power / power.max() * 10 ** (peak_db / 10) + 1) ** ROOT))
             if kinds.count(template.kind) < 3:  # with more, the type's own templates span its durations

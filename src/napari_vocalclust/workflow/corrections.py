@@ -186,7 +186,9 @@ def _names(labeling: Labeling, ids: Array, old: list[Array], features: Array, ex
             names[rows] = own
         else:
             names[rows] = pd.Series(names[rows]).mode()[0] if familiar[rows].mean() >= 0.5 else next(fresh)
-    return np.where(familiar | (example >= 0), names, "")
+    strange = ~familiar & (example < 0)
+    names[strange] = names[~strange][nearest(features[~strange], features[strange], 1)[0][:, 0]]
+    return names
 
 
 def _like_rejected(labeling: Labeling, id: int, features: Array) -> Array:

@@ -1,27 +1,22 @@
 """Guided labelling: ask about the segment that would teach most, and guess the labels and edges of all the others."""
 
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.clustering.spreading import Guesses, LabelSpreading
 from napari_vocalclust.common.arrays import NO_IDS, Array
-from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, first_free
+from napari_vocalclust.common.errors import VocalclustError, counted, first_free
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.project.labeling import Exchange, Labeling
 from napari_vocalclust.project.state import JUDGED, REJECTED, UNASSIGNED
-from napari_vocalclust.segmentation.changes import added_by
-from napari_vocalclust.workflow.analysis import Described, NewPoints, project_features
+from napari_vocalclust.workflow.analysis import NewPoints, project_features
 from napari_vocalclust.workflow.boundaries import correct_segment
 from napari_vocalclust.workflow.corrections import UNNAMED, kinds_of
-from napari_vocalclust.workflow.proposals import LEAST_SHARE, Proposals, Proposer, Snapshot
+from napari_vocalclust.workflow.proposals import LEAST_SHARE, Guessed, Proposer
 
 SURE = 0.95
 """A guess with less confidence than this is in doubt."""
@@ -48,19 +43,6 @@ class Kept(NamedTuple):
         return f"From {counted(self.answers, 'answer')} the guide {', '.join(done) or 'changed nothing else'}."
 
 
-@dataclass(frozen=True, eq=False)
-class _Searched:
-    now: Snapshot
-    proposals: Proposals
-    staying: Array
-    new: Segments
-    change: Array
-    """For each new segment, its number among the guessed and then the doubtful changes."""
-    features: Array
-    spreading: LabelSpreading
-    """Of the staying rows, and then the new segments that are guessed."""
-
-
 class Guide:
     """Asks about one segment at a time, and guesses the rest from the answers and the automatic clusters.
 
@@ -80,13 +62,15 @@ class Guide:
         self._repeated: dict[int, int] = {}
         self._guesses: Guesses | None = None
         self._checked: set[int] = set()
-        self._proposer, self._thread = Proposer(labeling), ThreadPoolExecutor(1)
-        self._search: Future[_Searched] | None = None
-        self._searched_for: tuple[bytes, ...] = ()
-        self._first_step = labeling.history.done
+        self._asked: list[Exchange] = []
+        self._first_step, self._proposer = labeling.history.done, Proposer(labeling)
         features = project_features(labeling.project, ids, progress)[ids]
         self._kinds = pd.Series(kinds_of(labeling, ids), ids)
-        self._use(ids, LabelSpreading(features), [], {}, NO_IDS)
+        self._ids, self._guessed = (
+            ids,
+            Guessed(ids, LabelSpreading(features), [], {}, labeling.project.all_segments[:0]),
+        )
+        self._answers = self._implied = self._current_answers(ids)
 
     @property
     def answers(self) -> int:
@@ -96,7 +80,7 @@ class Guide:
     @property
     def is_searching(self) -> bool:
         """Whether guesses about boundaries are still to come from the background."""
-        return self._search is not None and not self._search.done()
+        return self._proposer.is_searching
 
     def next_segment(self) -> int | None:
         """The segment to ask about; None once all are answered. Locked, then skipped ones come last.
@@ -105,6 +89,7 @@ class Guide:
         """
         segment = self._choose()
         if segment is not None and not self.labeling.has(segment):
+            self._asked = [self.labeling.proposals[segment]]  # it can be answered whatever a search finds meanwhile
             NewPoints.of(self.labeling.project, self.labeling.proposals[segment][1]).store(self.labeling.project)
         return segment
 
@@ -166,7 +151,7 @@ class Guide:
         labeling, answers, (names, confidence) = self.labeling, self.answers, self._labels()
         rows, before = self._waiting(), labeling.names_of(self._ids)
         own, vocal = labeling.has(self._ids) & rows, set(self._ids[names != ""].tolist())
-        taken = [(old, new) for old, new in self._guessed if vocal.intersection(new.tolist())]
+        taken = [(old, new) for old, new in self._guessed.changes if vocal.intersection(new.tolist())]
         new = np.concatenate([NO_IDS, *(new for _, new in taken)])
         with labeling.edit("Keep guesses"):
             labeling.exchange(taken)
@@ -174,6 +159,7 @@ class Guide:
             labeling.guess(self._ids[rows], names[rows], confidence[rows], names[rows] == "")
             if len(new):
                 NewPoints.of(labeling.project, new).store(labeling.project)
+        labeling.propose([])
         rejected = labeling.are_rejected(self._ids[own])
         renamed = (labeling.names_of(self._ids[own]) != before[own]) & ~rejected
         added, redrawn = sum(not len(old) for old, _ in taken), sum(len(old) for old, _ in taken)
@@ -205,75 +191,31 @@ class Guide:
         def is_open(segment: int) -> bool:
             return segment not in self._skipped and not self.labeling.has(segment)
 
-        for example, segment in self._checks.items():
+        for example, segment in self._guessed.checks.items():
             if example not in self._checked and is_open(segment):
                 return segment
-        due = (self._answers != UNASSIGNED).sum() >= self._kinds.nunique() and self.answers % ANSWERS_PER_PROPOSAL == 0
-        return next(filter(is_open, self._doubtful.tolist()), None) if due else None
+        due = (
+            int(np.sum(self._answers != UNASSIGNED)) >= self._kinds.nunique()
+            and self.answers % ANSWERS_PER_PROPOSAL == 0
+        )
+        for row in range(len(self._guessed.doubtful) * due):
+            new = self.labeling.project.add_segments(self._guessed.doubtful[[row]])
+            if is_open(segment := int(new[0])):
+                self.labeling.propose([*self._guessed.changes, (NO_IDS, new)])
+                return segment
+        return None
 
     # Following the labeling
 
-    def _use(
-        self, ids: Array, spreading: LabelSpreading, guessed: list[Exchange], checks: dict[int, int], doubtful: Array
-    ) -> None:
-        self._ids, self._spreading, self._guessed, self._checks, self._doubtful = (
-            ids,
-            spreading,
-            guessed,
-            checks,
-            doubtful,
-        )
-        self._answers = self._implied = self._current_answers(ids)
-        self._guesses = None
-
     def _catch_up(self, wait: bool) -> None:
-        """Search again if the segments have changed, and take up the result if it is ready."""
-        project = self.labeling.project
-        while True:
-            if self._search is None:
-                now = Snapshot.of(self.labeling)
-                replaced = np.isin(now.ids, np.concatenate([NO_IDS, *(old for old, _ in self._guessed)]))
-                state = now.ids.tobytes(), now.taught.tobytes(), bytes(np.array(now.recordings))
-                if state == self._searched_for and not (replaced & now.fixed).any():
-                    return
-                known = Described(project.all_segments, project.results.features, project.run.features)
-                kinds = self._kinds.reindex(now.ids, fill_value=UNASSIGNED).to_numpy()
-                self._searched_for, self._search = state, self._thread.submit(self._look, now, known, kinds)
-            if not (wait or self._search.done()):
-                return
-            search, self._search = self._search, None
-            self._take_up(search.result())
-
-    def _look(self, now: Snapshot, known: Described, kinds: Array) -> _Searched:
-        """The slow part, which touches neither the labeling nor the file."""
-        proposals = Proposals([], {}, [])
-        with suppress(AudioError):  # without the audio there are still labels to guess
-            proposals = self._proposer.propose(now, kinds)
-        new, change, _ = added_by([*proposals.guessed, *proposals.doubtful], now.segments.recordings)
-        settings = self.labeling.project.run.settings_here().features
-        features = known.features_of(now.segments.followed_by(new), settings, silent)
-        staying = ~np.isin(np.arange(len(now.ids)), [row for one in proposals.guessed for row in one.old])
-        spreading = LabelSpreading(features[np.r_[staying, change < len(proposals.guessed)]])
-        return _Searched(now, proposals, staying, new, change, features, spreading)
-
-    def _take_up(self, searched: _Searched) -> None:
-        project, ids, (guessed, checks, doubtful) = self.labeling.project, searched.now.ids, searched.proposals
-        new = project.add_segments(searched.new) if len(searched.new) else NO_IDS
-        project.results.hold_features(np.r_[ids, new], searched.features)
-        pieces = np.split(new, np.flatnonzero(np.diff(searched.change)) + 1)
-        changes = [(ids[change.old], own) for change, own in zip([*guessed, *doubtful], pieces, strict=False)]
-        self.labeling.propose(changes)
-        self._checked |= set(new[searched.change < len(guessed)].tolist())  # a yes to one of these is itself a check
-        self._use(
-            np.r_[ids[searched.staying], new[searched.change < len(guessed)]],
-            searched.spreading,
-            changes[: len(guessed)],
-            {example: int(pieces[number][0]) for example, number in checks.items()},
-            new[searched.change >= len(guessed)],
-        )
+        """Take up what the search has found, if the segments have changed and it is ready."""
+        if (guessed := self._proposer.latest(self._kinds, wait)) is not None:
+            self._guessed, self._guesses, self._ids = guessed, None, guessed.ids
+            self._checked |= {id for _, new in guessed.changes for id in new.tolist()}  # a yes to one is itself a check
+            self.labeling.propose([*guessed.changes, *self._asked])
 
     def _spread(self) -> Guesses:
-        self._checked |= {example for example, segment in self._checks.items() if self._is_settled(segment)}
+        self._checked |= {example for example, segment in self._guessed.checks.items() if self._is_settled(segment)}
         self._catch_up(wait=not self._background)
         ids, labeling = self._ids, self.labeling
         answers = self._current_answers(ids)
@@ -284,7 +226,11 @@ class Guide:
             taught, features = answers.copy(), labeling.project.results.features
             for cluster, rows in exemplars(features[ids], implied, EXEMPLARS).items() if accepted.any() else ():
                 taught[rows] = cluster
-            self._answers, self._implied, self._guesses = answers, implied, self._spreading.spread(taught, repeated)
+            self._answers, self._implied, self._guesses = (
+                answers,
+                implied,
+                self._guessed.spreading.spread(taught, repeated),
+            )
         return self._guesses
 
     def _is_settled(self, proposed: int) -> bool:

@@ -1,21 +1,27 @@
 """The guide's guesses about boundaries: what a person's corrections imply, and missed sounds worth a question."""
 
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from napari_vocalclust.audio.segments import Segments, overlapping
-from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.clustering.spreading import LabelSpreading
+from napari_vocalclust.common.arrays import NO_IDS, Array
+from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.common.progress import silent
 from napari_vocalclust.evaluation.timeline import meet
-from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.project.state import DRAWN, GIVEN, JUDGED, MACHINE
+from napari_vocalclust.project.labeling import Exchange, Labeling
+from napari_vocalclust.project.state import DRAWN, GIVEN, JUDGED, MACHINE, UNASSIGNED
+from napari_vocalclust.segmentation.blocks import lengths
 from napari_vocalclust.segmentation.changes import FEWEST_COLUMNS, Change, added_by, agree, spans
 from napari_vocalclust.segmentation.examples import Example, changes_by, explained, follow
 from napari_vocalclust.segmentation.second_pass import STEREOTYPED, Search
 from napari_vocalclust.segmentation.templates import Spectrograms
+from napari_vocalclust.workflow.analysis import Described
 from napari_vocalclust.workflow.corrections import allowed
 from napari_vocalclust.workflow.segmenting import searches_again
 
@@ -58,37 +64,96 @@ class Snapshot:
         )
 
 
-class Proposals(NamedTuple):
-    guessed: list[Change]
+class Guessed(NamedTuple):
+    ids: Array
+    """The labeling's segments as they would be after the `changes`."""
+    spreading: LabelSpreading
+    changes: list[Exchange]
     checks: dict[int, int]
-    """For each example that changes many segments, by its id, the number of a change to ask about."""
-    doubtful: list[Change]
+    """For each example that changes many segments, a proposed one to ask about; both by id."""
+    doubtful: Segments
     """One sound of each type that the labeling may lack."""
 
 
+class _Found(NamedTuple):
+    now: Snapshot
+    changes: list[Change]
+    checks: dict[int, int]
+    """With the number of a change in place of a proposed segment."""
+    doubtful: Segments
+    staying: Array
+    features: Array
+    """Of the snapshot's segments, and then of the new ones."""
+    spreading: LabelSpreading
+
+
 class Proposer:
-    """It keeps what it has searched, so each correction costs only the search for its own pieces."""
+    """Searches in a thread of its own. It keeps what it has searched, so a correction costs only its own pieces."""
 
     def __init__(self, labeling: Labeling) -> None:
-        self._run = labeling.project.run
+        self._labeling, self._run, self._thread = labeling, labeling.project.run, ThreadPoolExecutor(1)
+        self._running: Future[_Found] | None = None
+        self._searched_for: tuple[bytes, ...] = ()
+        self._replaced = NO_IDS
         self._search: Search | None = None
         self._examples: dict[int, Example] = {}
-        self._missed: list[Change] = []
+        self._missed = labeling.project.all_segments[:0]
 
-    def propose(self, now: Snapshot, kinds: Array) -> Proposals:
-        asks = searches_again(self._run.settings.segmenting, self._run.scale)
-        if not (now.recordings and len(now.ids) and (asks or now.taught.any())):
-            return Proposals([], {}, [])
-        if self._search is None:
-            spectrograms, faint_db = Spectrograms(self._run.scale, keep=True), FAINTER_DB if asks else None
-            self._search = Search.learn(spectrograms, now.segments, kinds, faint_db, silent, SHORTEST)
-            self._missed = _missed(self._search, now) if asks else []
-        guessed, checks = self._guess(self._search, now)
-        there = now.segments.followed_by(added_by(guessed, now.segments.recordings)[0]).followed_by(now.removed)
-        found = meet(added_by(self._missed, there.recordings)[0], there)
-        return Proposals(
-            guessed, checks, [change for change, gone in zip(self._missed, found, strict=True) if not gone]
+    @property
+    def is_searching(self) -> bool:
+        return self._running is not None and not self._running.done()
+
+    def latest(self, kinds: pd.Series, wait: bool) -> Guessed | None:
+        """Search again if the labeling's segments have changed. `kinds` are their types, by id. None is no news."""
+        project, news = self._labeling.project, None
+        while True:
+            if self._running is None:
+                now = Snapshot.of(self._labeling)
+                state = now.ids.tobytes(), now.taught.tobytes(), np.array(now.recordings).tobytes()
+                if state == self._searched_for and not np.isin(now.ids[now.fixed], self._replaced).any():
+                    return news
+                known = Described(project.all_segments, project.results.features, project.run.features)
+                own = kinds.reindex(now.ids, fill_value=UNASSIGNED).to_numpy()
+                self._searched_for, self._running = state, self._thread.submit(self._look, now, known, own)
+            if not wait and self.is_searching:
+                return news
+            running, self._running = self._running, None
+            news = self._numbered(running.result())
+
+    def _numbered(self, found: _Found) -> Guessed:
+        """The new segments get ids in the project, but join no labeling."""
+        project, ids = self._labeling.project, found.now.ids
+        segments, change, _ = added_by(found.changes, project.recordings)
+        new = project.add_segments(segments) if len(segments) else NO_IDS
+        project.results.hold_features(np.r_[ids, new], found.features)
+        pieces, self._replaced = np.split(new, np.flatnonzero(np.diff(change)) + 1), ids[~found.staying]
+        return Guessed(
+            np.r_[ids[found.staying], new],
+            found.spreading,
+            [(ids[one.old], own) for one, own in zip(found.changes, pieces, strict=False)],
+            {example: int(pieces[number][0]) for example, number in found.checks.items()},
+            replace(found.doubtful, recordings=project.recordings),
         )
+
+    def _look(self, now: Snapshot, known: Described, kinds: Array) -> _Found:
+        """The slow part, which touches neither the labeling nor the file."""
+        asks, changes, checks = (
+            searches_again(self._run.settings.segmenting, self._run.scale),
+            list[Change](),
+            dict[int, int](),
+        )
+        if now.recordings and len(now.ids) and (asks or now.taught.any()):
+            with suppress(AudioError):  # without the audio there are still labels to guess
+                if self._search is None:
+                    spectrograms, faint_db = Spectrograms(self._run.scale, keep=True), FAINTER_DB if asks else None
+                    self._search = Search.learn(spectrograms, now.segments, kinds, faint_db, silent, SHORTEST)
+                    self._missed = _missed(self._search, now) if asks else self._missed
+                changes, checks = self._guess(self._search, now)
+        both = now.segments.followed_by(added_by(changes, now.segments.recordings)[0])
+        features = known.features_of(both, self._run.settings_here().features, silent)
+        kept = ~np.isin(np.arange(len(both)), [row for change in changes for row in change.old])
+        doubtful = self._missed[~meet(replace(self._missed, recordings=both.recordings), both.followed_by(now.removed))]
+        return _Found(now, changes, checks, doubtful, kept[: len(now.ids)], features, LabelSpreading(features[kept]))
 
     def _guess(self, search: Search, now: Snapshot) -> tuple[list[Change], dict[int, int]]:
         """An example is not followed if it would redraw as many of the person's segments as it agrees with."""
@@ -118,14 +183,16 @@ class Proposer:
 def _defies(change: Change, now: Snapshot) -> bool:
     """Whether it would do more to one of the person's segments than move its edges a little."""
     theirs = change.old[now.fixed[change.old]]
-    return len(theirs) > 0 and not agree(np.c_[now.segments.start[theirs], now.segments.stop[theirs]], change.new).all()
+    edges = np.c_[now.segments.start[theirs], now.segments.stop[theirs]]
+    _, piece, common = overlapping(edges, change.new)
+    return bool(np.sum(2 * common > lengths(change.new)[piece]) > len(theirs) or not agree(edges, change.new).all())
 
 
 def _uses(found: list[Change], examples: int) -> Array:
     return np.bincount([at for change in found for at in set(change.templates) if at >= 0], minlength=examples)
 
 
-def _missed(search: Search, now: Snapshot) -> list[Change]:
+def _missed(search: Search, now: Snapshot) -> Segments:
     """A long sound that no segment holds, and a clear match of each type that often matches where no segment is."""
     edges, rows_of, tables = search.spectrograms.columns_of(now.segments), now.segments.rows_by_recording(), []
     recordings = [now.segments.recordings[place] for place in now.recordings]
@@ -145,4 +212,4 @@ def _missed(search: Search, now: Snapshot) -> list[Change]:
     if (left := search.left_out) and left.length.max() > LONG * np.median(now.segments.length):
         sounds.insert(0, np.c_[left.recording, left.start, left.stop][left.length.argmax()])
     sounds = [sound for sound in sounds if sound[0] in now.recordings][:MOST_QUESTIONS]
-    return [Change(int(sound[0]), now.ids[:0], sound[None, 1:], np.array([-1])) for sound in sounds]
+    return Segments(now.segments.recordings, *np.array(sounds, np.int64).reshape(-1, 3).T)
