@@ -36,6 +36,12 @@ def test_right_segments_and_sounds_of_no_type_stay_as_they_are(sing, seed):
     pd.testing.assert_frame_equal(segments(folder), segments(folder, second_pass=False))
 
 
+def test_a_long_call_is_not_cut_into_short_ones(shared, tmp_path):
+    folder = shared / "data" / "calls" / "zf_GreOra1817"
+    first, both = (vc.run(folder, tmp_path / str(again), second_pass=again).segments for again in (False, True))
+    assert first == both
+
+
 def test_given_boundaries_and_the_shortest_gap_hold(sing, tmp_path):
     folder, truth = sing(sometimes("early"))
     truth[truth["label"] != "c"].to_csv(tmp_path / "given.csv", index=False)

@@ -1,6 +1,7 @@
 """Where templates' matches disagree with the segments, and what should be there instead. Edges count columns."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.segmentation.blocks import POOLED, covered, gaps, lengths, runs_of
 from napari_vocalclust.segmentation.syllables import PICKUP_FRAMES, PICKUP_GAP_FRAMES
-from napari_vocalclust.segmentation.templates import Spectrograms, Template
+from napari_vocalclust.segmentation.templates import Spectrograms, Template, spans
 
 FEWEST_COLUMNS = 5
 """A shorter sound that no known type explains is a click."""
@@ -19,6 +20,8 @@ WEAKEST, MISFIT_PER_COLUMN = 0.15, 0.025
 """A missed rendition has at least this share of its type's strength. The shorter it is, the better it must fit."""
 COVER, LOUD = 0.85, 0.3
 """Matches replace segments if they hold that share of the energy, and miss no stretch with that share of the power."""
+SEAM_COLUMNS, SEAM_DIP, SEAM_CHANGE = 3, 0.6, 0.08
+"""At a seam the energy dips to that share of its sides', or their spectra differ by that share of it."""
 EDGE_SHARE, EDGE_COLUMNS = 0.25, 2
 """Edges that lie within either of these of a match's stay, since renditions do vary in length."""
 
@@ -47,10 +50,6 @@ def mended(segments: Segments, found: Sequence[Change]) -> Segments:
     staying = np.setdiff1d(np.arange(len(segments)), [row for change in found for row in change.old])
     segments = segments[staying].followed_by(added_by(found, segments.recordings)[0])
     return segments[segments.time_order()]
-
-
-def spans(matches: Array) -> Array:
-    return np.c_[matches["start"], matches["stop"]]
 
 
 def agree(a: Array, b: Array, share: float = 0.5) -> Array:
@@ -121,16 +120,33 @@ def _within_limits(scale: Scale, edges_ms: Array) -> bool:
 
 
 def _uncovered(spectrograms: Spectrograms, recording: Recording, old: Array, new: Array) -> tuple[Array, bool]:
-    """The stretches of `old` outside `new` that hold sound, and whether nothing would be lost without them."""
+    """The stretches of `old` outside `new` that hold sound, and whether `new` can simply replace `old`."""
     if not len(old):
         return old, True
     first, last = int(min(old.min(), new.min())), int(max(old.max(), new.max())) + 1
     inside_old, inside_new = (covered(np.round(side).astype(int) - first, last - first) for side in (old, new))
-    energy = energy_of(spectrograms.read(recording, first, last)) * inside_old
+    energy = energy_of(columns := spectrograms.read(recording, first, last)) * inside_old
     rest = runs_of(inside_old & ~inside_new)
     rest = rest[lengths(rest) >= FEWEST_COLUMNS]
     loud = np.array([np.median(energy[start:stop]) for start, stop in rest]) > LOUD * np.median(energy[inside_new])
-    return rest[loud] + first, not loud.any() and energy[inside_new].sum() >= COVER * energy.sum()
+    whole = not loud.any() and energy[inside_new].sum() >= COVER * energy.sum()
+    return rest[loud] + first, whole and has_seams(columns, new.astype(int) - first)
+
+
+def has_seams(columns: Array, edges: Array) -> bool:
+    """Whether the sound dips or changes between each piece and the next. A long call is not two short ones."""
+    energy = energy_of(columns)
+    for (first, stop), (start, last) in pairwise(edges.clip(0, len(columns)).tolist()):
+        low, high = max(min(stop, start) - EDGE_COLUMNS, first), min(max(stop, start) + EDGE_COLUMNS, last)
+        before, after = (
+            columns[max(low - SEAM_COLUMNS, first) : low + 1],
+            columns[high - 1 : min(high + SEAM_COLUMNS, last)],
+        )
+        before, after = (side.mean(axis=0) - 1 for side in (before, after))
+        dips = energy[low:high].min() < SEAM_DIP * min(before @ before, after @ after)
+        if not dips and np.sum((before - after) ** 2) < SEAM_CHANGE * (before @ before + after @ after):
+            return False
+    return True
 
 
 def energy_of(columns: Array) -> Array:

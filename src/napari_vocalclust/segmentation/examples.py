@@ -8,7 +8,7 @@ import numpy as np
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.segmentation.blocks import lengths
-from napari_vocalclust.segmentation.changes import Change, agree, changes, spans, usable
+from napari_vocalclust.segmentation.changes import Change, agree, changes, usable
 from napari_vocalclust.segmentation.second_pass import Search
 from napari_vocalclust.segmentation.templates import (
     LONGEST,
@@ -19,6 +19,7 @@ from napari_vocalclust.segmentation.templates import (
     Template,
     best_sequence,
     learn,
+    spans,
 )
 
 RECORDINGS_FOR_MEAN, MOST_ALIKE, ALIKE_WITHIN = 48, 48, 0.08

@@ -21,7 +21,7 @@ from napari_vocalclust.segmentation.changes import (
     agree,
     changes,
     energy_of,
-    spans,
+    has_seams,
     usable,
 )
 from napari_vocalclust.segmentation.envelope import ROOT
@@ -34,6 +34,7 @@ from napari_vocalclust.segmentation.templates import (
     Template,
     best_sequence,
     learn,
+    spans,
 )
 
 SAMPLED_BLOCKS, MOST_RENDITIONS = 48, 150
@@ -182,6 +183,7 @@ def parts_of(template: Template, templates: Sequence[Template], common: float) -
     energy = energy_of(template.spectrogram[MARGIN:-MARGIN])
     inside = covered((spans(found) - MARGIN - 1).clip(0, len(energy)), len(energy))
     whole = len(found) > 1 and energy[inside].sum() > COVER * energy.sum()
+    whole = whole and has_seams(template.spectrogram, spans(found) - 1)
     return [others[number].kind for number in found["template"]] if whole else []
 
 

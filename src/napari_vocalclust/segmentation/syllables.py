@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.ndimage import grey_closing, grey_opening, maximum_filter1d, minimum_filter1d, uniform_filter1d
 
+from napari_vocalclust.audio.band import AUDIBLE
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.segmentation.blocks import Block, covered, gaps, highest, joined, lengths, runs_of, tidied
 from napari_vocalclust.segmentation.envelope import block_envelopes, typical_levels
@@ -59,7 +60,7 @@ def curves(block: Block, fitted: Fitted, offset_db: float) -> Array:
 
 def find(rows: Array, block: Block, fitted: Fitted) -> Array:
     level, threshold, voice, mark = np.ascontiguousarray(rows.T)
-    fall = float(fitted.get("fall_db", np.inf))
+    fall = float(fitted.get("fall_db", np.inf)) * max(AUDIBLE.step_ms / block.scale.step_ms, 1)  # rooms keep their pace
     runs = tidied(runs_of(level > threshold), block.shortest_gap, block.shortest_segment)
     runs = tidied(_split_at_dips(runs, level, fall, block.shortest_gap), 0, block.shortest_segment)
     held = minimum_filter1d(voice, HELD_FRAMES) > np.maximum(mark - HELD_DB, maximum_filter1d(threshold, TRILL_FRAMES))

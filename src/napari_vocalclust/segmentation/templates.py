@@ -12,7 +12,7 @@ from scipy import fft
 
 from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.audio.spectrogram import decibels
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.segmentation.blocks import POOLED, Block, blocks_of
@@ -221,12 +221,12 @@ class Matcher:
 
     def find(self, columns: Array, noise: float) -> Array:
         """The best matches that do not overlap, in order. `noise` is the variance of the background."""
-        found = best_sequence(self._candidates(columns, noise))
+        found = self._candidates(columns, noise)
         good = found["fit"] > self._least[found["template"]]
-        abutting = found["start"][1:] - found["stop"][:-1] < MARGIN - 1
-        return found[
-            good | np.r_[abutting & good[1:], False][: len(good)] | np.r_[False, abutting & good[:-1]][: len(good)]
-        ]
+        best, gaps = best_sequence(found[good]), np.arange(-1, MARGIN - 1)[:, None]
+        abutting = np.isin(found["start"], best["stop"] + gaps) | np.isin(found["stop"], best["start"] - gaps)
+        abutting[overlapping(spans(found) + np.array([1, -1]), spans(best))[0]] = False
+        return best_sequence(np.concatenate([best, found[abutting & ~good]]))
 
     def _candidates(self, columns: Array, noise: float) -> Array:
         if not self._versions:
@@ -256,6 +256,10 @@ class Matcher:
             fields = at + MARGIN, at + size - MARGIN, self._owner[row], self._lengths[row], peak, strength[row, at]
             found.append(np.rec.fromarrays(fields, dtype=MATCH).view(MATCH, np.ndarray))
         return np.concatenate(found)
+
+
+def spans(matches: Array) -> Array:
+    return np.c_[matches["start"], matches["stop"]]
 
 
 def best_sequence(matches: Array) -> Array:

@@ -119,6 +119,7 @@ def offer_like(labeling: Labeling, ids: ArrayLike, progress: Progress = silent) 
         fixed,
         project.all_segments[labeling.removed_ids()],
     )
+    found = [change for change in found if len(ids) == 1 or len(change.new) > len(change.old)]  # a cut offers cuts
     new, place, example = added_by(found, project.recordings)
     old, new_features = (
         [own[change.old] for change in found],

@@ -17,10 +17,10 @@ from napari_vocalclust.evaluation.timeline import meet
 from napari_vocalclust.project.labeling import Exchange, Labeling
 from napari_vocalclust.project.state import DRAWN, GIVEN, JUDGED, MACHINE, UNASSIGNED
 from napari_vocalclust.segmentation.blocks import lengths
-from napari_vocalclust.segmentation.changes import FEWEST_COLUMNS, Change, added_by, agree, spans
+from napari_vocalclust.segmentation.changes import FEWEST_COLUMNS, Change, added_by, agree
 from napari_vocalclust.segmentation.examples import Example, changes_by, explained, follow
 from napari_vocalclust.segmentation.second_pass import STEREOTYPED, Search
-from napari_vocalclust.segmentation.templates import Spectrograms
+from napari_vocalclust.segmentation.templates import Spectrograms, spans
 from napari_vocalclust.workflow.analysis import Described
 from napari_vocalclust.workflow.corrections import allowed
 from napari_vocalclust.workflow.segmenting import searches_again
