@@ -28,7 +28,7 @@ from napari_vocalclust.settings import ClusterSettings, FeatureSettings
 GROUPS = ("songs", "calls")
 SEEDS = range(5)
 COUNTS = ("types", "clusters", "peak arrays, MB")
-FARS, GAPS = (0.55, 0.6, 0.65, 0.7, 0.75, 0.8), (4, 4.5, 5, 5.5, 6)
+ISLANDS, GAPS = (0, 0.5, 0.85, 1.2), (4, 4.5, 5, 5.5, 6)
 
 
 def score(truth, labels, metric=adjusted_rand_score):
@@ -68,7 +68,8 @@ def agreement(folder):
     found["default"] = find_clusters(describe(segments), 0)[0]
     metrics = {"ARI": adjusted_rand_score, "NMI": normalized_mutual_info_score}
     row = {f"{name} {method}": score(truth, found[method], metrics[name]) for name in metrics for method in found}
-    return row | {"types": len(set(truth) - {""}), "clusters": found["default"].max() + 1}
+    purity = pd.crosstab(found["default"][truth != ""], truth[truth != ""]).max(axis=1).sum() / np.sum(truth != "")
+    return row | {"purity": purity, "types": len(set(truth) - {""}), "clusters": found["default"].max() + 1}
 
 
 def robustness(folder):
@@ -117,9 +118,9 @@ def qualities(features, truth):
 def thresholds(folder):
     segments, truth = load(folder)
     features, row = describe(segments), {}
-    for far, gap in itertools.product(FARS, GAPS):
-        with patch.multiple(hierarchy, FAR=far, GAP=gap):
-            row[far, gap] = score(truth, find_clusters(features, 0)[0])
+    for island, gap in itertools.product(ISLANDS, GAPS):
+        with patch.multiple(hierarchy, ISLAND=island, GAP=gap):
+            row[island, gap] = score(truth, find_clusters(features, 0)[0])
     return row
 
 
@@ -152,7 +153,7 @@ def show_robustness():
 def show_constants():
     table = per_set(thresholds)
     for group in GROUPS:
-        show(f"Mean ARI on {group}: FAR by GAP", table.loc[group].mean().unstack())
+        show(f"Mean ARI on {group}: ISLAND by GAP", table.loc[group].mean().unstack())
     left_out = pd.Series({bird: table.loc[bird, table.drop(index=[bird]).mean().idxmax()] for bird in table.index})
     show("Thresholds chosen on the other birds", left_out.groupby(level=0, sort=False).mean().to_frame("mean ARI"))
 

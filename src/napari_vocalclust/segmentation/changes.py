@@ -20,7 +20,7 @@ WEAKEST, MISFIT_PER_COLUMN = 0.15, 0.025
 """A missed rendition has at least this share of its type's strength. The shorter it is, the better it must fit."""
 COVER, LOUD = 0.85, 0.3
 """Matches replace segments if they hold that share of the energy, and miss no stretch with that share of the power."""
-SEAM_COLUMNS, SEAM_DIP, SEAM_CHANGE = 3, 0.6, 0.08
+SEAM_COLUMNS, SEAM_DIP, SEAM_CHANGE = 3, 0.6, 0.05
 """At a seam the energy dips to that share of its sides', or their spectra differ by that share of it."""
 EDGE_SHARE, EDGE_COLUMNS = 0.25, 2
 """Edges that lie within either of these of a match's stay, since renditions do vary in length."""

@@ -223,9 +223,9 @@ class Matcher:
         """The best matches that do not overlap, in order. `noise` is the variance of the background."""
         found = self._candidates(columns, noise)
         good = found["fit"] > self._least[found["template"]]
-        best, gaps = best_sequence(found[good]), np.arange(-1, MARGIN - 1)[:, None]
+        best, gaps = best_sequence(found[good]), np.arange(-2, MARGIN - 1)[:, None]
         abutting = np.isin(found["start"], best["stop"] + gaps) | np.isin(found["stop"], best["start"] - gaps)
-        abutting[overlapping(spans(found) + np.array([1, -1]), spans(best))[0]] = False
+        abutting[overlapping(spans(found) + np.array([2, -2]), spans(best))[0]] = False
         return best_sequence(np.concatenate([best, found[abutting & ~good]]))
 
     def _candidates(self, columns: Array, noise: float) -> Array:
