@@ -28,7 +28,7 @@ from napari_vocalclust.settings import ClusterSettings, FeatureSettings
 GROUPS = ("songs", "calls")
 SEEDS = range(5)
 COUNTS = ("types", "clusters", "peak arrays, MB")
-ISLANDS, GAPS = (0, 0.5, 0.85, 1.2), (4, 4.5, 5, 5.5, 6)
+WIDEST_GAPS, GAPS = (5, 7, 9, 12), (4, 4.5, 5, 5.5, 6)
 
 
 def score(truth, labels, metric=adjusted_rand_score):
@@ -118,9 +118,9 @@ def qualities(features, truth):
 def thresholds(folder):
     segments, truth = load(folder)
     features, row = describe(segments), {}
-    for island, gap in itertools.product(ISLANDS, GAPS):
-        with patch.multiple(hierarchy, ISLAND=island, GAP=gap):
-            row[island, gap] = score(truth, find_clusters(features, 0)[0])
+    for widest, gap in itertools.product(WIDEST_GAPS, GAPS):
+        with patch.multiple(hierarchy, WIDEST_GAP=max(widest, gap), GAP=gap):
+            row[widest, gap] = score(truth, find_clusters(features, 0)[0])
     return row
 
 
@@ -153,7 +153,7 @@ def show_robustness():
 def show_constants():
     table = per_set(thresholds)
     for group in GROUPS:
-        show(f"Mean ARI on {group}: ISLAND by GAP", table.loc[group].mean().unstack())
+        show(f"Mean ARI on {group}: WIDEST_GAP by GAP", table.loc[group].mean().unstack())
     left_out = pd.Series({bird: table.loc[bird, table.drop(index=[bird]).mean().idxmax()] for bird in table.index})
     show("Thresholds chosen on the other birds", left_out.groupby(level=0, sort=False).mean().to_frame("mean ARI"))
 

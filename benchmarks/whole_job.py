@@ -46,17 +46,29 @@ def overlaps(rows, reference):
     return pairs.assign(match=2 * pairs["shared"] > pairs["a"] + pairs["b"] - pairs["shared"])
 
 
-def errors(rows, reference):
-    """Per cent of the typed reference segments that are missed or misnamed, and the extra rows on the same scale."""
+def wrong_places(rows, reference):
+    """The typed reference segments that are missed or misnamed, and the extra rows, each with its `kind`."""
     pairs, typed, labels = overlaps(rows, reference), reference["label"].to_numpy() != "", rows["label"].to_numpy()
     touches = pd.Series(np.isin(np.arange(len(rows)), pairs["row"][typed[pairs["ref"]]]))
     kept = (touches.groupby(labels).transform("mean") >= 0.5).to_numpy()
     matches = pairs[pairs["match"] & kept[pairs["row"]]]
     named = matches[typed[matches["ref"]]]
-    counts = pd.crosstab(labels[named["row"]], reference["label"].to_numpy()[named["ref"]]).to_numpy()
-    right, found = counts[linear_sum_assignment(counts, maximize=True)].sum(), named["ref"].nunique()
-    wrong = {"missed": typed.sum() - found, "extra": kept.sum() - matches["row"].nunique(), "misnamed": found - right}
-    return pd.Series(wrong) * 100 / typed.sum()
+    ours, theirs = labels[named["row"]], reference["label"].to_numpy()[named["ref"]]
+    counts = pd.crosstab(ours, theirs)
+    i, j = linear_sum_assignment(counts, maximize=True)
+    right = named["ref"][pd.Series(counts.columns[j], counts.index[i]).reindex(ours).to_numpy() == theirs]
+    places = {
+        "missed": reference.iloc[np.setdiff1d(np.flatnonzero(typed), named["ref"])],
+        "extra": rows.iloc[np.setdiff1d(np.flatnonzero(kept), matches["row"])],
+        "misnamed": reference.iloc[np.setdiff1d(named["ref"], right)],
+    }
+    return pd.concat([table.assign(kind=kind) for kind, table in places.items()], ignore_index=True)
+
+
+def errors(rows, reference):
+    """Of each kind, per cent of the typed reference segments."""
+    counts = wrong_places(rows, reference)["kind"].value_counts().reindex(["missed", "extra", "misnamed"], fill_value=0)
+    return counts * 100 / np.sum(reference["label"] != "")
 
 
 def answer(guide, segment, reference):
@@ -72,6 +84,14 @@ def answer(guide, segment, reference):
         guide.correct(segment, list(there[["onset_s", "offset_s", "label"]].itertuples(index=False)))
 
 
+def guided(project, reference):
+    guide = vc.Guide(project.new_labeling("simulated", copy_of="auto"))
+    for _ in range(ANSWERS):
+        answer(guide, guide.next_segment(), reference)
+    guide.keep_guesses()
+    return guide.labeling
+
+
 def score(folder):
     reference, found = read(folder / "annotations.csv"), {}
     with (
@@ -80,11 +100,7 @@ def score(folder):
     ):
         vc.export(project.labeling("auto"), Path(scratch, "auto.csv"))
         found["unaided"] = errors(read(Path(scratch, "auto.csv")), reference)
-        guide = vc.Guide(project.new_labeling("simulated", copy_of="auto"))
-        for _ in range(ANSWERS):
-            answer(guide, guide.next_segment(), reference)
-        guide.keep_guesses()
-        vc.export(guide.labeling, Path(scratch, "guided.csv"))
+        vc.export(guided(project, reference), Path(scratch, "guided.csv"))
         found[f"{ANSWERS} answers"] = errors(read(Path(scratch, "guided.csv")), reference)
     return pd.concat({stage: pd.concat([pd.Series({"error": part.sum()}), part]) for stage, part in found.items()})
 

@@ -19,5 +19,6 @@ from .workflow.repertoire import measurements as measurements
 from .workflow.repertoire import repertoire as repertoire
 from .workflow.run import run as run
 from .workflow.study import study as study
+from .workflow.suspects import suspects as suspects
 from .workflow.validate import search_settings as search_settings
 from .workflow.validate import split_validation as split_validation

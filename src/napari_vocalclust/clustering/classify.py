@@ -75,6 +75,26 @@ def _classify(fitted: Fitted, features: Array) -> tuple[Array, Array, Array]:
     return classes[distances.argmin(axis=0)], 1 / odds.sum(axis=0), least
 
 
+def distances_to_classes(features: Array, labels: Array) -> tuple[Array, Array]:
+    """The classes, and for each the mean distance of every row to its nearest members other than that row itself.
+
+    A class's only member is taken to be as far from it as other rows usually are from theirs.
+    """
+    classes = np.unique(labels)
+    distances = np.empty((len(classes), len(features)), np.float32)
+    for index, label in enumerate(classes):
+        members = np.flatnonzero(labels == label)
+        members = members[sample_rows(len(members), MOST_PER_CLASS)]
+        own = np.full(len(features), -1)
+        own[members] = np.arange(len(members))
+        if len(members) > 1:
+            distances[index] = other_neighbours(features[members], features, own, NEIGHBOURS)[1].mean(axis=1)
+        else:
+            distances[index] = np.where(own == 0, np.nan, nearest(features[members], features, 1)[1][:, 0])
+    usual = np.nan_to_num(distances[np.searchsorted(classes, labels), np.arange(len(labels))])
+    return classes, np.nan_to_num(distances, nan=float(np.median(usual)))
+
+
 def _distance_to(neighbours: Array, features: Array) -> Array:
     """The distance to the mean of the nearest one, two or more `neighbours`, whichever is least.
 

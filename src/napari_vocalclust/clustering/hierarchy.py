@@ -18,8 +18,10 @@ STRANGERS = 500
 
 GAP = 5.0
 """The least distance between two types' centres, in standard deviations along the line that joins them."""
-WIDEST_GAP, ISLAND, ISLAND_WEIGHT = 9.0, 0.85, 12
-"""A wider gap, up to the first, makes up for distance by the second's power, in groups large enough to show it."""
+WIDEST_GAP, ISLAND = 9.0, 24
+"""A wider gap, up to the first, makes up for distance; half as much where a side has just that many renditions."""
+COPY = 0.15
+"""Points this near each other are one rendition heard twice, and no evidence of an island."""
 SPREADS = 0.25, 0.5
 """A type's spread, as a share of the repertoire's. Tighter clusters are copies, and wider ones hold several types."""
 FEWEST = 3
@@ -29,7 +31,7 @@ SMALL = 0.02
 MOST_DOUBT = 1.7
 """However small a group is, it need not be more than this many times as far, or rare types would be lost."""
 MOST_SPLITS = 200
-ROUNDS = 3
+ROUNDS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,19 +114,27 @@ def rank_splits(points: Array, tree: Hierarchy) -> tuple[Array, int]:
         start, middle, stop = (edge[splits[index]] for edge in (tree.start, tree.middle, tree.stop))
         gaps[index] = _gap(points[start:stop], lengths[start:stop], middle - start, first[index], second[index])
 
-    islands = (np.clip(gaps, GAP, WIDEST_GAP) / GAP) ** (ISLAND * weights / (weights + ISLAND_WEIGHT))
+    new = np.r_[0, 1, 1 + np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1) > COPY)]
+    fewest = np.minimum(new[tree.middle] - new[tree.start], new[tree.stop] - new[tree.middle])[splits]
+    weights = np.where(fewest < FEWEST, 1e-9, weights)  # one odd sound, repeated
+    islands = (np.clip(gaps, GAP, WIDEST_GAP) / GAP) ** (fewest / (fewest + ISLAND))
 
-    # The size and spread of a usual cluster depend on the cut, and the cut on those: a few rounds settle them.
-    own, usual, spread = np.zeros(len(left)), 0.0, np.mean(SPREADS)
-    for _ in range(ROUNDS):
-        far = np.sqrt(spread)  # the geometric mean of a cluster's spread and the whole repertoire's, which is 1
-        own[splits] = np.minimum(distances * islands / _doubt(weights, SMALL * usual) / far, gaps / GAP)
+    def cut_by(nearness: Array) -> tuple[Array, Array, float, float]:
+        """Each split's clarity, those that are cut, and the size and spread of a usual cluster."""
+        own = np.zeros(len(left))
+        own[splits] = np.minimum(distances / nearness, gaps / GAP)
         clarity = tree.passed_up(own)
         cut = splits[clarity[splits] > 1]
         edges = np.r_[0, np.sort(tree.middle[cut]), len(points)]
         sizes, errors = np.diff(edges), centre_and_error(edges[:-1], edges[1:])[1]
-        usual = (sizes**2).sum() / len(points)
-        spread = np.clip(np.sqrt(np.average(errors * sizes, weights=sizes).clip(0)), *SPREADS)
+        return clarity, cut, np.average(sizes, weights=sizes), np.average(errors * sizes, weights=sizes).clip(0) ** 0.5
+
+    # A cautious cut shows how large and how wide a usual cluster is. "Far" is then the geometric mean of that spread
+    # and the whole repertoire's, which is 1.
+    usual, spread = 0.0, SPREADS[1]
+    for _ in range(ROUNDS):
+        *_, usual, spread = cut_by(_doubt(weights, SMALL * usual) * np.sqrt(SPREADS[1]))
+    clarity, cut, *_ = cut_by(_doubt(weights, SMALL * usual) * np.sqrt(np.clip(spread, *SPREADS)) / islands)
     splits = splits[clarity[splits] > 0]
     return splits[np.lexsort((-splits, -clarity[splits]))][:MOST_SPLITS], min(len(cut), MOST_SPLITS)
 

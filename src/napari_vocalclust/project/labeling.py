@@ -153,6 +153,12 @@ class Labeling(Labels):
             ids = ids if rejected else ids[self._state.members["rejected"][ids]]
             self._state.members["rejected"][ids], self._state.members["vetted"][ids] = rejected, True
 
+    def clear(self, ids: ArrayLike) -> None:
+        """A person has looked at `ids` as suspects, so they are not suspected again."""
+        with self.edit("Keep as it is"):
+            self._settle(ids := self._own(ids))
+            self._state.marks = self._state.marks | {f"cleared {id}" for id in ids}
+
     def tag(self, ids: ArrayLike, tag: str) -> None:
         """Add the text `tag` to each of `ids`."""
         if not (tag := " ".join(tag.split())):

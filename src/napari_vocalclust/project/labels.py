@@ -84,6 +84,10 @@ class Labels:
         """Ids of the segments that a person deleted or redrew."""
         return np.array(self._state.marked("removed"), np.int64)
 
+    def cleared_ids(self) -> Array:
+        """Ids of the segments that a person has looked at as suspects."""
+        return np.array(self._state.marked("cleared"), np.int64)
+
     def has(self, ids: ArrayLike) -> Array:
         """Whether each of `ids` is in this labeling, rejected or not."""
         return self._column("present", ids)
