@@ -213,6 +213,7 @@ class Labeling(Labels):
         """
         with self.edit(f"Mark {name} as {'' if proofread else 'not '}proofread"):
             self._update(name, proofread=proofread)
+            self._state.marks.discard(f"reopened {self.cluster_id(name)}")
             ids = self.ids_in(name)
             if proofread:
                 self.accept(ids)
@@ -278,6 +279,7 @@ class Labeling(Labels):
         with self.edit("Forget labels"):
             self._put(self.ids(with_rejected=True), "", MACHINE, NO_CONFIDENCE)
             self._state.clusters = {id: Cluster(cluster.name, cluster.color) for id, cluster in self.clusters.items()}
+            self._state.set_marked("reopened", [])
 
     def keep_apart(self, a: str, b: str) -> None:
         """Say that the clusters `a` and `b` are different types, however alike they look."""
@@ -358,6 +360,17 @@ class Labeling(Labels):
         with self.edit("Mark recording as checked" if checked else "Mark recording as unchecked"):
             marks = {f"checked {id}" for id in np.atleast_1d(recording)}
             self._state.marks = self._state.marks | marks if checked else self._state.marks - marks
+
+    def mark_new(self, recordings: Array) -> None:
+        """Remember `recordings`, by id, as the latest addition."""
+        with self.edit("Mark recordings as new"):
+            self._state.set_marked("new", recordings)
+
+    def set_audit(self, key: str, steps: Sequence[str]) -> None:
+        """Keep the `steps` of the audit `key`, in place of its earlier ones. Neither holds a space."""
+        with self.edit("Audit"):
+            others = {mark for mark in self._state.marks if not mark.startswith(f"audit {key} ")}
+            self._state.marks = others | {f"audit {key} {number} {step}" for number, step in enumerate(steps)}
 
     def set_cut(self, count: int) -> None:
         """Remember that the fewer-more slider stands at `count` clusters."""

@@ -10,7 +10,7 @@ from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.project.dataset import Dataset
-from napari_vocalclust.project.state import NO_CONFIDENCE, REJECTED, UNASSIGNED, Cluster, State
+from napari_vocalclust.project.state import MACHINE, NO_CONFIDENCE, REJECTED, UNASSIGNED, Cluster, State
 
 
 class Labels:
@@ -71,6 +71,27 @@ class Labels:
     def checked_recordings(self) -> list[int]:
         """Ids of the recordings whose boundaries a person has marked as right."""
         return self._state.marked("checked")
+
+    def new_recordings(self) -> list[int]:
+        """Ids of the recordings that were added last; none if there has been no addition."""
+        return self._state.marked("new")
+
+    def proofread_except(self) -> dict[str, Array]:
+        """By name, the clusters that were proofread before the machine added to them, with the ids that it added.
+
+        Such a cluster is proofread again once a person has accepted, judged, moved or rejected all of those.
+        """
+        ids = self.ids()
+        ids = ids[self.decided_by(ids) == MACHINE]
+        return {self.clusters[id].name: ids[self.clusters_of(ids) == id] for id in self._state.marked("reopened")}
+
+    def audits(self) -> dict[str, list[str]]:
+        """What `set_audit` kept, by key."""
+        marks = [mark.split(" ")[1:] for mark in self._state.marks if mark.startswith("audit ")]
+        found: dict[str, list[str]] = {}
+        for key, _, step in sorted(marks, key=lambda mark: (mark[0], int(mark[1]))):
+            found.setdefault(key, []).append(step)
+        return found
 
     def are_kept_apart(self, a: str, b: str) -> bool:
         """Whether a person has said that the clusters `a` and `b` are different types."""

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted, first_free
 from napari_vocalclust.common.files import check_writable, written_whole
@@ -239,6 +240,9 @@ class Project(Dataset):
         state.members[ids] = source._state.members[theirs]
         state.set_marked("removed", removed)
         state.set_marked("checked", (places[id] for id in source.checked_recordings() if places[id] >= 0))
+        state.set_marked("new", (places[id] for id in source.new_recordings() if places[id] >= 0))
+        if not _same_ids(self.all_segments, other.all_segments, places):  # an audit names segments that are gone, too
+            state.set_marked("audit", [])
         for twin in self._labelings if unless_here else ():
             held = twin._state
             if (held.clusters, held.marks) == (state.clusters, state.marks) and (held.members == state.members).all():
@@ -269,6 +273,13 @@ class Project(Dataset):
         if name in self.labeling_names:
             raise VocalclustError(f"{self.path.name} has a labeling {name!r} already. Choose another name.")
         return name
+
+
+def _same_ids(ours: Segments, theirs: Segments, places: Array) -> bool:
+    """Whether each of their recordings and segments has the same id here."""
+    columns = zip(*((side.recording, side.start, side.stop) for side in (ours, theirs)), strict=True)
+    same = (np.array_equal(here[: len(there)], there) for here, there in columns)
+    return np.array_equal(places, np.arange(len(places))) and all(same)
 
 
 def check_new_project(path: Path, overwrite: bool) -> None:

@@ -72,12 +72,12 @@ class State:
 
     def marked(self, word: str) -> list[int]:
         """The numbers in all the marks of one kind."""
-        marks = (mark.split() for mark in self.marks)
-        return sorted({int(number) for first, *numbers in marks if first == word for number in numbers})
+        marks = (mark.split()[1:] for mark in self.marks if mark.startswith(f"{word} "))
+        return sorted({int(number) for numbers in marks for number in numbers})
 
     def set_marked(self, word: str, numbers: Any) -> None:
         """Replace all the marks of one kind by one for each number."""
-        self.marks = {mark for mark in self.marks if mark.split()[0] != word} | {f"{word} {n}" for n in numbers}
+        self.marks = {mark for mark in self.marks if not mark.startswith(f"{word} ")} | {f"{word} {n}" for n in numbers}
 
     def rows_not_in(self, other: "State") -> Rows:
         """Both must have the same size."""
@@ -100,11 +100,16 @@ class State:
         self.marks = self.marks - {row[0] for row in old["mark"]} | {row[0] for row in new["mark"]}
 
     def tidy(self) -> None:
-        """Drop emptied clusters, and reopen for proofreading those that the machine has added to."""
+        """Drop emptied clusters. One that the machine has added to is not proofread until those are dealt with."""
         members, clusters = self.members, self.members["cluster"]
         unseen = np.unique(clusters[(members["decided_by"] == MACHINE) & ~members["rejected"]])
-        for id in self.clusters.keys() & unseen.tolist():
-            self.clusters[id] = self.clusters[id]._replace(proofread=False)
         for id in self.clusters.keys() - set(np.unique(clusters).tolist()):
             del self.clusters[id]
             self.marks -= {mark for mark in self.marks if mark.startswith("apart ") and str(id) in mark.split()}
+        reopened = set(self.marked("reopened"))
+        read = {id for id, cluster in self.clusters.items() if cluster.proofread or id in reopened}
+        waiting = read.intersection(unseen.tolist())
+        for id in read:
+            self.clusters[id] = self.clusters[id]._replace(proofread=id not in waiting)
+        if waiting != reopened:
+            self.set_marked("reopened", waiting)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_vocalclust.audio.finding import copies, open_recordings
+from napari_vocalclust.audio.finding import copies, match_recordings, open_recordings
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.classify import classify, fit_classifier, without_class
 from napari_vocalclust.common import tags
@@ -106,6 +106,7 @@ class Addition:
         with labeling.edit("Add recordings"):
             ids = project.add_segments(self.segments)
             labeling.include(ids)
+            labeling.mark_new(match_recordings(project.recordings, self.segments.recordings))
             project.set_run(project.run.with_added(ids))
             project.results.set_features(ids, self.features)
             NewPoints.of(project, ids).store(project)
