@@ -66,7 +66,11 @@ def lacking(thing):
     text = thing.__doc__ or ""
     if not text or text.startswith(f"{getattr(thing, '__name__', '')}("):  # a dataclass makes one up
         return ["a docstring"]
-    called = inspect.isroutine(thing) or thing in (vc.Project, vc.Guide)  # users build no other class themselves
+    called = inspect.isroutine(thing) or thing in (
+        vc.Project,
+        vc.Guide,
+        vc.Audit,
+    )  # users build no other class themselves
     arguments = inspect.signature(thing).parameters if called else ()
     return [name for name in arguments if name != "self" and not re.search(rf"`{name}`|\n +\**{name}: ", text)]
 

@@ -4,6 +4,7 @@ from .project.labeling import Labeling as Labeling
 from .project.project import Project as Project
 from .reports.contents import report as report
 from .reports.contents import study_page as study_page
+from .workflow.audit import Audit as Audit
 from .workflow.blobs import accept_blob as accept_blob
 from .workflow.compare import compare as compare
 from .workflow.consensus import consensus as consensus
@@ -18,6 +19,7 @@ from .workflow.relink import relink as relink
 from .workflow.repertoire import measurements as measurements
 from .workflow.repertoire import repertoire as repertoire
 from .workflow.run import run as run
+from .workflow.scope import scopes as scopes
 from .workflow.study import study as study
 from .workflow.validate import search_settings as search_settings
 from .workflow.validate import split_validation as split_validation

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.common.errors import counted
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
@@ -26,10 +27,12 @@ from napari_vocalclust.reports.figures import (
 )
 from napari_vocalclust.reports.page import Page
 from napari_vocalclust.settings import BOUT_GAP_S, ClusterSettings, CompareSettings, FeatureSettings, SegmentSettings
+from napari_vocalclust.workflow.audit import audits_of
 from napari_vocalclust.workflow.compare import Side, compare_pairs
 from napari_vocalclust.workflow.context import context_counts, context_names
 from napari_vocalclust.workflow.relink import lost_recordings
 from napari_vocalclust.workflow.repertoire import MOST_MEASURED, Repertoire, repertoire, spectrograms
+from napari_vocalclust.workflow.scope import recordings_of
 from napari_vocalclust.workflow.study import Study
 
 MOST_PICTURED = 100
@@ -108,7 +111,8 @@ def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress 
         _add_repertoire(page, labeling, panel, repertoire(labeling, bout_gap_s, progress), progress)
     page.add("heading", text="Methods")
     bouts = f"A bout ended at a silence of more than {bout_gap_s:g} s."
-    page.add("paragraph", text=f"{analysis_methods(project)} {bouts}")
+    audited = " ".join(sentence for labeling in labelings for sentence in audit_methods(labeling))
+    page.add("paragraph", text=f"{analysis_methods(project)} {bouts} {audited}".strip())
     if len(labelings) > 1:
         page.add("paragraph", text=agreement_methods(settings))
     return page
@@ -234,6 +238,24 @@ def analysis_methods(project: Project) -> str:
         f"That analysis used {', '.join(f'{name} {number}' for name, number in run.versions.items())}.",
     ]
     return " ".join(sentences)
+
+
+def audit_methods(labeling: Labeling) -> list[str]:
+    """A stale audit gives no figure."""
+    sentences, total = [], len(recordings_of(labeling))
+    for audit in audits_of(labeling):
+        result, count = audit.result(), len(audit.recordings)
+        what = f"the labeling “{labeling.name}”" + f" in {count:,} of its {total:,} recordings" * (count < total)
+        if result.stretches and result.is_stale:
+            sentences.append(f"An audit of {what} is stale, as {counted(result.changed)} changed since.")
+        elif result.stretches:
+            sentences.append(
+                f"To audit {what}, a person went through random stretches of audio (n = {result.stretches:,}) and "
+                f"corrected {counted(result.errors, 'error')} (missed, extra or misnamed segments). The estimate for "
+                f"the labels after those corrections is {result}. The interval allows for stopping early, and "
+                "assumes that errors come a few at a time."
+            )
+    return sentences
 
 
 def agreement_methods(settings: CompareSettings) -> str:
