@@ -5,6 +5,8 @@ from .project.project import Project as Project
 from .reports.contents import report as report
 from .reports.contents import study_page as study_page
 from .workflow.blobs import accept_blob as accept_blob
+from .workflow.bouts import bouts as bouts
+from .workflow.bouts import name_in_song_order as name_in_song_order
 from .workflow.compare import compare as compare
 from .workflow.consensus import consensus as consensus
 from .workflow.context import join_context as join_context

@@ -12,7 +12,6 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.workflow.consensus import vote
-from napari_vocalclust.workflow.repertoire import transition_entropy, transitions
 from napari_vocalclust.workflow.study import stars, summarise
 
 
@@ -62,16 +61,6 @@ def test_a_split_that_most_make_gets_a_name_of_its_own():
 
 def test_unassigned_is_never_matched_to_a_cluster():
     assert list(votes("aabb", "xx  ").support) == [1, 1, 0.5, 0.5]
-
-
-def test_transitions_stay_within_bouts():
-    rows = [(0, 0, "a"), (0, 0.2, "b"), (0, 0.4, "a"), (0, 0.6, "c"), (0, 0.8, "a"), (0, 1, "b")]
-    rows += [(0, 5, "c"), (0, 5.2, ""), (0, 5.4, "c"), (1, 5.5, "b")]
-    segments = pd.DataFrame(rows[::-1], columns=["recording", "onset_s", "label"]).eval("offset_s = onset_s + 0.1")
-    table = transitions(segments, 0.5)
-    assert table.counts.toarray().tolist() == [[0, 2, 1], [1, 0, 0], [1, 0, 0]]
-    assert transition_entropy(table) == pytest.approx(3 / 5 * stats.entropy([2, 1], base=2))
-    assert np.isnan(transition_entropy(transitions(segments, 0)))
 
 
 def test_groups_are_tested_against_the_experts():

@@ -3,6 +3,6 @@
 Making clusters: `run`, `rerun` and `label`, which share `analysis`, `omissions` and `batch`.
 Correcting them: `guide`, `proofread`, `regroup`, `boundaries` and `extend`.
 In and out: `importing`, `export`, `relink` and `context`.
-Judging and describing: `compare`, `consensus`, `study`, `validate` and `repertoire`.
+Judging and describing: `compare`, `consensus`, `study`, `validate`, `bouts` and `repertoire`.
 The window runs the long ones in a `worker`.
 """

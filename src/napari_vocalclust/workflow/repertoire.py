@@ -12,15 +12,16 @@ from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.common.arrays import Array, sample_rows
-from napari_vocalclust.common.errors import AudioError, VocalclustError
+from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.evaluation.acoustics import MEASURES, measure
-from napari_vocalclust.evaluation.agreement import Contingency, entropy_bits
+from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.features.mel import describe_spans
 from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.settings import BOUT_GAP_S
 from napari_vocalclust.workflow.analysis import project_features
+from napari_vocalclust.workflow.bouts import bouts, transition_entropy
 from napari_vocalclust.workflow.compare import timed
 from napari_vocalclust.workflow.proofread import rank_outliers
 from napari_vocalclust.workflow.relink import lost_recordings
@@ -93,11 +94,9 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
         bout_gap_s: A longer silence ends a bout.
         progress: Called with the step's name, the amount done and the total.
     """
-    if not bout_gap_s >= 0:
-        raise VocalclustError(f"The bout gap is {bout_gap_s}; it must be 0 seconds or more.")
+    following = bouts(labeling, bout_gap_s).transitions()
     project, labels = labeling.project, labeling.labels()
     segments = timed(project, labels.index.to_numpy()).assign(label=labels)
-    following = transitions(segments, bout_gap_s)
     readable = segments.index[~segments["recording"].isin(lost_recordings(project.recordings))].to_numpy()
     segments = segments[labels != ""]
     ids, (numbers, names) = segments.index.to_numpy(), pd.factorize(segments["label"])
@@ -146,23 +145,3 @@ def spectrograms(segments: Segments, span_s: float, band: Band) -> Array:
 def _spreads(features: pd.DataFrame) -> pd.Series:
     overall = features.var(ddof=0).sum()
     return np.sqrt(features.groupby(level=0).var(ddof=0).sum(axis=1) / (overall or 1))
-
-
-def transitions(segments: pd.DataFrame, bout_gap_s: float) -> Contingency:
-    """Counts from each `label` (rows) to the next (columns).
-
-    None crosses from one `recording` to another, a silence longer than the gap, or an unassigned segment.
-    """
-    ordered = segments.sort_values(["recording", "onset_s", "offset_s"])
-    labels = ordered["label"].to_numpy(object)
-    sounding_until = ordered.groupby("recording")["offset_s"].cummax().to_numpy()
-    pause = ordered["onset_s"].to_numpy()[1:] - sounding_until[:-1]
-    within = (np.diff(ordered["recording"]) == 0) & (pause <= bout_gap_s) & (labels[:-1] != "") & (labels[1:] != "")
-    return Contingency.of(labels[:-1][within], labels[1:][within])
-
-
-def transition_entropy(table: Contingency) -> float:
-    """The entropy of the next label given the present one, in bits: 0 for a fixed sequence, NaN with no transition."""
-    if not table.counts.nnz:
-        return np.nan
-    return max(entropy_bits(table.counts.data) - entropy_bits(table.counts.sum(axis=1)), 0.0)
