@@ -7,6 +7,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from psygnal import Signal
 
+from napari_vocalclust.plugin.bouts import BoutRows
 from napari_vocalclust.plugin.commands.clusters import ClusterCommands
 from napari_vocalclust.plugin.commands.files import FileCommands
 from napari_vocalclust.plugin.commands.labels import LabelCommands
@@ -35,6 +36,7 @@ class Controller:
         self.gallery, self.page = GalleryContents(session), Page(session)
         self.review = ReviewModes(session, self.gallery, self.page)
         self.offers, self.compounds = Offers(session, self.gallery, self.review), Compounds(session)
+        self.bouts = BoutRows(session, self.gallery, self.review)
         self.labels = LabelCommands(session, self.gallery, self.review, self.offers)
         self.clusters = ClusterCommands(session, self.gallery, self.review)
         self.segments = SegmentCommands(session, self.gallery, self.page, self.offers, self.compounds)
@@ -47,7 +49,7 @@ class Controller:
         self._project: Project | None = None
         session.opened.connect(self._on_opened)
         session.restructured.connect(self._label_layers)
-        for signal in (self.review.changed, self.page.turned, session.edited, session.restyled):
+        for signal in (self.review.changed, self.page.turned, self.bouts.toggled, session.edited, session.restyled):
             signal.connect(self._tell_switched)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removed.connect(self._on_removed, position="last")
@@ -65,6 +67,7 @@ class Controller:
             *(session.opened, session.edited, session.restructured, session.restyled, session.jobs.changed),
             *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
             *(session.searches.changed, self.offers.changed, self.compounds.found),
+            *(self.bouts.changed, self.bouts.realigned, self.bouts.toggled),
         ):
             signal.disconnect()
         session.close()

@@ -37,6 +37,13 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
                 "Embed the selection on its own, or come back",
                 lambda: clusters.is_inside,
             ),
+            Command(
+                controller.bouts.toggle,
+                "Ctrl+B",
+                "Bouts",
+                "Show the bouts and their transitions in place of the embedding, or go back",
+                lambda: controller.bouts.is_open,
+            ),
             Command(labels.select_all, "Ctrl+A", "Select all", "Select everything in the gallery"),
             Command(labels.clear, "Esc", "Deselect", "Select nothing, stop being asked, and show all clusters"),
             Command(clusters.previous, "Up", "Previous cluster", "Show the previous cluster"),
@@ -78,6 +85,12 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
                 "Mark the gallery's cluster as proofread, and show the next",
             ),
             Command(clusters.rename, "F2", "Rename…", "Rename the cluster"),
+            Command(
+                clusters.name_in_song_order,
+                "Shift+F2",
+                "Name a, b, c…",
+                "Name all clusters in song order; names that are words stay",
+            ),
             Command(clusters.choose_color, "C", "Colour…", "Choose the cluster's colour"),
             Command(clusters.merge, "M", "Merge", "Merge the clusters; each segment keeps its former one as a tag"),
             Command(

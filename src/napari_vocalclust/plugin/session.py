@@ -1,5 +1,6 @@
 """What one window has open and selected. Views listen to it; commands change it, or the project through it."""
 
+import re
 import string
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -92,6 +93,14 @@ class Session:
     @property
     def recordings(self) -> Sequence[Recording]:
         return self.project.recordings if self.has_project else self._recordings
+
+    @property
+    def listed_clusters(self) -> dict[int, Cluster]:
+        """Oldest first, but those named with letters come last and in the alphabet's order, as in the song."""
+        clusters = self.labeling.clusters
+        letters = {id: c.name for id, c in clusters.items() if re.fullmatch("[a-z]{1,2}", c.name)}
+        order = sorted(clusters, key=lambda id: (len(letters.get(id, "")), letters.get(id, "")))
+        return {id: clusters[id] for id in order}
 
     def band(self, recording: Recording) -> Band:
         """The frequencies that pictures show."""

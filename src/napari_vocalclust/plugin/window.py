@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QSizePolicy, 
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ROLE
+from napari_vocalclust.plugin.widgets.bouts import BoutsView
 from napari_vocalclust.plugin.widgets.clusters import ClusterTable
 from napari_vocalclust.plugin.widgets.compare import CompareStep
 from napari_vocalclust.plugin.widgets.controls import Actions, fill, is_typing
@@ -43,6 +44,7 @@ class Workbench(QObject):
         self.panel = Panel(controller, self.actions)
         self.gallery, self.clusters = Gallery(controller, self.actions), ClusterTable(controller, self.actions)
         self.spectrogram = SpectrogramView(controller, self.actions)
+        self.bouts = BoutsView(controller, self.actions, self.main.centralWidget(), self.canvas)
         self.toolbar, self.prompt = Toolbar(controller, self.actions, self.canvas), Prompt(controller, self.canvas)
         self.main.addToolBar(self.toolbar)
         self._settle = QTimer(self, singleShot=True, interval=0)

@@ -12,6 +12,7 @@ from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.plugin.gallery import GalleryContents, cluster_title
 from napari_vocalclust.plugin.review_modes import MergeReview, ReviewModes
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.workflow.bouts import name_in_song_order
 from napari_vocalclust.workflow.proofread import embed_alone
 from napari_vocalclust.workflow.regroup import split_cluster
 
@@ -53,7 +54,7 @@ class ClusterCommands:
         if name is not None and not labeling.clusters[labeling.cluster_id(name)].proofread:
             labeling.mark_proofread(name)
         self._review.stop()  # first, as the guide's guesses may empty a cluster
-        names = [cluster.name for cluster in labeling.clusters.values()]
+        names = [cluster.name for cluster in self._session.listed_clusters.values()]
         after = 0 if name is None else names.index(name) + 1
         done = {cluster.name for cluster in labeling.clusters.values() if cluster.proofread}
         waiting = [name for name in names[after:] + names[:after] if name not in done]
@@ -69,6 +70,14 @@ class ClusterCommands:
     def rename(self) -> None:
         name = self._in_gallery() or self.selected_names()[0]
         self._session.messages.ask(f"New name for {name}:", partial(self._rename, name), text=name)
+
+    def name_in_song_order(self) -> None:
+        self._review.stop()  # first, as the guide's guesses are part of the song
+        shown = self._in_gallery()
+        if not (names := name_in_song_order(self._session.labeling)):
+            raise VocalclustError("No cluster is named with a number or a letter, and other names stay.")
+        if shown in names:
+            self._gallery.show(self._gallery.ids, cluster_title(names[shown]), sort=False)
 
     def choose_color(self) -> None:
         self.color_wanted.emit(self.selected_names()[0])
@@ -140,7 +149,7 @@ class ClusterCommands:
 
     def _step(self, by: int) -> None:
         self._review.stop()
-        names = [cluster.name for cluster in self._session.labeling.clusters.values()] or [""]
+        names = [cluster.name for cluster in self._session.listed_clusters.values()] or [""]
         name = self._in_gallery()
         self.show([names[0 if name is None else (names.index(name) + by) % len(names)]])
 

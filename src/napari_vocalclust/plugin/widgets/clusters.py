@@ -194,7 +194,7 @@ class ClusterTable(QWidget):
         ids, sizes = np.unique(labeling.classes_of(labeling.ids(with_rejected=True)), return_counts=True)
         size = dict(zip(ids.tolist(), sizes.tolist(), strict=True))
         others = {UNASSIGNED: Cluster("unassigned", UNASSIGNED_COLOR), REJECTED: Cluster("rejected", "#444444")}
-        clusters = labeling.clusters | {id: cluster for id, cluster in others.items() if id in size}
+        clusters = self._session.listed_clusters | {id: cluster for id, cluster in others.items() if id in size}
         keys = self._session.keys | {UNASSIGNED: "", REJECTED: ""}
         parts = self._controller.compounds.parts_of
         self.model.replace(

@@ -227,7 +227,8 @@ class ClusterExamples(Cells):
             self.lay_out()
             return
         labeling = self.controller.session.labeling
-        self._clusters, self._exemplars = list(labeling.clusters), cluster_exemplars(labeling, EXEMPLARS)
+        self._clusters = list(self.controller.session.listed_clusters)
+        self._exemplars = cluster_exemplars(labeling, EXEMPLARS)
         self.count = len(self._clusters)
         self.scale = seconds_per_pixel(self.controller, labeling.ids(with_rejected=True), EXEMPLAR_PX)
         self.lay_out()

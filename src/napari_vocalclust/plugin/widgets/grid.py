@@ -249,11 +249,14 @@ def paint_caption(painter: QPainter, controller: Controller, id: int, area: QRec
 
 
 def paint_label(painter: QPainter, area: QRect, text: str, color: str) -> None:
-    fill = QColor(color)
-    painter.fillRect(area, fill)
-    painter.setPen(QColor("black" if 0.3 * fill.red() + 0.59 * fill.green() + 0.11 * fill.blue() > 125 else "white"))
+    painter.fillRect(area, QColor(color))
+    painter.setPen(ink_on(QColor(color)))
     text = painter.fontMetrics().elidedText(text.strip(), Qt.TextElideMode.ElideRight, area.width() - 4)
     painter.drawText(area.adjusted(3, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)
+
+
+def ink_on(fill: QColor) -> QColor:
+    return QColor("black" if 0.3 * fill.red() + 0.59 * fill.green() + 0.11 * fill.blue() > 125 else "white")
 
 
 def describe(controller: Controller, id: int) -> str:

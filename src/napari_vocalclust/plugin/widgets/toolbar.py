@@ -11,6 +11,8 @@ from napari_vocalclust.plugin.messages import Question
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 
 MOST_IN_LEGEND = 12
+NARROWEST_CHOOSER_PX = 60
+"""They give way, so that the tools fit a screen 1280 wide."""
 
 
 class Toolbar(QToolBar):
@@ -21,17 +23,19 @@ class Toolbar(QToolBar):
         self._controller, self._session = controller, controller.session
         self.coloring = Chooser("What the points' colours show", 9)
         self.tag = Chooser("Show only segments with a tag", 11)
+        for chooser in (self.coloring, self.tag):
+            chooser.setMinimumWidth(NARROWEST_CHOOSER_PX)
         self.coloring.textActivated.connect(self._session.set_coloring)
         self.tag.activated.connect(self._filter)
         self._tags: list[str] = []
         self.legend = QLabel(canvas)
         self.legend.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.legend.move(4, 4)
-        looks = (QLabel("    Colour by"), self.coloring, QLabel("  Show"), self.tag, QLabel("    "))
+        looks = (QLabel("  Colour by"), self.coloring, QLabel(" Show"), self.tag, QLabel(" "))
         labels, review = controller.labels, controller.review
         moves = controller.use_lasso, controller.use_pan, controller.fit, controller.clusters.look_inside
         tools = labels.undo, labels.redo, *moves, labels.select_all, labels.clear
-        modes = review.guide, review.review_merges, review.next_outlier
+        modes = controller.bouts.toggle, review.guide, review.review_merges, review.next_outlier
         self.addWidget(row(*map(actions.button, tools), *looks, *map(actions.button, modes)))
         for signal in (self._session.opened, self._session.edited, self._session.restyled):
             signal.connect(self._refresh, priority=-1)  # after the embedding, whose legend it shows
