@@ -69,6 +69,12 @@ def take_pictures(folder: Path) -> None:
     controller.labels.undo()
     controller.labels.clear()
 
+    controller.clusters.name_in_song_order()
+    controller.bouts.toggle()
+    shoot("bouts.png")
+    controller.bouts.toggle()
+    controller.labels.undo()
+
     automatic = session.labeling.labels()
     session.use(session.project.new_labeling("me"))
     panel.unfold("Label")

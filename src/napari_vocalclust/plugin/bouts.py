@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from psygnal import Signal
 
 from napari_vocalclust.audio.segments import Segments
@@ -28,12 +30,15 @@ class Song:
         self.bouts: Bouts = replace(found, labels=np.array([self.names[id] for id in held], object)[codes])
         self.segments: Segments = session.project.all_segments[found.ids]
         self.onset_s, self.offset_s = self.segments.onset_s, self.segments.offset_s
+        self._index = pd.Index(found.ids)
         self.starts = np.flatnonzero(np.diff(found.numbers, prepend=-1, append=-1))
         """The place where each bout starts, and one past the last."""
         self.runs = np.flatnonzero(np.diff(found.numbers, prepend=-1) | np.diff(self.clusters, prepend=UNASSIGNED))
         """The places of the segments that do not repeat the one before."""
-        self.place_of = np.full(len(session.project.all_segments), -1)
-        self.place_of[found.ids] = np.arange(len(found.ids))
+
+    def places_of(self, ids: ArrayLike) -> Array:
+        """-1 for a segment that is in no bout."""
+        return self._index.get_indexer(ids)
 
     def bout_at(self, place: int) -> slice:
         number = self.bouts.numbers[place]
@@ -131,7 +136,7 @@ class BoutRows:
         """For each row, the place whose onset is the row's time zero."""
         song = self.song
         if self.sought:
-            return song.place_of[song.bouts.find(self.sought)[:, 0]]
+            return song.places_of(song.bouts.find(self.sought)[:, 0])
         return song.starts[:-1] if self.aligned_on is None else song.runs[song.clusters[song.runs] == self.aligned_on]
 
     @cached_property

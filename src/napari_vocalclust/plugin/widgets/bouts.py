@@ -201,7 +201,8 @@ class Rows(QAbstractScrollArea):
             return
         self.lay_out()
         song, anchors = self._bouts.song, self._bouts.anchors
-        if (place := song.place_of[self._session.current]) < 0 or place in dict(self.bars_in(self.viewport().rect())):
+        [place] = song.places_of([self._session.current])
+        if place < 0 or place in dict(self.bars_in(self.viewport().rect())):
             return
         rows = np.flatnonzero(song.bouts.numbers[anchors] == song.bouts.numbers[place])
         if len(rows):
@@ -239,6 +240,8 @@ class Rows(QAbstractScrollArea):
                     painter.setPen(ink)
                     painter.drawText(bar, Qt.AlignmentFlag.AlignCenter, name)
                 if is_selected:
+                    painter.setPen(self.palette().window().color())
+                    painter.drawRect(bar.adjusted(0, 0, -1, -1))
                     painter.setPen(QPen(text_color, 2, join=Qt.PenJoinStyle.MiterJoin))
                     painter.drawRect(bar.adjusted(-1, -1, 1, 1))
 

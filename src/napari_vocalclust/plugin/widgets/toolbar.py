@@ -22,7 +22,7 @@ class Toolbar(QToolBar):
         self.setMovable(False)
         self._controller, self._session = controller, controller.session
         self.coloring = Chooser("What the points' colours show", 9)
-        self.tag = Chooser("Show only segments with a tag", 11)
+        self.tag = Chooser("Show only segments with a tag", 8)
         for chooser in (self.coloring, self.tag):
             chooser.setMinimumWidth(NARROWEST_CHOOSER_PX)
         self.coloring.textActivated.connect(self._session.set_coloring)
@@ -51,7 +51,7 @@ class Toolbar(QToolBar):
         self._tags = list(
             dict.fromkeys(["", *(session.labeling.tags_in_use() if session.has_project else []), session.only_tag])
         )
-        self.tag.offer([tag or "all segments" for tag in self._tags], self._tags.index(session.only_tag))
+        self.tag.offer([tag or "all" for tag in self._tags], self._tags.index(session.only_tag))
         legend = embedding.legend if embedding else []
         lines = [f'<span style="color: {color}">●</span> {html.escape(text[-30:])}' for text, color in legend]
         more = [f"and {len(lines) - MOST_IN_LEGEND:,} more"] * (len(lines) > MOST_IN_LEGEND)
