@@ -129,13 +129,16 @@ def test_it_can_be_limited_to_some_recordings(window, view, session, in_sight):
 
 
 def test_it_shows_the_guides_guesses(window, view, session, user, in_sight):
+    truth = session.labeling.labels()
     session.use(session.project.new_labeling("me"))
-    user.press("G", "Shift+A")
-    id, bar = next(
-        (id, bar) for id, bar in in_sight() if id != session.current and id not in session.labeling.ids_in("a")
-    )
-    assert list(session.labeling.names_of([id])) == [""]
-    assert painted_color(view, bar) == session.labeling.clusters[session.labeling.cluster_id("a")].color
+    user.press("G")
+    for _ in range(7):
+        user.press(f"Shift+{'ABCDEFGH'[int(truth[session.current]) - 1]}")
+    labeling, bars = session.labeling, {id: bar for id, bar in in_sight() if 0 < bar.left() < 200}
+    ids = np.setdiff1d(list(bars), session.selection)
+    id = ids[(session.shown_clusters(ids) != labeling.clusters_of(ids)).argmax()]
+    assert list(labeling.names_of([id])) == [""]
+    assert painted_color(view, bars[id]) == labeling.clusters[session.guesses[id]].color
 
 
 def test_it_closes_and_reopens_and_fits_a_small_screen(window, view, session, user):

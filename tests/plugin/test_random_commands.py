@@ -77,6 +77,10 @@ def test_random_commands(controller, seed):
 
     def check():
         controller.spectrogram.draw()
+        rows = controller.bouts
+        assert sorted(rows.song.bouts.ids) == list(labeling.ids())
+        assert list(rows.song.clusters) == list(controller.session.shown_clusters(rows.song.bouts.ids))
+        assert rows.aligned_on is None or set(rows.song.clusters[rows.anchors]) <= {rows.aligned_on}
         assert list(points.features["label"]) == list(labeling.names_of(controller.embedding.ids))
         np.testing.assert_array_equal(points.data, controller.session.points[controller.embedding.ids])
         drawn = controller.embedding.ids, points.face_color.copy(), points.shown.copy(), controller.embedding.names.data

@@ -124,7 +124,7 @@ class BoutRows:
 
     @cached_property
     def aligned_on(self) -> int | None:
-        """Until the user chooses a cluster, one that is sung often and seldom repeated, so that what follows lines up."""
+        """Until the user chooses, a cluster that is sung often and seldom repeated, as what follows it lines up."""
         song = self.song
         if not self._by_bout and self._aligned_on not in song.names:
             runs, sizes = (Counter(clusters.tolist()) for clusters in (song.clusters[song.runs], song.clusters))

@@ -104,6 +104,8 @@ class BoutsView(QFrame):
 
     def _show_rows(self) -> None:
         self.tabs.setCurrentWidget(self.rows)
+        self._query = ""
+        self.field.clear()
         self.refresh()
         self.rows.rewind()
 
