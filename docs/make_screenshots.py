@@ -69,6 +69,7 @@ def take_pictures(folder: Path) -> None:
     controller.labels.undo()
     controller.labels.clear()
 
+    controller.bouts.align_on(session.labeling.cluster_id("3"))
     controller.clusters.name_in_song_order()
     controller.bouts.toggle()
     shoot("bouts.png")

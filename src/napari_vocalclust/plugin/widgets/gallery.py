@@ -91,6 +91,8 @@ class Gallery(QWidget):
             self.grid.keep(self._controller.gallery.ids)
             if self._controller.review.mode is None:
                 self._choose_page()  # picks the clusters' examples again
+        elif edited.clusters and self._stack.currentWidget() is self.overview:
+            self.examples.refresh()  # new names may change their order
         self._repaint()
 
     def _repaint(self) -> None:
