@@ -25,6 +25,7 @@ Click inside a blob first
 Only segments (in the visible spectrogram|that follow each other)
 A (cluster needs a name|tag needs some text)
 Name the cluster to merge into
+No cluster is named with a number or a letter
 Cluster .* is too small or too uniform to split
 """.strip().splitlines()
 """How the messages begin with which a command may decline. Any other error is a fault."""
@@ -76,6 +77,10 @@ def test_random_commands(controller, seed):
 
     def check():
         controller.spectrogram.draw()
+        rows = controller.bouts
+        assert sorted(rows.song.bouts.ids) == list(labeling.ids())
+        assert list(rows.song.clusters) == list(controller.session.shown_clusters(rows.song.bouts.ids))
+        assert rows.aligned_on is None or set(rows.song.clusters[rows.anchors]) <= {rows.aligned_on}
         assert list(points.features["label"]) == list(labeling.names_of(controller.embedding.ids))
         np.testing.assert_array_equal(points.data, controller.session.points[controller.embedding.ids])
         drawn = controller.embedding.ids, points.face_color.copy(), points.shown.copy(), controller.embedding.names.data

@@ -91,6 +91,8 @@ class Gallery(QWidget):
             self.grid.keep(self._controller.gallery.ids)
             if self._controller.review.mode is None:
                 self._choose_page()  # picks the clusters' examples again
+        elif edited.clusters and self._stack.currentWidget() is self.overview:
+            self.examples.refresh()  # new names may change their order
         self._repaint()
 
     def _repaint(self) -> None:
@@ -227,7 +229,8 @@ class ClusterExamples(Cells):
             self.lay_out()
             return
         labeling = self.controller.session.labeling
-        self._clusters, self._exemplars = list(labeling.clusters), cluster_exemplars(labeling, EXEMPLARS)
+        self._clusters = list(self.controller.session.listed_clusters)
+        self._exemplars = cluster_exemplars(labeling, EXEMPLARS)
         self.count = len(self._clusters)
         self.scale = seconds_per_pixel(self.controller, labeling.ids(with_rejected=True), EXEMPLAR_PX)
         self.lay_out()
