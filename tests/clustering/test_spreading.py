@@ -23,7 +23,6 @@ def test_a_misplaced_segment_is_an_outlier_and_its_own_cluster_is_suggested():
     scores = proofreading.outlier_scores(vectors, labels)
     assert scores[45] == pytest.approx(np.sort(cdist(vectors[45:46], vectors[:40])[0])[:5].mean(), rel=1e-4)
     assert np.flatnonzero(proofreading.find_outliers(scores, labels)).tolist() == [45]
-    assert proofreading.suggest_clusters(vectors, labels, np.array([45, 3])).tolist() == [1, 0]
 
 
 def test_the_halves_of_a_split_type_are_the_most_similar_pair():

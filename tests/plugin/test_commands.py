@@ -123,16 +123,12 @@ def test_proofreading_goes_through_every_cluster(controller, labeling):
     assert controller.session.messages.last == "Every cluster is proofread."
 
 
-def test_a_planted_mistake_is_the_first_outlier_and_one_key_mends_it(controller, session, labeling):
-    before, stray = labeling.labels(), labeling.ids_in("3")[5]
+def test_a_planted_mistake_comes_first_in_the_papers_outlier_order(controller, labeling):
+    stray = labeling.ids_in("3")[5]
     labeling.assign([stray], "1")
-    controller.review.next_outlier()
-    assert session.current == controller.gallery.ids[0] == stray
-    assert "moves it to 3" in controller.review.mode.status
-    assert (controller.embedding.marks.data == session.points[stray]).all(axis=1).any()
-    controller.labels.accept_suggestion()
-    pd.testing.assert_series_equal(labeling.labels(), before)
-    assert stray not in controller.gallery.suggestions
+    controller.clusters.show(["1"])
+    controller.gallery.sort("outlier rank")
+    assert controller.gallery.ids[0] == stray
 
 
 def test_merge_review_finds_a_cluster_that_was_split_at_random(controller, session, labeling):
@@ -143,7 +139,7 @@ def test_merge_review_finds_a_cluster_that_was_split_at_random(controller, sessi
     controller.clusters.merge()
     assert list(labeling.ids_in("half")) == list(whole)
     pair = controller.review.mode.pair
-    controller.clusters.keep_apart()
+    controller.clusters.keep()
     controller.review.review_merges()
     controller.review.review_merges()
     assert controller.review.mode.pair != pair

@@ -17,7 +17,9 @@ No cluster has the key
 Press M to merge the two clusters
 Nothing is suggested for the selection
 There is (nothing to (undo|redo)|no question to skip|no blob|a cluster '.*' already)
-No (segment is unassigned|pair of clusters is left|outlier is left)
+No (segment is unassigned|pair of clusters is left|suspect is left)
+An audit skips no stretch
+The audit is stale
 First cut, join, resize, draw or reject one segment
 A segment is too short to cut
 Open the Blobs step first

@@ -38,14 +38,6 @@ def find_outliers(scores: Array, labels: Array) -> Array:
     return outliers
 
 
-def suggest_clusters(vectors: Array, labels: Array, rows: Array) -> Array:
-    """For each of `rows`, the cluster of most of its 5 nearest other segments, which may be its own."""
-    assigned = np.flatnonzero(labels >= 0)
-    if len(assigned) < 2:
-        return labels[rows]
-    return majority(labels[assigned[_neighbours_among(vectors, assigned, rows)[0]]])[0]
-
-
 def majority(votes: Array) -> tuple[Array, Array]:
     """Each row's commonest value, the earliest in a tie, and its share of the row."""
     support = (votes[:, :, None] == votes[:, None]).mean(axis=2)

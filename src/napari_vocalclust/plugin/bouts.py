@@ -1,7 +1,7 @@
 """What the bouts view shows: rows of segments, aligned on a type, on a string of labels, or on each bout's start."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,8 +22,8 @@ from napari_vocalclust.workflow.bouts import Bouts, bouts, read_labels, write_la
 class Song:
     """The bouts as the window shows them now, with the guide's guesses. A place is an index into `bouts.ids`."""
 
-    def __init__(self, session: Session, recordings: Collection[int] | None) -> None:
-        found = bouts(session.labeling, recordings=recordings)
+    def __init__(self, session: Session) -> None:
+        found = bouts(session.labeling, recordings=session.limited_recordings)
         self.clusters = session.shown_clusters(found.ids)
         self.names = {id: cluster.name for id, cluster in session.labeling.clusters.items()} | {UNASSIGNED: ""}
         held, codes = np.unique(self.clusters, return_inverse=True)
@@ -58,11 +58,11 @@ class BoutRows:
         self.is_open = False
         self._start_afresh()
         session.opened.connect(self._start_afresh, priority=1)
+        session.limited.connect(self._realign, priority=1)
         for signal in (session.edited, session.restyled, session.restructured, review.changed):
             signal.connect(self._refresh, priority=1)  # before anything selects a new segment
 
     def _start_afresh(self) -> None:
-        self.recordings: Collection[int] | None = None
         self._aligned_on: int | None = None
         self._by_bout = False
         self._sought: list[int | None] = []
@@ -76,11 +76,6 @@ class BoutRows:
     def close(self) -> None:
         if self.is_open:
             self.toggle()
-
-    def limit_to(self, recordings: Collection[int] | None) -> None:
-        """Show, search and count only these recordings, by id; None is all."""
-        self.recordings = recordings
-        self._realign()
 
     def align_on(self, cluster: int | None) -> None:
         """A row for each run of this cluster; with None, for each bout."""
@@ -109,7 +104,7 @@ class BoutRows:
 
     @cached_property
     def song(self) -> Song:
-        return Song(self._session, self.recordings)
+        return Song(self._session)
 
     @property
     def sought(self) -> list[str | None]:

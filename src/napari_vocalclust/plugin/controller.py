@@ -42,7 +42,7 @@ class Controller:
         self.segments = SegmentCommands(session, self.gallery, self.page, self.offers, self.compounds)
         self.files = FileCommands(session, self.page, self.open_project)
         self.blobs = Blobs(viewer, session, self.gallery)
-        self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments)
+        self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments, self.review)
         self.embedding: Embedding | None = None
         self.layers: dict[str, Layer] = {}
         """The open project's layers by role, whether or not the user has removed them from the viewer."""
@@ -66,6 +66,7 @@ class Controller:
         for signal in (
             *(session.opened, session.edited, session.restructured, session.restyled, session.jobs.changed),
             *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
+            *(session.limited, self.review.queue.found),
             *(session.searches.changed, self.offers.changed, self.compounds.found),
             *(self.bouts.changed, self.bouts.realigned, self.bouts.toggled),
         ):

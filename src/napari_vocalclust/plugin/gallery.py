@@ -15,8 +15,6 @@ from napari_vocalclust.workflow.proofread import Outliers, find_outliers, sort_s
 
 class GalleryContents:
     filled = Signal()
-    marked = Signal()
-    """The outliers changed."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -24,13 +22,11 @@ class GalleryContents:
         self._clear()
         session.opened.connect(self._clear)
         session.edited.connect(self._follow_edit)
+        session.limited.connect(self._follow_limit)
 
     def _clear(self) -> None:
         self.ids, self.title = NO_IDS, ""
         self.outliers: Outliers | None = None
-        self.suggestions: dict[int, int] = {}
-        """The id of the suggested cluster for each outlier that nobody has dealt with, likely mistakes first."""
-        self._settled: set[int] = set()
         self.filled.emit()
 
     def show(self, ids: Array, title: str, *, sort: bool = True) -> None:
@@ -48,17 +44,18 @@ class GalleryContents:
         labeling = self._session.labeling
         [name] = labeling.names_of([id])
         if labeling.are_rejected(id):
-            self.show(labeling.rejected_ids(), "Rejected")
+            self.show(np.union1d(self._session.within_limit(labeling.rejected_ids()), [id]), "Rejected")
         else:
             self.show(np.union1d(self._session.filtered(labeling.ids_in(name)), [id]), cluster_title(name))
 
-    def sort(self, order: str) -> None:
+    def sort(self, order: str, *, again: bool = False) -> None:
+        """`again` ranks the outliers anew, by the clusters as they are now."""
         self.order = order
         self.show(self.ids, self.title)
-        if order == "outlier rank" and self.outliers is None:
-            self.rank_outliers()
+        if order == "outlier rank" and (self.outliers is None or again):
+            self._rank_outliers()
 
-    def rank_outliers(self) -> None:
+    def _rank_outliers(self) -> None:
         session = self._session
         if not session.jobs.is_queued(find_outliers):
             labeling = session.labeling
@@ -70,25 +67,18 @@ class GalleryContents:
                 then=partial(self._take_outliers, labeling),
             )
 
-    def settle(self, ids: Array) -> None:
-        """A person has looked at these segments, so they are no longer marked as outliers."""
-        self._settled.update(self.suggestions.keys() & ids.tolist())
-        self._mark()
-
     def _take_outliers(self, labeling: Labeling, outliers: Outliers) -> None:
         if labeling is self._session.labeling:
             self.outliers = outliers
             if self.order == "outlier rank":
                 self.show(self.ids, self.title)
-            self._mark()
 
-    def _mark(self) -> None:
-        if self.outliers is not None:
-            still_open = self.outliers.still_open(self._session.labeling)
-            suggestions = {id: cluster for id, cluster in still_open.items() if id not in self._settled}
-            changed, self.suggestions = suggestions != self.suggestions, suggestions
-            if changed or not suggestions:
-                self.marked.emit()
+    def _follow_limit(self) -> None:
+        labeling = self._session.labeling
+        names = [
+            name for name in ("", *(c.name for c in labeling.clusters.values())) if cluster_title(name) == self.title
+        ]
+        self.pick(self._session.filtered(labeling.ids_in(names[0]) if names else self.ids), self.title)
 
     def _follow_edit(self, edited: Edited) -> None:
         """Pieces take the place of the whole, and a whole that of its pieces."""
@@ -97,7 +87,6 @@ class GalleryContents:
             new = np.setdiff1d(edited.segments[labeling.has(edited.segments)], self.ids)
             new = new[meet(segments[new], segments[self.ids[~staying]])]
             self.ids = np.insert(self.ids[staying], staying.argmin(), new[segments[new].time_order()])
-        self._mark()
 
 
 def cluster_title(name: str) -> str:

@@ -121,14 +121,30 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
                 "Step through the most similar clusters",
                 lambda: review.is_reviewing,
             ),
-            Command(clusters.keep_apart, "K", "Keep apart", "The two clusters are different types"),
-            Command(review.next_outlier, "O", "Next outlier", "Go to the next outlier"),
+            Command(
+                review.suspects,
+                "O",
+                "Suspects",
+                "Go through the likely errors, each with a fix",
+                lambda: review.is_suspecting,
+            ),
+            Command(
+                review.audit,
+                "F3",
+                "Audit",
+                "Check random stretches, to measure the errors that are left",
+                lambda: review.is_auditing,
+            ),
+            Command(
+                review.restart_audit, "Shift+F3", "Restart audit", "Begin again with other stretches; corrections stay"
+            ),
             Command(
                 labels.accept_suggestion,
                 "Y",
                 "Agree",
-                "Accept the guess, the suggested cluster or the offered corrections",
+                "Accept the guess, the fix or the offered corrections; confirm the audit's stretch",
             ),
+            Command(clusters.keep, "K", "Keep", "Keep the suspect as it is, or the two clusters apart"),
             Command(review.skip, ".", "Skip", "Leave this question unanswered"),
         ],
         "Blobs": [

@@ -38,6 +38,9 @@ class Offers:
             if mode.segment not in ids:  # the edit itself tells the guide, unless it drew what was proposed
                 self._review.go_on(mode.ask_about(ids))
             return
+        if self._review.is_suspecting:  # the edit has led on to the pieces, or to the next suspect
+            self._corrected = ids
+            return
         if not np.isin(ids, self._gallery.ids).all():
             self._gallery.show(ids, "Selection")
         self._session.select(ids)
@@ -52,7 +55,8 @@ class Offers:
         """Show the offer for the last correction, after searching again if need be."""
         if not (len(self._corrected) and self._session.labeling.has(self._corrected).all()):
             raise VocalclustError("First cut, join, resize, draw or reject one segment.")
-        self._review.stop()
+        if not self._review.is_auditing:
+            self._review.stop()
         if self._found is None:
             self._session.messages.say("Searching for sounds like it…")
             self._start_search(asked_for=True)

@@ -22,6 +22,7 @@ class Page:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.index, self.start, self.length = 0, 0, USUAL
+        self.usual_length = USUAL
         self.range_db = 60
         """How far below the loudest sound the pictures fade to black."""
         self.pointer: int | None = None
@@ -118,5 +119,6 @@ class Page:
                 self.length = SEGMENTS_ACROSS * np.median(segments.stop - segments.start)
             if session.recordings:
                 self.length = min(self.length, max(recording.frames for recording in session.recordings))
+                self.usual_length = int(self.length)
                 self.open(0)
         self.turned.emit()

@@ -1,7 +1,10 @@
-"""Review modes lead the user from one segment, or pair of clusters, to the next. One runs at a time.
+"""Review modes lead the user from one segment, suspect, stretch or pair of clusters to the next. One runs at a time.
 
 They listen to the labeling's edits, so a label counts as an answer whichever command gave it.
 """
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from psygnal import Signal
@@ -9,14 +12,18 @@ from psygnal import Signal
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
+from napari_vocalclust.plugin.messages import Notice
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.plugin.suspects import SuspectQueue
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import JUDGED
+from napari_vocalclust.workflow.audit import MARGIN, Audit, Stretch, audits_of
 from napari_vocalclust.workflow.boundaries import open_proposal
 from napari_vocalclust.workflow.guide import Guide
 from napari_vocalclust.workflow.proofread import similar_clusters
+from napari_vocalclust.workflow.suspects import Suspect
 
 
 class ReviewMode:
@@ -43,6 +50,10 @@ class ReviewMode:
     def skip(self) -> bool:
         return self.advance()
 
+    def follow(self, drawn: Array) -> bool | None:
+        """A mode that reads every edit and undo itself says whether anything is left. `drawn` are new segments."""
+        return None
+
     def finish(self) -> None:
         """The user has ended the mode."""
 
@@ -61,20 +72,150 @@ class ReviewMode:
         return segment is not None
 
 
-class OutlierReview(ReviewMode):
-    def advance(self) -> bool:
-        if self.segment is not None:
-            self.gallery.settle(np.array([self.segment]))
-        return self.visit(next(iter(self.gallery.suggestions), None))
+class SuspectReview(ReviewMode):
+    """Goes through the queue of suspects. There is no `suspect` while the queue is being searched for."""
+
+    def __init__(self, session: Session, gallery: GalleryContents, page: Page, queue: SuspectQueue) -> None:
+        super().__init__(session, gallery)
+        self._page, self._queue = page, queue
+        self.suspect: Suspect | None = None
+        self._skipped: set[Suspect] = set()
 
     @property
     def status(self) -> str:
-        if (suggested := self.gallery.suggestions.get(self.segment)) is None:  # type: ignore[arg-type]
-            return ""
+        if (suspect := self.suspect) is None:
+            return "Looking for suspects…"
+        names = np.where(
+            self.session.labeling.are_rejected(suspect.old), "rejected", self.session.labeling.names_of(suspect.old)
+        )
+        is_fix = not suspect.suggestion.startswith("keep")
+        keys = f"Y: {suspect.suggestion}. K: keep it as it is." if is_fix else f"Y or K: {suspect.suggestion}."
+        left = len([one for one in self._queue.waiting() if one not in self._skipped])
+        now = f"Now {' '.join(names) or 'nothing'}"
+        return f"{now}: {suspect.reason}.\n{keys}\n{counted(left, 'suspect')} left, likeliest first."
+
+    @property
+    def types(self) -> list[str]:
+        """The names of the clusters concerned."""
+        if (suspect := self.suspect) is None:
+            return []
+        names = *suspect.names, *self.session.labeling.names_of(suspect.old), suspect.rival
+        return [name for name in dict.fromkeys(names) if name]
+
+    def accept(self, name: str | None = None) -> None:
+        """The suggested fix, or its edges with another `name`."""
+        suspect = self._needed()
+        if name is not None:
+            suspect = replace(suspect, names=(name,) * len(suspect.names), suggestion=f"add it as {name}")
+        suspect.accept(self.session.labeling)
+
+    def keep(self) -> None:
+        self._needed().dismiss(self.session.labeling)
+
+    def is_answered(self, relabelled: Array, clusters: frozenset[int]) -> bool:
+        """Only a label that changed nothing comes here, and that keeps the suspect as it is."""
+        if self.suspect is not None and np.isin(relabelled, self.suspect.old).any():
+            self.keep()
+        return False
+
+    def follow(self, drawn: Array) -> bool:
         labeling = self.session.labeling
-        verb = "keeps it in" if labeling.clusters_of(self.segment or 0) == suggested else "moves it to"
-        left = counted(len(self.gallery.suggestions), "outlier")
-        return f"{left} left. Y {verb} {labeling.clusters[suggested].name}; O passes on."
+        drawn = np.setdiff1d(drawn, labeling.cleared_ids())
+        if self._queue.is_ready and (len(drawn) == 2 or (len(drawn) == 1 and not labeling.names_of(drawn)[0])):
+            self._queue.ask_about(drawn)
+        return self.advance()
+
+    def skip(self) -> bool:
+        self._skipped.add(self._needed())
+        return self.advance()
+
+    def advance(self) -> bool:
+        if not self._queue.is_ready:
+            self.suspect = None
+            self.session.select(NO_IDS)
+            self._queue.search()
+            if not self._queue.is_ready:
+                return True
+        waiting = (one for one in self._queue.waiting() if one not in self._skipped)
+        before, self.suspect = self.suspect, next((one for one in waiting if one.is_open(self.session.labeling)), None)
+        if (suspect := self.suspect) is not None and suspect is not before:
+            self.session.select(suspect.old)
+            length = max(min(self._page.length, self._page.usual_length), 3 * (suspect.stop - suspect.start))
+            self._page.go((suspect.start + suspect.stop - length) / 2, length, suspect.recording)
+        return suspect is not None
+
+    def _needed(self) -> Suspect:
+        if self.suspect is None:
+            raise VocalclustError("The suspects are still being searched for.")
+        return self.suspect
+
+
+class Auditing(ReviewMode):
+    """Shows the audit's open stretch as one page, until it is confirmed."""
+
+    def __init__(self, session: Session, gallery: GalleryContents, page: Page, audit: Audit) -> None:
+        super().__init__(session, gallery)
+        self._page, self.audit = page, audit
+        self.stretch: Stretch | None = None
+        self.result = audit.result()
+
+    @property
+    def status(self) -> str:
+        if self.result.is_stale:
+            return f"{self.result}.\nCtrl+Z undoes that; Shift+F3 restarts the audit."
+        return f"Stretch {self.result.stretches + 1:,}: correct it, then Y confirms.\n{verdict(self.audit)}"
+
+    def is_answered(self, relabelled: Array, clusters: frozenset[int]) -> bool:
+        return False
+
+    def follow(self, drawn: Array) -> bool:
+        return self.audit.is_started and self.advance()
+
+    def skip(self) -> bool:
+        raise VocalclustError("An audit skips no stretch, as that would flatter it. Esc leaves it for later.")
+
+    def advance(self) -> bool:
+        before, self.stretch = self.stretch, self.audit.next_stretch()
+        self.result = self.audit.result()
+        if self.stretch != before:
+            self.session.select(NO_IDS)
+            self._show()
+        return self.stretch is not None
+
+    def confirm(self) -> None:
+        page, stretch = self._page, self.stretch
+        if stretch and not (
+            page.index == stretch.recording and page.start < stretch.stop and page.stop > stretch.start
+        ):
+            self._show()
+            self.session.messages.say("This is the open stretch. Y confirms it.")
+        else:
+            self.audit.confirm()
+
+    def step(self, by: int) -> bool:
+        ids = self._page.ids()
+        if len(ids):
+            places = np.flatnonzero(ids == self.session.current) + by
+            self.session.select(ids[[np.clip(places[0], 0, len(ids) - 1) if len(places) else min(by, 0)]])
+        return True
+
+    def finish(self) -> None:
+        self._page.go(self._page.start, self._page.usual_length)
+        if self.audit.is_started:
+            self.session.messages.say(verdict(self.audit))
+
+    def _show(self) -> None:
+        if self.stretch is not None:
+            recording, start, stop = self.stretch
+            margin = MARGIN / 3 * (stop - start)
+            self._page.go(start - margin, max(stop - start + 2 * margin, self._page.usual_length), recording)
+
+
+def verdict(audit: Audit) -> str:
+    result, bound = audit.result(), f"{audit.bound * 100:g} %"
+    if result.is_stale or not result.stretches:
+        return f"{result}."
+    return f"{result}. The bound of {bound} is {'met' if result.is_met else 'not met yet'}."
 
 
 class SortingByHand(ReviewMode):
@@ -217,13 +358,19 @@ class ReviewModes:
     def __init__(self, session: Session, gallery: GalleryContents, page: Page) -> None:
         self._session, self._gallery, self._page = session, gallery, page
         self.mode: ReviewMode | None = None
-        self._awaiting_outliers = False
+        self.queue = SuspectQueue(session)
+        self.bound = 0.01
+        """The error rate that an audit is to show the labels to be under."""
+        self._audit: Audit | None = None
         self._labels, self._steps = np.empty((0, 3)), 0
         """As the last edit left them, since its event tells neither a label from a tag nor an undo from a redo."""
         session.opened.connect(self._start_afresh)
         session.edited.connect(self._follow_edit, priority=-2)  # after the views, as going on selects and may edit
         session.save_wanted.connect(self.keep_guesses)
-        gallery.marked.connect(self._on_outliers)
+        session.limited.connect(self._follow_limit, priority=-2)
+        session.restructured.connect(self._forget_audit, priority=1)
+        session.jobs.cancelled.connect(self._stop_waiting)
+        self.queue.found.connect(self._take_suspects)
 
     @property
     def is_guiding(self) -> bool:
@@ -237,10 +384,25 @@ class ReviewModes:
     def is_reviewing(self) -> bool:
         return type(self.mode) is MergeReview
 
+    @property
+    def is_suspecting(self) -> bool:
+        return type(self.mode) is SuspectReview
+
+    @property
+    def is_auditing(self) -> bool:
+        return type(self.mode) is Auditing
+
+    @property
+    def suspect(self) -> Suspect | None:
+        return self.mode.suspect if isinstance(self.mode, SuspectReview) else None
+
+    @property
+    def stretch(self) -> Stretch | None:
+        return self.mode.stretch if isinstance(self.mode, Auditing) else None
+
     def guide(self) -> None:
-        self._toggle(
-            GuidedLabelling, "Every segment has an answer already. To start from nothing, make a blank labeling."
-        )
+        nothing_to_do = "Every segment has an answer already. To start from nothing, make a blank labeling."
+        self._mind_audit(GuidedLabelling, "The guide", lambda: self._toggle(GuidedLabelling, nothing_to_do))
 
     def sort(self) -> None:
         self._toggle(SortingByHand, "No segment is unassigned. To sort from nothing, make a blank labeling.")
@@ -248,14 +410,42 @@ class ReviewModes:
     def review_merges(self) -> None:
         self._toggle(MergeReview, "No pair of clusters is left to review.")
 
-    def next_outlier(self) -> None:
-        if self._gallery.outliers is None:
-            self._awaiting_outliers = True
-            self._gallery.sort("outlier rank")
-        elif type(self.mode) is OutlierReview:
-            self.skip()
-        else:
-            self._toggle(OutlierReview, "No outlier is left.")
+    def suspects(self) -> None:
+        self._mind_audit(
+            SuspectReview,
+            "Mending suspects",
+            lambda: self._toggle(SuspectReview, "No suspect is left.", self._page, self.queue),
+        )
+
+    def audit(self) -> None:
+        self._toggle(Auditing, "Every stretch has been confirmed.", self._page, self.audit_of_limit())
+
+    def restart_audit(self) -> None:
+        self.stop()
+        self.audit_of_limit().restart()
+        self.audit()
+
+    def audit_of_limit(self) -> Audit:
+        if self._audit is None:
+            self._audit = Audit(self._session.labeling, self._session.limited_recordings, self.bound)
+        return self._audit
+
+    def set_bound(self, bound: float) -> None:
+        self.bound = self.audit_of_limit().bound = bound
+        self.changed.emit()
+
+    def confirm(self, mode: Auditing) -> None:
+        """The audit ends by itself as its bound is met."""
+        was_met = mode.audit.result().is_met
+        mode.confirm()
+        if self.mode is mode and mode.result.is_met and not was_met:
+            self.stop()
+
+    def audited_stretches(self, recordings: list[int] | None = None) -> int:
+        """How many confirmed stretches edits all over `recordings` would void; None is all."""
+        audits = audits_of(self._session.labeling)
+        results = (one.result() for one in audits if recordings is None or np.isin(one.recordings, recordings).any())
+        return sum(result.stretches for result in results if not result.is_stale)
 
     def next_segment(self) -> None:
         self._read_along(1)
@@ -293,9 +483,18 @@ class ReviewModes:
 
     def take_answer(self, ids: Array, clusters: frozenset[int] = frozenset()) -> None:
         """Edits come here by themselves. Giving segments the labels that they had is an answer too, but no edit."""
-        self._gallery.settle(ids[self._session.labeling.decided_by(ids) == JUDGED])
         if self.mode is not None and self.mode.is_answered(ids, clusters):
             self.go_on(self.mode.advance())
+
+    def _mind_audit(self, kind: type[ReviewMode], subject: str, toggle: Callable[[], None]) -> None:
+        """If starting the mode would cost an audit, the user chooses between the two."""
+        recordings = self._session.limited_recordings if kind is SuspectReview else None
+        if type(self.mode) is kind or not (count := self.audited_stretches(recordings)):
+            toggle()
+        else:
+            text = f"{subject} changes labels outside the audit, which makes it stale. "
+            text += f"You would have to restart it, and lose the stretches confirmed so far ({count:,})."
+            self._session.messages.post("audit", Notice(text, "Go on anyway", toggle))
 
     def _follow_edit(self, edited: Edited) -> None:
         labeling, before = self._session.labeling, self._labels
@@ -304,7 +503,9 @@ class ReviewModes:
         ids = edited.segments[labeling.has(edited.segments)]
         drawn = np.setdiff1d(ids, np.r_[np.flatnonzero(before[:, 0]), list(labeling.proposals)].astype(int))
         with self._session.messages.reporting():
-            if undone:
+            if self.mode and (any_left := self.mode.follow(NO_IDS if undone else drawn)) is not None:
+                self.go_on(any_left)
+            elif undone:
                 self._ask_again(ids)
             elif isinstance(self.mode, GuidedLabelling) and 0 < len(drawn) <= 2:
                 self.go_on(self.mode.ask_about(drawn))
@@ -320,6 +521,9 @@ class ReviewModes:
             self.go_on(self.mode.advance())
 
     def _read_along(self, by: int) -> None:
+        if isinstance(self.mode, Auditing):
+            self.mode.step(by)
+            return
         current, on_page = self._session.current, self._page.ids()
         if type(self.mode) is not ReviewMode:
             self.stop()
@@ -330,11 +534,11 @@ class ReviewModes:
             self.mode.segment = current
             self.mode.step(by)
 
-    def _toggle(self, kind: type[ReviewMode], nothing_to_do: str) -> None:
+    def _toggle(self, kind: Callable[..., ReviewMode], nothing_to_do: str, *needs: object) -> None:
         running = type(self.mode) is kind
         self.stop()
         if not running:
-            mode = kind(self._session, self._gallery)
+            mode = kind(self._session, self._gallery, *needs)
             if not mode.advance():
                 self._session.guesses = None
                 raise VocalclustError(nothing_to_do)
@@ -349,16 +553,28 @@ class ReviewModes:
             self.stop()
 
     def _start_afresh(self) -> None:
-        self.mode, self._awaiting_outliers = None, False
+        self.mode = self._audit = None
         if self._session.has_project:
             self._labels, self._steps = _labels(self._session.labeling), self._session.labeling.history.done
         self.changed.emit()
 
-    def _on_outliers(self) -> None:
-        if self._awaiting_outliers:
-            self._awaiting_outliers = False
-            with self._session.messages.reporting():
-                self.next_outlier()
+    def _forget_audit(self) -> None:
+        self._audit = None
+
+    def _follow_limit(self) -> None:
+        self._forget_audit()
+        if self.is_auditing:
+            self.stop()
+        self._take_suspects()
+        self.changed.emit()
+
+    def _take_suspects(self) -> None:
+        if isinstance(self.mode, SuspectReview):
+            self.go_on(self.mode.advance())
+
+    def _stop_waiting(self) -> None:
+        if self.is_suspecting and self.suspect is None:
+            self.stop()
 
 
 def _labels(labeling: Labeling) -> Array:

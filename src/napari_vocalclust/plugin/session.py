@@ -26,6 +26,7 @@ from napari_vocalclust.project.state import Cluster
 from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow.analysis import NewPoints
 from napari_vocalclust.workflow.boundaries import place_segments
+from napari_vocalclust.workflow.scope import scopes
 
 KEYS = "1234567890" + string.ascii_uppercase
 
@@ -42,6 +43,8 @@ class Session:
     selected = Signal()
     restyled = Signal()
     """The colouring, the filter or the points' places changed."""
+    limited = Signal()
+    """Proofreading was limited to other recordings."""
     options_changed = Signal()
 
     def __init__(self) -> None:
@@ -57,6 +60,7 @@ class Session:
         self._recordings: Sequence[Recording] = []
         self._labeling: Labeling | None = None
         self.jobs.cancelled.connect(self._place_again)
+        self.restructured.connect(self._find_scopes_again, priority=1)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -69,6 +73,9 @@ class Session:
         self.guesses: Array | None = None
         """Cluster ids by segment id, to show in place of the labeling's."""
         self.only_tag = ""
+        self.limit = ""
+        """The one of `scopes` that proofreading is limited to; "" is all recordings."""
+        self._scopes: dict[str, Array] | None = None
         self.inner_points: Array | None = None
         """By segment id, the embedding of a selection that is being looked into."""
         self._values: dict[str, pd.Series] = {}
@@ -261,7 +268,33 @@ class Session:
         self.only_tag = tag
         self.restyled.emit()
 
+    @property
+    def scopes(self) -> dict[str, Array]:
+        if self._scopes is None:
+            self._scopes = scopes(self.labeling) if self.has_project else {}
+        return self._scopes
+
+    @property
+    def limited_recordings(self) -> list[int] | None:
+        return self.scopes[self.limit].tolist() if self.limit else None
+
+    def limit_to(self, scope: str) -> None:
+        if scope and scope not in self.scopes:
+            raise VocalclustError(f"No group of recordings is called {scope!r}.")
+        self.limit = scope
+        self.limited.emit()
+        self.restyled.emit()
+
+    def within_limit(self, ids: Array) -> Array:
+        return ids[np.isin(self.project.all_segments.recording[ids], self.scopes[self.limit])] if self.limit else ids
+
+    def _find_scopes_again(self) -> None:
+        self._scopes = None
+        if self.limit:
+            self.limit_to(self.limit if self.limit in self.scopes else "")
+
     def filtered(self, ids: Array) -> Array:
+        ids = self.within_limit(ids)
         return ids[self.labeling.have_tag(ids, self.only_tag)] if self.only_tag else ids
 
     def shown_ids(self) -> Array:

@@ -24,6 +24,8 @@ from napari_vocalclust.plugin.widgets.toolbar import Prompt, Toolbar
 
 PANEL_PX, GALLERY_PX, CLUSTERS_PX, SPECTROGRAM_PX = 300, 400, 200, 230
 """They leave a square of about 500 for the embedding on a screen of 1440 by 900."""
+AUDIT_SHARE = 0.45
+"""Of the window's height, which the spectrogram takes during an audit."""
 LEAST_WINDOW_PX = 1400, 820
 
 
@@ -52,6 +54,8 @@ class Workbench(QObject):
         self._lent = QTimer(self, singleShot=True, interval=0)
         self._lent.timeout.connect(self._show_around_panel)
         self._is_new = False
+        self._height_before_audit = 0
+        controller.review.changed.connect(self._make_room_for_audit)
         self._title = self.viewer.title
         controller.session.opened.connect(self._on_opened)
         controller.session.messages.said.connect(self._raise_panel_for_error)
@@ -123,6 +127,13 @@ class Workbench(QObject):
         main.resizeDocks([spectrogram], [SPECTROGRAM_PX], Qt.Orientation.Vertical)
         self._is_new = True
         self._settle_soon()
+
+    def _make_room_for_audit(self) -> None:
+        dock, before = _dock_of(self.spectrogram), self._height_before_audit
+        if dock is not None and self.controller.review.is_auditing != bool(before):
+            self._height_before_audit = 0 if before else dock.height()
+            height = before or max(dock.height(), round(AUDIT_SHARE * self.main.height()))
+            self.main.resizeDocks([dock], [height], Qt.Orientation.Vertical)
 
     def _dock_again(self) -> None:
         """A napari canvas goes black in a window of its own."""

@@ -105,6 +105,11 @@ class Audit:
         self._key = ",".join(f"{run[0]}-{run[-1]}" for run in runs)
         self._plans: dict[str, Plan] = {}
 
+    @property
+    def is_started(self) -> bool:
+        """Whether `next_stretch` would only read."""
+        return bool(self._steps())
+
     def next_stretch(self) -> Stretch | None:
         """The stretch to correct, until it is confirmed; None when all have been. The first call starts the audit."""
         if not self._steps():

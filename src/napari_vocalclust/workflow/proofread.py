@@ -33,29 +33,14 @@ class Outliers:
     """A labeling's outliers at one moment. The arrays have a row for each of `ids`."""
 
     ids: Array
-    clusters: Array
     scores: Array
     flagged: Array
-    suggested: Array
-    """For flagged rows, the id of the cluster that holds most of the segment's neighbours."""
 
     def scores_of(self, ids: Array) -> Array:
         """Segments that came later have not been looked at, and rank first."""
         scores = np.full(max(ids.max(initial=0), self.ids.max(initial=0)) + 1, np.inf)
         scores[self.ids] = self.scores
         return scores[ids]
-
-    def still_open(self, labeling: Labeling) -> dict[int, int]:
-        """The suggested cluster by segment id, likely mistakes first, less those moved or proofread since."""
-        rows = np.flatnonzero(self.flagged)
-        rows = rows[np.lexsort((-self.scores[rows], self.suggested[rows] == self.clusters[rows]))]
-        now = labeling.classes_of(self.ids[rows])
-        waiting = [id for id, cluster in labeling.clusters.items() if not cluster.proofread]
-        rows = rows[(now == self.clusters[rows]) & np.isin(now, waiting)]
-        suggested = np.where(
-            np.isin(self.suggested[rows], list(labeling.clusters)), self.suggested[rows], self.clusters[rows]
-        )
-        return dict(zip(self.ids[rows].tolist(), suggested.tolist(), strict=True))
 
 
 def rank_outliers(labeling: Labeling, ids: Array, progress: Progress = silent) -> tuple[Array, Array]:
@@ -72,17 +57,11 @@ def rank_outliers(labeling: Labeling, ids: Array, progress: Progress = silent) -
 
 
 def find_outliers(path: Path, labeling: str, progress: Progress = silent) -> Outliers:
-    """Rank all of a labeling's segments, and suggest clusters for the outliers. A job that only reads."""
+    """Rank all of a labeling's segments. A job that only reads."""
     with Project.open(path) as project:
         source = project.labeling(labeling)
         ids = source.ids()
-        clusters = source.clusters_of(ids)
-        scores, flagged = rank_outliers(source, ids, progress)
-        features = project_features(project, ids, progress)[ids]
-    suggested = clusters.copy()
-    if flagged.any():
-        suggested[flagged] = proofreading.suggest_clusters(features, clusters, np.flatnonzero(flagged))
-    return Outliers(ids, clusters, scores, flagged, suggested)
+        return Outliers(ids, *rank_outliers(source, ids, progress))
 
 
 def embed_alone(path: Path, ids: Array, progress: Progress = silent) -> Array:

@@ -55,6 +55,8 @@ class Suspect:
     reason: str
     suggestion: str
     odds: float
+    rival: str = ""
+    """The other type that it is nearest to, if that was measured."""
 
     def is_open(self, labeling: Labeling) -> bool:
         """Whether nothing has been done about it in `labeling` since it was found."""
@@ -70,7 +72,7 @@ class Suspect:
     def accept(self, labeling: Labeling) -> Array:
         """Make the suggested fix in `labeling`, as one undo step. Returns the ids of the segments that result."""
         with labeling.edit(self.suggestion[0].upper() + self.suggestion[1:]):
-            ids = labeling.replace_segments(self.old, self._segments(labeling)) if len(self.new) else self.old
+            ids = labeling.replace_segments(self.old, self.segments(labeling)) if len(self.new) else self.old
             if any(self.names):
                 labeling.assign(ids, self.names)
             else:
@@ -82,10 +84,11 @@ class Suspect:
         """Say that `labeling` is right here, as one undo step. A sound in a gap is kept as a rejected segment."""
         with labeling.edit("Keep as it is"):
             if not len(ids := self.old):
-                labeling.reject(ids := labeling.replace_segments(ids, self._segments(labeling)))
+                labeling.reject(ids := labeling.replace_segments(ids, self.segments(labeling)))
             self._settle(labeling, ids)
 
-    def _segments(self, labeling: Labeling) -> Segments:
+    def segments(self, labeling: Labeling) -> Segments:
+        """`new`, in the recordings of `labeling`."""
         return Segments(labeling.project.recordings, np.full(len(self.new), self.recording), *self.new.T)
 
     def _settle(self, labeling: Labeling, ids: Array) -> None:
@@ -233,7 +236,7 @@ def _by_features(song: _Song, features: Array) -> Iterator[Suspect]:
                 if to != name
                 else f"keep it as {name or 'rejected'}"
             )
-            yield Suspect(*place, song.ids[[row]], np.empty((0, 2), int), (to,), reason, fix, odds)
+            yield Suspect(*place, song.ids[[row]], np.empty((0, 2), int), (to,), reason, fix, odds, other)
 
 
 def _by_templates(song: _Song, places: list[int], progress: Progress) -> Iterator[Suspect]:

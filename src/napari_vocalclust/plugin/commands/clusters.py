@@ -10,8 +10,9 @@ from napari_vocalclust.clustering.embedding import FEWEST_FOR_UMAP
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.plugin.gallery import GalleryContents, cluster_title
-from napari_vocalclust.plugin.review_modes import MergeReview, ReviewModes
+from napari_vocalclust.plugin.review_modes import MergeReview, ReviewModes, SuspectReview
 from napari_vocalclust.plugin.session import Session
+from napari_vocalclust.project.state import MACHINE
 from napari_vocalclust.workflow.bouts import name_in_song_order
 from napari_vocalclust.workflow.proofread import embed_alone
 from napari_vocalclust.workflow.regroup import split_cluster
@@ -52,20 +53,32 @@ class ClusterCommands:
         """Mark the gallery's cluster as proofread, and go on to the next that is not."""
         labeling, name = self._session.labeling, self._in_gallery()
         if name is not None and not labeling.clusters[labeling.cluster_id(name)].proofread:
-            labeling.mark_proofread(name)
+            ids = labeling.ids_in(name)
+            if (labeling.decided_by(np.setdiff1d(ids, seen := self._session.within_limit(ids))) == MACHINE).any():
+                labeling.accept(seen)
+            else:
+                labeling.mark_proofread(name)
         self._review.stop()  # first, as the guide's guesses may empty a cluster
         names = [cluster.name for cluster in self._session.listed_clusters.values()]
         after = 0 if name is None else names.index(name) + 1
-        done = {cluster.name for cluster in labeling.clusters.values() if cluster.proofread}
-        waiting = [name for name in names[after:] + names[:after] if name not in done]
-        if waiting or len(labeling.ids_in("")):
+        left = self.waiting()
+        waiting = [name for name in names[after:] + names[:after] if name in left]
+        if waiting or len(self._session.within_limit(labeling.ids_in(""))):
             self.show(waiting[:1] or [""])
             self._gallery.sort("outlier rank" if self._gallery.order == "time" else self._gallery.order)
-        elif len(rejected := self._session.labeling.rejected_ids()):
+        elif len(rejected := self._session.within_limit(labeling.rejected_ids())):
             self._gallery.show(rejected, "Rejected")
             self._session.select(NO_IDS)
         if not waiting:
-            self._session.messages.say("Every cluster is proofread.")
+            limit = f" in {self._session.limit}" * bool(self._session.limit)
+            self._session.messages.say(f"Every cluster is proofread{limit}.")
+
+    def waiting(self) -> set[str]:
+        """The names of the clusters that are still to be proofread within the limit."""
+        session, labeling = self._session, self._session.labeling
+        ids = session.within_limit(labeling.ids())
+        held = set(labeling.clusters_of(ids[labeling.decided_by(ids) == MACHINE]).tolist())
+        return {c.name for id, c in labeling.clusters.items() if not c.proofread and (id in held or not session.limit)}
 
     def rename(self) -> None:
         name = self._in_gallery() or self.selected_names()[0]
@@ -91,8 +104,11 @@ class ClusterCommands:
         else:
             self._merge(names, max(names, key=lambda name: (not name.isdigit(), len(labeling.ids_in(name)))))
 
-    def keep_apart(self) -> None:
-        mode = self._review.mode
+    def keep(self) -> None:
+        """A suspect as it is, or two clusters apart."""
+        if isinstance(mode := self._review.mode, SuspectReview):
+            mode.keep()
+            return
         names = mode.pair if isinstance(mode, MergeReview) else self.selected_names()
         if len(names) != 2:
             raise VocalclustError("Select two clusters to keep apart, or press R to review similar pairs.")

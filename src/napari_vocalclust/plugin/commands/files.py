@@ -31,6 +31,7 @@ from napari_vocalclust.workflow.run import IMPORTED, RunResult, run
 class FileCommands:
     folder_wanted = Signal()
     """The user has taken up the offer to find moved audio."""
+    export_wanted = Signal()
 
     def __init__(self, session: Session, page: Page, show_project: Callable[[Project], None]) -> None:
         self._session, self._messages, self._show_project = session, session.messages, show_project
@@ -189,7 +190,8 @@ class FileCommands:
         session.project.database.claim()  # fails now, and not after the work, in a read-only window
         self._refuse_if_busy()
         session.save_wanted.emit()
-        session.jobs.run(title, job, session.project.path, session.labeling.name, what, then=self._stored)
+        then = self._added if job is add_recordings else self._stored
+        session.jobs.run(title, job, session.project.path, session.labeling.name, what, then=then)
 
     def _stored(self, result: Any) -> None:
         session, before = self._session, self._session.labeling.name
@@ -201,6 +203,12 @@ class FileCommands:
         counts = f"{counted(len(labeling.ids()))} in {counted(len(labeling.clusters), 'cluster')}"
         self._messages.say(f"{labeling.name!r} has {counts}.{kept}")
         self._report(getattr(result, "notes", []))
+
+    def _added(self, result: Any) -> None:
+        self._stored(result)
+        if (new := self._session.scopes.get("new")) is not None:
+            text = f"{counted(len(new), 'recording')} added. Your earlier work stands."
+            self._messages.post("new", Notice(text, "Limit to the new ones", partial(self._session.limit_to, "new")))
 
     def _refuse_if_busy(self) -> None:
         if self._session.jobs.is_queued(run, resegment, recluster, add_recordings):

@@ -2,14 +2,12 @@
 
 from functools import partial
 
-import numpy as np
-
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.offers import Offers
-from napari_vocalclust.plugin.review_modes import GuidedLabelling, MergeReview, ReviewModes
+from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, ReviewModes, SuspectReview
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.workflow.extend import extend_labels
 
@@ -19,6 +17,9 @@ class LabelCommands:
         self._session, self._gallery, self._review, self._offers = session, gallery, review, offers
 
     def assign(self, name: str) -> None:
+        if name and (review := self._asking_about_gap()):
+            review.accept(name)
+            return
         ids, mode = self._session.needed_selection(), self._review.mode
         if isinstance(mode, MergeReview) and len(ids) == sum(map(len, mode.members())):
             raise VocalclustError("Press M to merge the two clusters, or select the segments to move.")
@@ -44,6 +45,9 @@ class LabelCommands:
 
     def reject(self) -> None:
         """Or restore, if all are rejected already."""
+        if review := self._asking_about_gap():
+            review.keep()
+            return
         ids, labeling = self._session.needed_selection(), self._session.labeling
         labeling.reject(ids, rejecting := not labeling.are_rejected(ids).all())
         if rejecting and len(ids) == 1 and not self._review.is_guiding:
@@ -53,18 +57,16 @@ class LabelCommands:
         labeling, mode = self._session.labeling, self._review.mode
         if self._offers.shown is not None:
             self._offers.accept()
-            return
-        if isinstance(mode, GuidedLabelling) and [mode.segment] == list(self._session.selection):
-            if mode.guess:
-                self.assign(mode.guess)
-            else:
-                labeling.reject(self._session.selection)
-            return
-        ids = np.intersect1d(self._session.needed_selection(), list(self._gallery.suggestions)).astype(np.int64)
-        if not len(ids):
-            raise VocalclustError("Nothing is suggested for the selection. O goes to the next outlier.")
-        names = [labeling.clusters[self._gallery.suggestions[id]].name for id in ids]
-        self._assign(ids, names[0] if len(set(names)) == 1 else names)
+        elif isinstance(mode, SuspectReview):
+            mode.accept()
+        elif isinstance(mode, Auditing):
+            self._review.confirm(mode)
+        elif not (isinstance(mode, GuidedLabelling) and [mode.segment] == list(self._session.selection)):
+            raise VocalclustError("Nothing is suggested for the selection. O shows the suspects.")
+        elif mode.guess:
+            self.assign(mode.guess)
+        else:
+            labeling.reject(self._session.selection)
 
     def toggle_tag(self, tag: str) -> None:
         """Add a tag, or remove it if all have it already."""
@@ -150,9 +152,20 @@ class LabelCommands:
             self._gallery.pick(unfamiliar, "Unfamiliar")
         session.messages.say(f"{counted(len(ids))} labelled; {len(unfamiliar):,} unlike anything known.")
 
-    def _assign(self, ids: Array, names: str | list[str]) -> None:
+    def _asking_about_gap(self) -> SuspectReview | None:
+        """A sound in a gap cannot be selected, yet takes a label as a segment does."""
+        mode = self._review.mode
+        if (
+            isinstance(mode, SuspectReview)
+            and mode.suspect
+            and not len(mode.suspect.old) + len(self._session.selection)
+        ):
+            return mode
+        return None
+
+    def _assign(self, ids: Array, name: str) -> None:
         labeling, steps = self._session.labeling, self._session.labeling.history.done
-        labeling.assign(ids, names)
+        labeling.assign(ids, name)
         if labeling.history.done == steps:
             self._review.take_answer(ids)
 

@@ -22,7 +22,6 @@ from napari_vocalclust.project.history import Edited
 DIMMED = np.array([0.35, 0.35, 0.35, -0.5], np.float32)
 """Points outside a selection go halfway to this: greyer, and a quarter as opaque."""
 MOST_RINGS = 40
-OUTLIER_COLOR = "#ff5040"
 MARGIN = 0.88
 MOST_NAMES, MOST_FOR_NAMES = 60, 20_000
 NAME_REACH = 120
@@ -57,7 +56,7 @@ class Embedding:
         self.legend: list[tuple[str, str]] = []
         self.marks = Points(
             ndim=2,
-            name="selection and outliers",
+            name="selection",
             face_color="transparent",
             canvas_size_limits=(14, 18),
             blending="translucent_no_depth",
@@ -79,7 +78,6 @@ class Embedding:
             (session.selected, self._follow_selection),
             (session.restyled, self.draw),
             (session.restructured, self.draw),
-            (gallery.marked, self._draw_marks),
             (viewer.events.theme, self.draw),
             (points.events.data, self._undo_napari_edit),
             (points.selected_data.events.items_changed, self._take_napari_selection),
@@ -161,17 +159,15 @@ class Embedding:
 
     def _draw_marks(self) -> None:
         session = self._session
-        outliers = self.ids[self.points.shown & np.isin(self.ids, np.array(list(self._gallery.suggestions), np.int64))]
         ringed = self._placed(session.selection if len(session.selection) <= MOST_RINGS else NO_IDS)
-        places = session.points[np.concatenate([outliers, ringed])]
-        if (wanted := (places.tolist(), len(outliers), self._ink)) == self._marked:
+        places = session.points[ringed]
+        if (wanted := (places.tolist(), self._ink)) == self._marked:
             return
         self._marked = wanted
         with self._own_changes(), self.marks.events.set_data.blocker(), self.marks.events.data.blocker():
             self.marks.data = places
             if len(places):
-                self.marks.symbol = ["diamond"] * len(outliers) + ["disc"] * len(ringed)
-                self.marks.border_color = [OUTLIER_COLOR] * len(outliers) + [self._ink] * len(ringed)
+                self.marks.border_color = self._ink
                 self.marks.border_width, self.marks.size = 0.08, 30
         self.marks.refresh(thumbnail=False)
 

@@ -18,11 +18,14 @@ from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.embedding import CLICK_PX, combined
 from napari_vocalclust.plugin.page import Page
+from napari_vocalclust.plugin.review_modes import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.segmentation.segment import Preview
 
 LABEL_STRIP_PX = 18
 GRIP_PX = 5
+DIMMED_DB = 20
+"""What lies outside the audit's stretch is that much darker."""
 MOST_BOXES, MOST_LABELS = 300, 90
 REJECTED_COLOR = (0.5, 0.5, 0.5, 0.5)
 CURVE_COLORS = ("white", "#39d353", "#39d3d3")
@@ -30,7 +33,10 @@ CURVE_COLORS = ("white", "#39d353", "#39d3d3")
 
 
 class Spectrogram:
-    def __init__(self, session: Session, gallery: GalleryContents, page: Page, commands: SegmentCommands) -> None:
+    def __init__(
+        self, session: Session, gallery: GalleryContents, page: Page, commands: SegmentCommands, review: ReviewModes
+    ) -> None:
+        self._review = review
         self._session, self._gallery, self._page, self._commands = session, gallery, page, commands
         self.viewer = viewer = ViewerModel(title="Spectrogram")
         self.width, self.height = 1000, 200
@@ -41,7 +47,7 @@ class Spectrogram:
         """The segment of each rectangle."""
         self.image = viewer.add_image(np.zeros((2, 2), np.float32), name="spectrogram", colormap=data.COLORMAP)
         self.image.translate = LABEL_STRIP_PX, 0
-        text = {"string": {"constant": ""}, "anchor": "upper_left", "size": 9, "translation": (-2, 1)}
+        text = {"string": {"constant": ""}, "anchor": "upper_left", "size": 11, "translation": (-2, 1)}
         self.boxes = viewer.add_shapes(ndim=2, name="segments", opacity=1, text=text, blending="translucent_no_depth")
         self.lines = viewer.add_layer(data.line_layer("threshold"))
         viewer.canvas.background_color_override = "black"  # in both themes, like the picture
@@ -80,8 +86,8 @@ class Spectrogram:
     def _draw_picture(self) -> None:
         page, shape = self._page, (max(self.height - LABEL_STRIP_PX, 2), max(self.width, 2))
         recording = page.recording if self._session.recordings else None
-        band = self._session.band(recording) if recording else None
-        if (wanted := (recording, band, page.start, page.length, shape)) != self._pictured or self.problem:
+        band, stretch = self._session.band(recording) if recording else None, self._review.stretch
+        if (wanted := (recording, band, page.start, page.length, shape, stretch)) != self._pictured or self.problem:
             self._pictured, self.problem = wanted, ""
             decibels = np.full(shape, -np.float32(data.RANGE_DB))
             try:
@@ -89,6 +95,11 @@ class Spectrogram:
                     decibels = picture(recording, page.start, page.stop, shape[1], shape[0], band)[::-1]
             except AudioError as error:
                 self.problem = str(error)
+            if stretch is not None and stretch.recording == page.index:
+                x = np.arange(shape[1])
+                decibels = decibels - np.float32(DIMMED_DB) * (
+                    (x < self.x_of(stretch.start)) | (x > self.x_of(stretch.stop))
+                )
             self.image.data = decibels
         recorded = self.width if recording is None else int(self.x_of(recording.frames)) + 1
         limits = data.contrast(self.image.data[:, : max(recorded, 1)], page.range_db)
@@ -109,7 +120,7 @@ class Spectrogram:
         names = np.where(rejected, "×", np.where(labeling.has(ids), labeling.names_of(ids), "?"))
         labels = [name + "*" * bool(tagged) for name, tagged in zip(names, labeling.tags_of(ids), strict=True)]
         left, right = self.x_of(segments.start), self.x_of(segments.stop)
-        room = np.maximum(np.diff(left, append=np.inf).clip(max=999) // 8, 1).astype(int)
+        room = np.maximum(np.diff(left, append=np.inf).clip(max=999) // 9, 1).astype(int)
         labels = [
             label[:letters] if len(ids) <= MOST_LABELS else "" for label, letters in zip(labels, room, strict=True)
         ]
@@ -137,7 +148,7 @@ class Spectrogram:
                 boxes.face_color = faces
 
     def _draw_lines(self, draft: tuple[float, float] | None = None) -> None:
-        """The segmenter's preview, and the rectangle that is being dragged."""
+        """The segmenter's preview, a suspect's proposed edges, the audit's stretch, and a rectangle being dragged."""
         paths: list[tuple[Array, str]] = []
         spans = [] if draft is None else [draft]
         if (preview := self.preview) is not None and len(preview.samples):
@@ -149,6 +160,10 @@ class Spectrogram:
             x = self.x_of(preview.samples[starts])
             paths = [(np.column_stack([y, x]), color) for y, color in zip(rows, CURVE_COLORS, strict=True)]
             spans += self.x_of(preview.bounds).tolist()
+        if (suspect := self._review.suspect) is not None and suspect.recording == self._page.index:
+            spans += self.x_of(suspect.new).tolist()
+        if (stretch := self._review.stretch) is not None and stretch.recording == self._page.index:
+            paths += [(np.array([[0, x], [self.height, x]]), "white") for x in self.x_of(np.array(stretch[1:]))]
         left, right = np.reshape(spans, (-1, 2)).T
         outlines = data.rectangles(LABEL_STRIP_PX - 8, left, self.height - 2, right)
         paths += [(outline[[0, 1, 2, 3, 0]], data.ACCENT) for outline in outlines]

@@ -45,6 +45,8 @@ class Row(NamedTuple):
     key: str
     size: int
     parts: str
+    new: int
+    """Segments that the machine has added since it was proofread."""
 
 
 class _Model(QAbstractTableModel):
@@ -65,11 +67,11 @@ class _Model(QAbstractTableModel):
         return texts[role][section] if role in texts and orientation == Qt.Orientation.Horizontal else None
 
     def data(self, index: QModelIndex, role: int = 0) -> Any:
-        id, cluster, key, size, parts = self.rows[index.row()]
+        id, cluster, key, size, parts, new = self.rows[index.row()]
         column, roles = index.column(), Qt.ItemDataRole
         name = f"{cluster.name} = {parts}" if parts else cluster.name
         if role == roles.DisplayRole:
-            proofread = "" if id < 0 else "✓" if cluster.proofread else "○"
+            proofread = "" if id < 0 else "✓" if cluster.proofread else f"✓ {new:,} new" if new else "○"
             return ("", name + " (hidden)" * cluster.hidden, f"{size:,}", proofread)[column]
         if role == roles.DecorationRole and column == KEY:
             return _swatch(key_label(key), cluster.color)
@@ -196,17 +198,25 @@ class ClusterTable(QWidget):
         others = {UNASSIGNED: Cluster("unassigned", UNASSIGNED_COLOR), REJECTED: Cluster("rejected", "#444444")}
         clusters = self._session.listed_clusters | {id: cluster for id, cluster in others.items() if id in size}
         keys = self._session.keys | {UNASSIGNED: "", REJECTED: ""}
-        parts = self._controller.compounds.parts_of
+        parts, new = self._controller.compounds.parts_of, labeling.proofread_except()
         self.model.replace(
             [
-                Row(id, cluster, keys.get(id, ""), size.get(id, 0), "+".join(parts(id)))
+                Row(
+                    id,
+                    cluster,
+                    keys.get(id, ""),
+                    size.get(id, 0),
+                    "+".join(parts(id)),
+                    len(new.get(cluster.name, ())) * (id >= 0),
+                )
                 for id, cluster in clusters.items()
             ]
         )
         self._pause.start()
         done, seconds = sum(cluster.proofread for cluster in labeling.clusters.values()), labeling.working_seconds
         self.summary.setText(
-            f"{done} of {len(labeling.clusters)} proofread" + f" in {spoken_time(seconds)}" * (seconds >= 1)
+            f"{done + len(new)} of {len(labeling.clusters)} proofread"
+            + (f", {sum(map(len, new.values())):,} new" if new else f" in {spoken_time(seconds)}" * (seconds >= 1))
         )
         self._highlight()
 

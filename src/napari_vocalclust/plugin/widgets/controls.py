@@ -43,6 +43,7 @@ QToolButton:hover {{ background: rgba(128, 138, 155, 55%); }}
 QToolButton:disabled {{ background: rgba(128, 138, 155, 10%); }}
 QToolButton:checked {{ background: {ACCENT}; color: white; }}
 """
+PROMINENT = f"QPushButton:enabled {{ background: {ACCENT}; color: white; font-weight: bold; }}"
 
 
 class Actions(QObject):

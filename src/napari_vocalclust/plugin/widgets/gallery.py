@@ -1,18 +1,22 @@
 """The gallery: its segments, two clusters side by side, or a question; and what to do with the selection."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from qtpy.QtCore import QRect, Qt, QTimer
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QStackedWidget, QWidget
 
+from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import counted
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
-from napari_vocalclust.plugin.review_modes import GuidedLabelling, MergeReview, SortingByHand
+from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, SortingByHand, SuspectReview
 from napari_vocalclust.plugin.session import key_label
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 from napari_vocalclust.plugin.widgets.grid import (
+    CAPTION_PX,
     GAP_PX,
     MARGIN_PX,
     PICTURE_PX,
@@ -34,6 +38,7 @@ PAIR_PX = 76
 EXEMPLARS = 2
 EXEMPLAR_PX = 54
 POLL_MS = 100
+BESIDE_EXAMPLES = SortingByHand | SuspectReview | Auditing
 
 
 class Gallery(QWidget):
@@ -55,13 +60,15 @@ class Gallery(QWidget):
             self._stack.addWidget(page)
         self._header = row(self.title, self.order, stretch=self.title)
         self._answers = actions.grid(3, labels.accept_suggestion, review.skip, controller.segments.play)
-        self._verdicts = actions.grid(3, clusters.merge, clusters.keep_apart, review.skip)
+        self._verdicts = actions.grid(3, clusters.merge, clusters.keep, review.skip)
+        self._rulings = actions.grid(4, labels.accept_suggestion, clusters.keep, review.skip, controller.segments.play)
         self._consent = row(actions.button(labels.accept_suggestion), actions.button(labels.clear, "Decline (Esc)"))
         tagging = labels.tag_beginning, labels.tag_end, labels.tag_uncertain, labels.tag_freely
         self._labelling = actions.grid(
             4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging
         )
-        parts = self._header, self.status, self._stack, self._answers, self._verdicts, self._consent, self._labelling
+        replies = self._answers, self._verdicts, self._rulings, self._consent
+        parts = self._header, self.status, self._stack, *replies, self._labelling
         fill(self, *parts, stretch=self._stack, margin=2)
         controller.gallery.filled.connect(self._fill)
         controller.review.changed.connect(self._follow_mode)
@@ -70,14 +77,14 @@ class Gallery(QWidget):
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(lambda: controller.do(review.follow_search))
         controller.session.selected.connect(self._follow_selection)
-        for signal in (controller.session.restructured, controller.gallery.marked, controller.page.turned):
+        for signal in (controller.session.restructured, controller.page.turned):
             signal.connect(self._repaint)
         controller.session.edited.connect(self._follow_edit)
         self._fill()
         self._follow_mode()
 
     def _sort(self, index: int) -> None:
-        self._controller.do(self._controller.gallery.sort, ORDERS[index])
+        self._controller.do(self._controller.gallery.sort, ORDERS[index], again=True)
 
     def _fill(self) -> None:
         gallery = self._controller.gallery
@@ -113,9 +120,10 @@ class Gallery(QWidget):
         ):
             grid.fill(ids, like=self._controller.session.selection)
         self._choose_page()
-        self._header.setVisible(offer is None and not isinstance(mode, SortingByHand | MergeReview))
+        self._header.setVisible(offer is None and not isinstance(mode, BESIDE_EXAMPLES | MergeReview))
         self._retitle()
-        self._answers.setVisible(bool(mode and mode.status) and not isinstance(mode, MergeReview))
+        self._answers.setVisible(isinstance(mode, SortingByHand))
+        self._rulings.setVisible(isinstance(mode, SuspectReview))
         self._consent.setVisible(offer is not None)
         self._labelling.setVisible(offer is None)
         (self._timer.start if isinstance(mode, GuidedLabelling) and mode.is_searching else self._timer.stop)()
@@ -127,10 +135,10 @@ class Gallery(QWidget):
             page = self.offer
         elif isinstance(mode, MergeReview):
             page = self.pair[0].parentWidget()
-        elif isinstance(mode, SortingByHand) or not len(self._controller.gallery.ids):
+        elif isinstance(mode, BESIDE_EXAMPLES) or not len(self._controller.gallery.ids):
             page = self.overview
             self.examples.refresh()
-            self._question.setVisible(mode is not None)
+            self._question.setVisible(mode is not None and not isinstance(mode, Auditing))
             self._question.update()
         self._stack.setCurrentWidget(page)
         self.setEnabled(self._controller.session.has_project)
@@ -142,7 +150,8 @@ class Gallery(QWidget):
             return ""
         if offers.shown is not None:
             but = f", with {len(offers.left_out):,} left out" * bool(offers.left_out)
-            return f"{offers.shown}{but}?\nY agrees; a click leaves one out; Esc declines."
+            cost = " Agreeing makes the audit stale." * bool(controller.review.audited_stretches())
+            return f"{offers.shown}{but}?\nY agrees; a click leaves one out; Esc declines.{cost}"
         if controller.review.mode is not None:
             return controller.review.mode.status
         held = np.unique(session.labeling.clusters_of(controller.gallery.ids))
@@ -162,6 +171,27 @@ class Gallery(QWidget):
             self.title.setText(f"{gallery.title}: {len(selection):,} of {len(gallery.ids):,}")
         else:
             self.title.setText(f"{counted(len(selection))} selected" if len(selection) else "All clusters")
+
+
+def _paint_edges(
+    painter: QPainter,
+    controller: Controller,
+    new: Segments,
+    names: Iterable[str],
+    stretch: Segments,
+    left: int,
+    scale: float,
+    picture: QRect,
+) -> None:
+    """Proposed segments over the `picture` of a `stretch` that starts at `left`, with their names below it."""
+    colors = {cluster.name: cluster.color for cluster in controller.session.labeling.clusters.values()}
+    edges = left + (np.c_[new.onset_s, new.offset_s] - stretch.onset_s) / scale
+    for (first, last), name in zip(edges.astype(int).tolist(), names, strict=True):
+        box = QRect(first, picture.top(), last - first, picture.height()).intersected(picture)
+        painter.setPen(QColor("white"))
+        painter.drawRect(box.adjusted(0, 0, -1, -1))
+        below = QRect(box.left(), picture.bottom() + 1, box.width(), CAPTION_PX)
+        paint_label(painter, below, name or "–", colors.get(name, "white"))
 
 
 class OfferedPlaces(Cells):
@@ -191,15 +221,7 @@ class OfferedPlaces(Cells):
             paint_label(painter, caption, "left out", "#444444")
             return
         paint_label(painter, caption, "" if len(rows) else "reject", UNASSIGNED_COLOR)
-        colors = {cluster.name: cluster.color for cluster in self.controller.session.labeling.clusters.values()}
-        new = offer.new[rows]
-        edges = left + (np.c_[new.onset_s, new.offset_s] - stretch.onset_s) / self._scale
-        for (first, last), name in zip(edges.astype(int).tolist(), offer.names[rows], strict=True):
-            box = QRect(first, picture.top(), last - first, picture.height()).intersected(picture)
-            painter.setPen(QColor("white"))
-            painter.drawRect(box.adjusted(0, 0, -1, -1))
-            below = QRect(box.left(), caption.top(), box.width(), caption.height())
-            paint_label(painter, below, name or "–", colors.get(name, "white"))
+        _paint_edges(painter, self.controller, offer.new[rows], offer.names[rows], stretch, left, self._scale, picture)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         at, offers, page = event.position().toPoint(), self.controller.offers, self.controller.page
@@ -221,6 +243,7 @@ class ClusterExamples(Cells):
         self.cell_width = EXEMPLARS * EXEMPLAR_PX
         self.scale = 1.0
         self._clusters: list[int] = []
+        self._concerned: list[str] = []
         self._exemplars: dict[int, Array] = {}
 
     def refresh(self) -> None:
@@ -229,7 +252,12 @@ class ClusterExamples(Cells):
             self.lay_out()
             return
         labeling = self.controller.session.labeling
-        self._clusters = list(self.controller.session.listed_clusters)
+        mode, clusters = self.controller.review.mode, self.controller.session.listed_clusters
+        self._concerned = mode.types if isinstance(mode, SuspectReview) else [getattr(mode, "guess", "")]
+        self._clusters = list(clusters)
+        if isinstance(mode, SuspectReview):
+            self._clusters.sort(key=lambda id: clusters[id].name not in self._concerned)
+            self.verticalScrollBar().setValue(0)
         self._exemplars = cluster_exemplars(labeling, EXEMPLARS)
         self.count = len(self._clusters)
         self.scale = seconds_per_pixel(self.controller, labeling.ids(with_rejected=True), EXEMPLAR_PX)
@@ -247,7 +275,7 @@ class ClusterExamples(Cells):
         paint_label(
             painter, caption, cluster.name if key in ("", cluster.name) else f"{cluster.name}  ({key})", cluster.color
         )
-        if cluster.name == getattr(self.controller.review.mode, "guess", None):
+        if cluster.name in self._concerned:
             painter.setPen(QPen(QColor(ACCENT), 4))
             painter.drawRect(picture.united(caption))
 
@@ -265,7 +293,7 @@ class ClusterExamples(Cells):
 
 
 class _Question(QWidget):
-    """The segment at the examples' own scale, beside the same at twice the size."""
+    """The segment or suspect at the examples' own scale, beside the same at twice the size."""
 
     def __init__(self, examples: ClusterExamples) -> None:
         super().__init__()
@@ -274,12 +302,22 @@ class _Question(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         controller = self._examples.controller
-        if controller.session.has_project and (id := controller.session.current) is not None:
-            length = controller.session.project.all_segments[np.array([id])].duration_s[0] / self._examples.scale
-            small = QRect(GAP_PX, PICTURE_PX, min(max(int(length) + 16, EXEMPLAR_PX), self.width() // 3), PICTURE_PX)
-            large = QRect(small.right() + 2 * GAP_PX, 0, self.width() - small.width() - 4 * GAP_PX, self.height())
-            with QPainter(self) as painter:
-                paint_picture(painter, controller, id, small, self._examples.scale)
-                paint_picture(
-                    painter, controller, id, large, self._examples.scale * max(0.5, length / (large.width() - 16))
-                )
+        session, suspect, scale = controller.session, controller.review.suspect, self._examples.scale
+        if suspect is not None:
+            place = Segments(session.recordings, *np.array([[suspect.recording], [suspect.start], [suspect.stop]]))
+        elif session.has_project and session.current is not None:
+            place = session.project.all_segments[[session.current]]
+        else:
+            return
+        length = place.duration_s[0] / scale
+        small = QRect(GAP_PX, PICTURE_PX, min(max(int(length) + 16, EXEMPLAR_PX), self.width() // 3), PICTURE_PX)
+        large = QRect(small.right() + 2 * GAP_PX, 0, self.width() - small.width() - 4 * GAP_PX, self.height())
+        is_redrawn = suspect is not None and len(suspect.new) > 0
+        large.setHeight(large.height() - CAPTION_PX * is_redrawn)
+        with QPainter(self) as painter:
+            paint_stretch(painter, controller, place, small, scale)
+            scale *= max(0.5, length / (large.width() - 16))
+            left = paint_stretch(painter, controller, place, large, scale)
+            if suspect is not None and is_redrawn:
+                new = suspect.segments(session.labeling)
+                _paint_edges(painter, controller, new, suspect.names, place, left, scale, large)

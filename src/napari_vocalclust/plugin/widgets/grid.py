@@ -243,8 +243,6 @@ def paint_caption(painter: QPainter, controller: Controller, id: int, area: QRec
     cluster = labeling.clusters.get(held)
     marks = "".join(dict.fromkeys(_MARKS.get(tag, "*") for tag in tags.split_tags(labeling.tags_of([id])[0])))
     text = "rejected" if held == REJECTED else cluster.name if cluster else "–"
-    if (suggested := controller.gallery.suggestions.get(id)) is not None:
-        marks += "◆" if suggested == held else f"→{labeling.clusters[suggested].name}"
     paint_label(painter, area, f"{text} {marks}", cluster.color if cluster else UNASSIGNED_COLOR)
 
 

@@ -23,7 +23,16 @@ from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.plugin.widgets import steps
 from napari_vocalclust.plugin.widgets.compare import CompareStep
-from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, breakable, button, fill, row, tooltip
+from napari_vocalclust.plugin.widgets.controls import (
+    PROMINENT,
+    Actions,
+    PlainLabel,
+    breakable,
+    button,
+    fill,
+    row,
+    tooltip,
+)
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.worker import Working
 
@@ -61,7 +70,7 @@ class Panel(QWidget):
         self.run = button(
             "Run", partial(controller.do, controller.files.run), "Find the vocalizations, and sort them into clusters"
         )
-        self.run.setStyleSheet(f"QPushButton:enabled {{ background: {ACCENT}; color: white; font-weight: bold; }}")
+        self.run.setStyleSheet(PROMINENT)
         self.status = StatusArea(controller.session)
         self.headers: dict[str, QPushButton] = {}
         self._areas: dict[str, QScrollArea] = {}
@@ -83,6 +92,7 @@ class Panel(QWidget):
         controller.session.opened.connect(self._on_opened)
         controller.session.jobs.changed.connect(self._enable)
         controller.files.folder_wanted.connect(self._find_audio)
+        controller.files.export_wanted.connect(self._unfold_export)
         self._on_opened()
 
     def unfold(self, title: str) -> steps.Step:
@@ -102,6 +112,9 @@ class Panel(QWidget):
         for url in event.mimeData().urls():
             if url.isLocalFile():
                 self._controller.do(self._controller.files.drop, Path(url.toLocalFile()))
+
+    def _unfold_export(self) -> None:
+        self.unfold("Export")
 
     def _on_opened(self) -> None:
         session = self._controller.session

@@ -62,7 +62,7 @@ class SpectrogramView(QWidget):
         self._timer.timeout.connect(self.draw)
         self._names: tuple[object, list[str]] = None, []
         session = controller.session
-        for signal in (controller.page.turned, session.restructured, session.selected):
+        for signal in (controller.page.turned, session.restructured, session.selected, review.changed):
             signal.connect(self.draw_soon)
         session.edited.connect(self._follow_edit)
         self.draw_soon()

@@ -11,14 +11,16 @@ import numpy as np
 from magicgui.widgets import CheckBox, ComboBox, Container, FloatSpinBox, Label, LineEdit, PushButton, Slider, Widget
 from magicgui.widgets.bases import ValueWidget
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+from qtpy.QtWidgets import QFileDialog, QMenu, QMessageBox, QWidget
 
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.registry import FORMATS, READ_SUFFIXES
+from napari_vocalclust.plugin.advice import AUDIT, STAGES, next_action
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.messages import spoken_time
+from napari_vocalclust.plugin.review_modes import verdict
 from napari_vocalclust.plugin.session import Session
-from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, ask_output, breakable, tooltip
+from napari_vocalclust.plugin.widgets.controls import PROMINENT, Actions, PlainLabel, ask_output, breakable, tooltip
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.segmentation.segment import Preview, preview
 from napari_vocalclust.settings import (
@@ -40,6 +42,7 @@ WELCOME = (
 )
 
 POLL_MS = 40
+BOUNDS = (0.005, 0.01, 0.02, 0.05)
 
 RADII = (1.0, 200.0)
 STEPS = 200
@@ -426,27 +429,38 @@ class LabelStep(Step):
 
 
 class ProofreadStep(Step):
+    """One next action. The other routes are in a menu."""
+
     def build(self) -> None:
-        review, clusters = self.controller.review, self.controller.clusters
-        self.add_text("To correct anything: lasso or click it, then press the key of its cluster in the table.")
-        self.add_text("1. Merge clusters that are one type.")
-        self.add_commands(review.review_merges)
-        self.outliers = self.add_text()
-        self.add_commands(review.next_outlier, self.controller.labels.accept_suggestion)
-        self.add_button(
-            "Rank outliers again", self.controller.gallery.rank_outliers, "After the clusters have changed much"
-        )
-        self.add_text("3. Look through each cluster, the oddest first.")
-        self.add_commands(clusters.proofread)
-        self.add_commands(clusters.previous, clusters.next)
-        self.add_text("4. Read along: a wrong label stands out in a bout.")
-        self.add_commands(review.previous_segment, review.next_segment)
-        self.controller.gallery.marked.connect(self.refresh)
+        controller, review = self.controller, self.controller.review
+        self.stages, self.advice = self.add_text(), self.add_text()
+        self.stages.setStyleSheet("font-weight: bold")
+        self.next = self.add_button("", lambda: next_action(controller).command())
+        self.next.native.setStyleSheet(PROMINENT)
+        self.figure = self.add_text()
+        self.bound = ComboBox(choices=[(f"Audit until errors are under {b * 100:g} %", b) for b in BOUNDS])
+        self.bound.value, self.bound.min_width = review.bound, FIELD_PX
+        self.bound.changed.connect(review.set_bound)
+        self.add(self.bound)
+        self.others, menu = PushButton(text="Other ways"), QMenu(self.native)
+        routes = review.guide, controller.clusters.proofread, review.suspects, review.audit, review.restart_audit
+        for command in (*routes, review.review_merges, review.sort, review.next_segment, controller.bouts.toggle):
+            menu.addAction(self.actions.by_command[command])
+        self.others.native.setMenu(menu)
+        self.add(self.others)
+        review.changed.connect(self._refresh_if_shown)
 
     def refresh(self) -> None:
-        gallery = self.controller.gallery
-        left = "" if gallery.outliers is None else f" {counted(len(gallery.suggestions), 'outlier')} left."
-        self.outliers.setText(f"2. Decide on the outliers.{left}")
+        if not self.session.has_project:
+            return
+        advice, audit = next_action(self.controller), self.controller.review.audit_of_limit()
+        place = STAGES.index(advice.stage) if advice.stage else len(STAGES)
+        self.stages.setText(f"{place + 1} of {len(STAGES)}: {advice.stage}" if advice.stage else "Audited")
+        self.advice.setText(advice.text)
+        self.next.text = advice.button
+        self.figure.setText(verdict(audit) if audit.is_started else "")
+        self.figure.parentWidget().setVisible(audit.is_started)
+        self.bound.visible = advice.stage in (AUDIT, "")
 
 
 class ExportStep(Step):

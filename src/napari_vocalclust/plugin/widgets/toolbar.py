@@ -23,7 +23,10 @@ class Toolbar(QToolBar):
         self._controller, self._session = controller, controller.session
         self.coloring = Chooser("What the points' colours show", 9)
         self.tag = Chooser("Show only segments with a tag", 8)
-        for chooser in (self.coloring, self.tag):
+        self.limit = Chooser("The recordings that the embedding, gallery, bouts, suspects and audit are limited to", 8)
+        self.limit.activated.connect(self._limit)
+        self._limiting = row(QLabel("Limit to"), self.limit, stretch=self.limit)
+        for chooser in (self.coloring, self.tag, self.limit):
             chooser.setMinimumWidth(NARROWEST_CHOOSER_PX)
         self.coloring.textActivated.connect(self._session.set_coloring)
         self.tag.activated.connect(self._filter)
@@ -31,18 +34,21 @@ class Toolbar(QToolBar):
         self.legend = QLabel(canvas)
         self.legend.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.legend.move(4, 4)
-        looks = (QLabel("  Colour by"), self.coloring, QLabel(" Show"), self.tag, QLabel(" "))
+        looks = (QLabel("  Colour by"), self.coloring, QLabel(" Show"), self.tag, self._limiting)
         labels, review = controller.labels, controller.review
         moves = controller.use_lasso, controller.use_pan, controller.fit, controller.clusters.look_inside
         tools = labels.undo, labels.redo, *moves, labels.select_all, labels.clear
-        modes = controller.bouts.toggle, review.guide, review.review_merges, review.next_outlier
+        modes = controller.bouts.toggle, review.guide, review.suspects, review.audit
         self.addWidget(row(*map(actions.button, tools), *looks, *map(actions.button, modes)))
-        for signal in (self._session.opened, self._session.edited, self._session.restyled):
+        for signal in (self._session.opened, self._session.edited, self._session.restyled, self._session.restructured):
             signal.connect(self._refresh, priority=-1)  # after the embedding, whose legend it shows
         self._refresh()
 
     def _filter(self, index: int) -> None:
         self._controller.do(self._controller.labels.filter, self._tags[index])
+
+    def _limit(self, index: int) -> None:
+        self._controller.do(self._session.limit_to, ["", *self._session.scopes][index])
 
     def _refresh(self) -> None:
         session, embedding = self._session, self._controller.embedding
@@ -52,6 +58,8 @@ class Toolbar(QToolBar):
             dict.fromkeys(["", *(session.labeling.tags_in_use() if session.has_project else []), session.only_tag])
         )
         self.tag.offer([tag or "all" for tag in self._tags], self._tags.index(session.only_tag))
+        self.limit.offer(["all", *session.scopes], ["", *session.scopes].index(session.limit))
+        self._limiting.setVisible(bool(session.scopes))
         legend = embedding.legend if embedding else []
         lines = [f'<span style="color: {color}">●</span> {html.escape(text[-30:])}' for text, color in legend]
         more = [f"and {len(lines) - MOST_IN_LEGEND:,} more"] * (len(lines) > MOST_IN_LEGEND)

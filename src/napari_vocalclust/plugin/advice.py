@@ -1,0 +1,60 @@
+"""What to do next in proofreading, chosen from the labeling's state."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.project.state import JUDGED, MACHINE
+
+STAGES = GUIDE, CLUSTERS, SUSPECTS, AUDIT = "Guide", "Clusters", "Suspects", "Audit"
+ENOUGH_ANSWERS = 10
+"""To the guide, or to suspects, before the next stage is advised."""
+
+
+class Advice(NamedTuple):
+    stage: str
+    """One of `STAGES`, or "" when all are done."""
+    text: str
+    button: str
+    command: Callable[[], object]
+
+
+def next_action(controller: Controller) -> Advice:
+    session, review = controller.session, controller.review
+    labeling, audit = session.labeling, review.audit_of_limit()
+    if review.is_guiding:
+        text = "Answer until few segments are in doubt. Stopping keeps the guesses for all the others."
+        return Advice(GUIDE, text, "Stop the guide (G)", review.guide)
+    if review.is_suspecting:
+        text = "Errors thin out along the queue. Stop when about ten in a row were right as they were."
+        return Advice(SUSPECTS, text, "Go on to the audit (F3)", review.audit)
+    if audit.is_started:
+        return _in_audit(controller)
+    decided = labeling.decided_by(labeling.ids())
+    if (decided == JUDGED).sum() < ENOUGH_ANSWERS and not ((decided != JUDGED) & (decided != MACHINE)).any():
+        text = "Name the few sounds that teach most, and the guide guesses the rest."
+        return Advice(GUIDE, text, "Guide me (G)", review.guide)
+    if waiting := controller.clusters.waiting():
+        text = f"Look through each cluster, its oddest members first; {len(waiting):,} to go. "
+        text += "To move a stray, click it and press its cluster's key."
+        return Advice(CLUSTERS, text, "Proofread, next (↵)", controller.clusters.proofread)
+    cleared = session.within_limit(labeling.cleared_ids())
+    is_empty = review.queue.is_ready and not any(one.is_open(labeling) for one in review.queue.waiting())
+    if len(cleared) < ENOUGH_ANSWERS and not is_empty:
+        text = "Decide on the likeliest errors: odd sounds, wrong edges and missed syllables."
+        return Advice(SUSPECTS, text, "Suspects (O)", review.suspects)
+    return Advice(AUDIT, "Check random stretches, to learn how many errors are left.", "Audit (F3)", review.audit)
+
+
+def _in_audit(controller: Controller) -> Advice:
+    review = controller.review
+    result = review.audit_of_limit().result()
+    if result.is_stale:
+        text = "Labels changed outside the audit, so its figure no longer holds. Undo that, or restart it."
+        return Advice(AUDIT, text, "Restart the audit", review.restart_audit)
+    if review.is_auditing:
+        text = "Correct what is missed, extra or misnamed in the bright stretch, with the usual keys."
+        return Advice(AUDIT, text, "It is right now (Y)", controller.labels.accept_suggestion)
+    if result.is_met:
+        return Advice("", "Done. The report cites the audit's figure.", "Export…", controller.files.export_wanted.emit)
+    return Advice(AUDIT, "The audit has not met its bound yet.", "Go on with the audit (F3)", review.audit)
