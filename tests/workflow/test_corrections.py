@@ -4,6 +4,7 @@ import pytest
 import napari_vocalclust as vc
 from napari_vocalclust.workflow import boundaries
 from napari_vocalclust.workflow.corrections import compound_clusters
+from napari_vocalclust.workflow.rerun import resegment
 
 RUN_TOGETHER = {"c": "early"}
 
@@ -139,6 +140,23 @@ def test_the_guide_asks_about_a_type_that_the_run_missed(start, wrong):
     expert(guide, truth, 10)
     assert guide.keep_guesses().added > 30
     assert wrong(rows(labeling), truth, named=True) == 0
+
+
+def test_guessed_boundaries_survive_segmenting_again(start, wrong):
+    labeling, truth = start(RUN_TOGETHER)
+    guide, project = vc.Guide(labeling), labeling.project
+    expert(guide, truth, 8)
+    guide.keep_guesses()
+    again = resegment(project.path, "me", project.run.settings).store(project)
+    assert wrong(rows(again), truth, named=True) == 0
+
+
+def test_a_cut_call_does_not_make_calls_of_a_bats_echoes(shared, tmp_path):
+    with vc.Project.open(vc.run(shared / "data" / "boundaries" / "bats", tmp_path / "p").path) as project:
+        guide = vc.Guide(project.labeling())
+        _, onset, offset = project.segments().loc[segment := guide.next_segment()]
+        guide.correct(segment, [(onset, (onset + offset) / 2, "x"), ((onset + offset) / 2, offset, "y")])
+        assert guide.keep_guesses().added == 0
 
 
 def test_looking_at_the_guesses_writes_nothing(start):

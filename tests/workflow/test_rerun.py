@@ -125,7 +125,7 @@ def test_the_methods_credit_only_what_was_used(bird, tmp_path):
 def test_the_methods_count_a_persons_boundaries(project):
     boundaries.split_segment(project.labeling(), 0)
     recluster(project.path, "auto", RunSettings()).store(project)
-    assert "by the amplitude segmenter (default settings); 2 were drawn, corrected" in analysis_methods(project)
+    assert "templates of the clusters; 2 were drawn, corrected" in analysis_methods(project)
 
 
 def test_rejected_and_deleted_sounds_stay_away_when_found_much_longer(project):

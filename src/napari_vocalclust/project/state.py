@@ -16,8 +16,8 @@ MACHINE, ACCEPTED, JUDGED = range(3)
 LABELLED_BY = ("machine", "accepted", "person")
 """How tables write those three."""
 
-FOUND, GIVEN, DRAWN = range(3)
-"""Where a segment's boundaries came from: a segmenter, an annotation file, or a person's mouse."""
+FOUND, GIVEN, DRAWN, PROPOSED = range(4)
+"""Where a segment's boundaries came from: a segmenter, an annotation file, a person's mouse, or the guide."""
 
 MEMBER = np.dtype(
     [

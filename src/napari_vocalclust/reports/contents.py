@@ -276,10 +276,11 @@ def agreement_methods(settings: CompareSettings) -> str:
 
 
 def _boundaries(run: Run) -> str:
+    searched = ", then mended by searching the audio for templates of the clusters" * ("templates" in run.segmenter)
     counts = {
-        _segmenting(run.settings.segmenting): run.boundaries.segmenter,
+        _segmenting(run.settings.segmenting) + searched: run.boundaries.segmenter,
         "came from annotations": run.boundaries.annotations,
-        "were drawn, corrected or checked by a person": run.boundaries.person,
+        "were drawn, corrected or checked by a person, or follow such corrections": run.boundaries.person,
         "were kept from an earlier automatic segmentation": run.boundaries.earlier,
     }
     parts = [f"{count:,} {text}" for text, count in counts.items() if count]

@@ -42,7 +42,7 @@ def follow(search: Search, example: Segments, recordings: Sequence[int]) -> Exam
     spectrograms = search.spectrograms
     too_long = lengths(spectrograms.columns_of(example))[0] > LONGEST
     templates = [] if too_long else _templates(spectrograms, example, recordings)
-    found = _everywhere(Search(spectrograms, templates), example, recordings)
+    found = _everywhere(Search(spectrograms, Matcher(templates)), example, recordings)
     strength = np.median(np.concatenate([[0.0], *(matches["strength"] for matches in found)]))
     return Example([template._replace(strength=float(strength)) for template in templates], found)
 
@@ -75,7 +75,7 @@ def _templates(spectrograms: Spectrograms, example: Segments, recordings: Sequen
     [own] = spectrograms.renditions(example)
     lone = Template(0, own.stretched(max(round(own.stop - own.start), 1)), LONE_FIT, 1)
     some = [recordings[row] for row in sample_rows(len(recordings), RECORDINGS_FOR_MEAN)]
-    found = _everywhere(Search(spectrograms, [lone._replace(usual_fit=0)]), example, some)
+    found = _everywhere(Search(spectrograms, Matcher([lone._replace(usual_fit=0)])), example, some)
     recording, matches = np.repeat(np.arange(len(found)), list(map(len, found))), np.concatenate(found)
     best = np.argsort(-matches["fit"])[:MOST_ALIKE]
     best = best[matches["fit"][best] > matches["fit"][best[:3]].min(initial=1) - ALIKE_WITHIN]

@@ -54,11 +54,11 @@ FAINT_TEMPLATES, FAINT_RENDITIONS, FAINT_FIT = 10, 6, 0.82
 class Search:
     """Templates of the types among some segments, and what they would change. It remembers what it has searched."""
 
-    def __init__(self, spectrograms: Spectrograms, templates: Sequence[Template]) -> None:
-        self.spectrograms, self.templates = spectrograms, list(templates)
+    def __init__(self, spectrograms: Spectrograms, matcher: Matcher) -> None:
+        self.spectrograms, self.templates = spectrograms, list(matcher.templates)
         self.left_out: Segments | None = None
         """Sounds near the segments that are none of them, if `learn` looked for such."""
-        self._matcher = Matcher(templates)
+        self._matcher = matcher
         self._found: dict[Block, Array] = {}
 
     @classmethod
@@ -86,7 +86,7 @@ class Search:
             ]
             faint = segments[:0] if faint_db is None else _left_out(spectrograms, segments, blocks, faint_db, shortest)
             templates += _faint_types(spectrograms, faint, kinds.max(initial=0) + 1)
-        search = cls(spectrograms, templates)
+        search = cls(spectrograms, Matcher(templates))
         search.left_out = faint
         search._judge(blocks, segments, faint, kinds.max(initial=0), progress)
         return search

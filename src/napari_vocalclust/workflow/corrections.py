@@ -52,6 +52,8 @@ class Offer:
         return len(self.places)
 
     def __str__(self) -> str:
+        if not len(self):
+            return "No other sound is like it"
         if not len(self.new):
             return f"Reject {counted(len(self), 'sound')} like it"
         verbs = np.sign(np.bincount(self.place) - list(map(len, self.old))) + 1

@@ -12,7 +12,7 @@ from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted, first_free
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.project.labeling import Exchange, Labeling
-from napari_vocalclust.project.state import JUDGED, REJECTED, UNASSIGNED
+from napari_vocalclust.project.state import JUDGED, PROPOSED, REJECTED, UNASSIGNED
 from napari_vocalclust.workflow.analysis import NewPoints, project_features
 from napari_vocalclust.workflow.boundaries import correct_segment
 from napari_vocalclust.workflow.corrections import UNNAMED, kinds_of
@@ -199,7 +199,7 @@ class Guide:
             and self.answers % ANSWERS_PER_PROPOSAL == 0
         )
         for row in range(len(self._guessed.doubtful) * due):
-            new = self.labeling.project.add_segments(self._guessed.doubtful[[row]])
+            new = self.labeling.project.add_segments(self._guessed.doubtful[[row]], PROPOSED)
             if is_open(segment := int(new[0])):
                 self.labeling.propose([*self._guessed.changes, (NO_IDS, new)])
                 return segment

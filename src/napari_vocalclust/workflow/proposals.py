@@ -13,9 +13,9 @@ from napari_vocalclust.clustering.spreading import LabelSpreading
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.common.progress import silent
-from napari_vocalclust.evaluation.timeline import meet
+from napari_vocalclust.evaluation.timeline import meet, meetings
 from napari_vocalclust.project.labeling import Exchange, Labeling
-from napari_vocalclust.project.state import DRAWN, GIVEN, JUDGED, MACHINE, UNASSIGNED
+from napari_vocalclust.project.state import DRAWN, GIVEN, JUDGED, MACHINE, PROPOSED, UNASSIGNED
 from napari_vocalclust.segmentation.blocks import lengths
 from napari_vocalclust.segmentation.changes import FEWEST_COLUMNS, Change, added_by, agree
 from napari_vocalclust.segmentation.examples import Example, changes_by, explained, follow
@@ -53,7 +53,7 @@ class Snapshot:
         project, ids = labeling.project, labeling.ids(with_rejected=True)
         segments, origins, decided = project.all_segments[ids], project.origins[ids], labeling.decided_by(ids)
         closed = np.union1d(labeling.checked_recordings(), segments.recording[origins == GIVEN])
-        welcomed = (decided == JUDGED) & (origins != GIVEN) & ~np.isin(ids, project.run.segments)
+        welcomed = (decided == JUDGED) & (origins == PROPOSED)
         return cls(
             ids,
             segments,
@@ -124,7 +124,7 @@ class Proposer:
         """The new segments get ids in the project, but join no labeling."""
         project, ids = self._labeling.project, found.now.ids
         segments, change, _ = added_by(found.changes, project.recordings)
-        new = project.add_segments(segments) if len(segments) else NO_IDS
+        new = project.add_segments(segments, PROPOSED) if len(segments) else NO_IDS
         project.results.hold_features(np.r_[ids, new], found.features)
         pieces, self._replaced = np.split(new, np.flatnonzero(np.diff(change)) + 1), ids[~found.staying]
         return Guessed(
@@ -158,6 +158,8 @@ class Proposer:
     def _guess(self, search: Search, now: Snapshot) -> tuple[list[Change], dict[int, int]]:
         """An example is not followed if it would redraw as many of the person's segments as it agrees with."""
         waiting, rows, agreeing = now.taught.copy(), list[int](), list[Array]()
+        piece, whole, _ = meetings(now.segments, now.removed)
+        is_piece = np.isin(np.arange(len(now.ids)), piece[np.bincount(whole)[whole] > 1])
         while waiting.any() and len(rows) < MOST_EXAMPLES:
             rows.append(row := int(waiting.argmax()))
             if (id := int(now.ids[row])) not in self._examples:
@@ -171,6 +173,11 @@ class Proposer:
             doubt = against / (np.array(agreeing) & now.fixed).sum(axis=1)
             if doubt.max() < 1:
                 found = allowed(found, now.fixed, now.removed)
+                # Half a call resembles many a stray noise or echo, so a piece that matches mostly in gaps adds nothing.
+                in_gaps = _uses([change for change in found if not len(change.old)], len(rows))
+                matches = np.array([sum(map(len, example.matches)) for example in examples])
+                stray = is_piece[rows] & (self._run.scale.echolocates | (2 * in_gaps > matches - in_gaps))
+                found = [change for change in found if len(change.old) or not stray[change.templates].all()]
                 many = np.flatnonzero(_uses(found, len(rows)) >= max(FEWEST, LEAST_SHARE * len(now.ids)))
                 using = [[n for n, change in enumerate(found) if at in change.templates] for at in many]
                 return found, {

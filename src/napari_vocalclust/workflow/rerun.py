@@ -135,7 +135,7 @@ def _boundaries(source: Labeling, ids: Array, from_this_segmenter: Array) -> Bou
     origins, recording = source.project.origins[ids], source.project.all_segments.recording[ids]
     origins = np.where((origins == FOUND) & np.isin(recording, source.checked_recordings()), DRAWN, origins)
     found = np.isin(ids[origins == FOUND], from_this_segmenter)
-    return Boundaries(*(int(np.sum(kind)) for kind in (found, origins == GIVEN, origins == DRAWN, ~found)))
+    return Boundaries(*(int(np.sum(kind)) for kind in (found, origins == GIVEN, origins >= DRAWN, ~found)))
 
 
 def _rerun(source: Labeling, analysis: Analysis, found: Segments | None, notes: list[str], progress: Progress) -> Rerun:

@@ -21,7 +21,7 @@ from napari_vocalclust.project.state import UNASSIGNED
 from napari_vocalclust.segmentation.changes import mended
 from napari_vocalclust.segmentation.second_pass import Search
 from napari_vocalclust.segmentation.segment import find_segments, fit_segmenter, segment_recording
-from napari_vocalclust.segmentation.templates import Spectrograms, Template, from_arrays, to_arrays
+from napari_vocalclust.segmentation.templates import Matcher, Spectrograms, from_arrays, to_arrays
 from napari_vocalclust.settings import RunSettings, SegmentSettings
 from napari_vocalclust.workflow.analysis import Described
 from napari_vocalclust.workflow.omissions import other_channels
@@ -79,7 +79,7 @@ class Segmenter:
     settings: SegmentSettings
     scale: Scale
     fitted: Fitted
-    templates: list[Template]
+    matcher: Matcher
 
     @classmethod
     def learn(
@@ -98,12 +98,12 @@ class Segmenter:
                 with suppress(AudioError):
                     segments, kinds = labeling.project.all_segments[ids], labeling.classes_of(ids)
                     templates = Search.learn(Spectrograms(run.scale), segments, kinds, None, progress).templates
-        return cls(settings, run.scale, fitted, templates)
+        return cls(settings, run.scale, fitted, Matcher(templates))
 
     def bounds(self, recording: Recording) -> Array:
         """The (n, 2) start and stop samples of its segments, in time order."""
         found = Segments.from_bounds(
             [recording], [segment_recording(recording, self.settings, self.scale, self.fitted)]
         )
-        found = mended(found, list(Search(Spectrograms(self.scale), self.templates).mend(found, [0])))
+        found = mended(found, list(Search(Spectrograms(self.scale), self.matcher).mend(found, [0])))
         return np.c_[found.start, found.stop]

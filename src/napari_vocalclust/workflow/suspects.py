@@ -24,7 +24,7 @@ from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import DRAWN, JUDGED, REJECTED, UNASSIGNED
 from napari_vocalclust.segmentation.changes import agree, changes
 from napari_vocalclust.segmentation.second_pass import STEREOTYPED, Search
-from napari_vocalclust.segmentation.templates import Spectrograms, spans
+from napari_vocalclust.segmentation.templates import Matcher, Spectrograms, spans
 from napari_vocalclust.settings import BOUT_GAP_S
 from napari_vocalclust.workflow.analysis import NewPoints, project_features
 
@@ -199,7 +199,7 @@ def _by_features(song: _Song, features: Array) -> Iterator[Suspect]:
     kinds, distances = distances_to_classes(features[rows], classes)
     is_own = kinds[:, None] == classes
     own, others = distances.T[is_own.T], np.where(is_own, np.inf, distances)
-    rival, nearer = kinds[others.argmin(axis=0)], np.log((own + 1e-9) / (others.min(axis=0) + 1e-9)).clip(-1, 1)
+    rival, nearer = kinds[others.argmin(axis=0)], (np.log(own + 1e-9) - np.log(others.min(axis=0) + 1e-9)).clip(-1, 1)
 
     def deviation(values: Array) -> Array:
         return values - pd.Series(values).groupby(classes).transform("median").to_numpy()
@@ -239,9 +239,9 @@ def _by_features(song: _Song, features: Array) -> Iterator[Suspect]:
 def _by_templates(song: _Song, places: list[int], progress: Progress) -> Iterator[Suspect]:
     """Where the types' templates would add, cut, join or resize."""
     segments, typed, run = song.segments, song.classes != UNASSIGNED, song.labeling.project.run
-    spectrograms = Spectrograms(run.scale)
+    spectrograms = Spectrograms(run.scale, keep=True)
     search = Search.learn(spectrograms, segments[typed], song.classes[typed], None, progress)
-    lenient = Search(spectrograms, [template._replace(usual_fit=0) for template in search.templates])
+    lenient = Search(spectrograms, Matcher([template._replace(usual_fit=0) for template in search.templates]))
     removed = song.labeling.project.all_segments[song.labeling.removed_ids()]
     edges, rows_of = spectrograms.columns_of(segments), segments.rows_by_recording()
     gone, gone_of = spectrograms.columns_of(removed), removed.rows_by_recording()
