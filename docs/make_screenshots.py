@@ -21,6 +21,7 @@ def take_pictures(folder: Path) -> None:
     from napari_vocalclust.audio.synthetic import write_synthetic_bird
     from napari_vocalclust.plugin.widgets.controls import breakable
     from napari_vocalclust.plugin.window import open_window
+    from napari_vocalclust.workflow.boundaries import join_segments
 
     write_synthetic_bird(folder / "synthetic").unlink()
     window = open_window(folder / "synthetic")
@@ -75,6 +76,20 @@ def take_pictures(folder: Path) -> None:
     shoot("bouts.png")
     controller.bouts.toggle()
     controller.labels.undo()
+
+    pair = session.labeling.ids_in("3")[0] + np.arange(2)
+    with session.labeling.edit("Plant a mistake"):
+        session.labeling.guess(join_segments(session.labeling, pair), "3", 1)
+    controller.review.suspects()
+    shoot("suspect.png")
+    controller.labels.accept_suggestion()
+    controller.review.audit()
+    for _ in range(4):  # simulated confirmations
+        controller.labels.accept_suggestion()
+    shoot("audit.png")
+    controller.labels.clear()
+    while session.labeling.undo():
+        pass
 
     automatic = session.labeling.labels()
     session.use(session.project.new_labeling("me"))

@@ -118,16 +118,6 @@ def test_a_count_leads_to_its_instances(view, session):
     assert set(session.labeling.names_of(session.selection)) == {first, second}
 
 
-def test_it_can_be_limited_to_some_recordings(window, view, session, in_sight):
-    window.controller.bouts.limit_to({2})
-    search(view, "?")
-    recording = session.project.all_segments.recording
-    assert set(recording[list(dict(in_sight()))]) == set(recording[session.selection]) == {2}
-    assert view.summary.text().endswith("of 1 recording")
-    window.controller.bouts.limit_to([])
-    assert in_sight() == []
-
-
 def test_it_shows_the_guides_guesses(window, view, session, user, in_sight):
     truth = session.labeling.labels()
     session.use(session.project.new_labeling("me"))

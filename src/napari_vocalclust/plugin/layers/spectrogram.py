@@ -22,7 +22,7 @@ from napari_vocalclust.plugin.review_modes import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.segmentation.segment import Preview
 
-LABEL_STRIP_PX = 18
+LABEL_STRIP_PX = 22
 GRIP_PX = 5
 DIMMED_DB = 20
 """What lies outside the audit's stretch is that much darker."""
@@ -140,7 +140,9 @@ class Spectrogram:
                 elif len(corners):
                     boxes.edge_color = edges
                 if any(labels):
-                    boxes.text.update({"string": labels, "color": edges, "visible": True}, recurse=False)
+                    boxes.text.update(
+                        {"string": labels, "color": 1 - 0.65 * (1 - edges), "visible": True}, recurse=False
+                    )
             self._boxed = wanted
             boxes.refresh(thumbnail=False)
         if len(corners) and not np.allclose(boxes.face_color, faces):

@@ -97,7 +97,8 @@ class BoutsView(QFrame):
         text = counted(len(np.unique(bouts.song.bouts.numbers[bouts.anchors])), "bout")
         if bouts.sought or bouts.aligned_on is not None:
             text = f"{counted(len(bouts.anchors), 'instance' if bouts.sought else 'row')} in {text}"
-        return text if bouts.recordings is None else f"{text} of {counted(len(bouts.recordings), 'recording')}"
+        recordings = self._controller.session.limited_recordings
+        return text if recordings is None else f"{text} of {counted(len(recordings), 'recording')}"
 
     def _refresh_soon(self) -> None:
         self._soon.start()
