@@ -75,8 +75,10 @@ def test_y_mends_a_suspect_and_undo_asks_again(controller, labeling, review, str
 
 @pytest.mark.parametrize(("key", "name"), [("K", "1"), ("1", "1"), ("2", "2")])
 def test_keeping_or_any_label_answers_a_suspect(controller, labeling, review, stray, key, name):
+    left = len(review.queue.waiting())
     controller.clusters.keep() if key == "K" else controller.labels.assign_by_key(key)
     assert labeling.names_of([stray]) == [name] and stray not in review.suspect.old
+    assert len(review.queue.waiting()) == left - 1
     review.suspects()
     review.suspects()
     assert stray not in review.suspect.old
@@ -138,7 +140,7 @@ def test_undoing_the_start_of_an_audit_ends_it(controller, labeling, review):
 def test_a_stretch_that_is_out_of_sight_is_not_confirmed(controller, review):
     review.audit()
     stretch = review.stretch
-    controller.page.open((stretch.recording + 1) % 12)
+    controller.page.open((stretch.recording + 1) % 6)
     controller.labels.accept_suggestion()
     assert review.stretch == stretch and controller.page.index == stretch.recording
 
@@ -175,6 +177,14 @@ def test_the_next_action_leads_from_the_guide_to_the_audit(controller, labeling,
     advice.command()
     next_action(controller).command()
     assert review.is_auditing
+
+
+def test_a_cluster_that_was_rejected_whole_is_not_proofread(controller, session, labeling):
+    controller.clusters.proofread()
+    controller.labels.reject()
+    controller.clusters.proofread()
+    assert controller.gallery.title == "Cluster 2"
+    assert "1" not in controller.clusters.waiting() | {cluster.name for cluster in session.listed_clusters.values()}
 
 
 def test_a_new_day_is_proofread_on_its_own(window, user, tmp_path):

@@ -36,7 +36,7 @@ def next_action(controller: Controller) -> Advice:
         return Advice(GUIDE, text, "Guide me (G)", review.guide)
     if waiting := controller.clusters.waiting():
         text = f"Look through each cluster, its oddest members first; {len(waiting):,} to go. "
-        text += "To move a stray, click it and press its cluster's key."
+        text += "To move a stray, click it and press its cluster's key. R shows clusters that may be one type."
         return Advice(CLUSTERS, text, "Proofread, next (↵)", controller.clusters.proofread)
     cleared = session.within_limit(labeling.cleared_ids())
     is_empty = review.queue.is_ready and not any(one.is_open(labeling) for one in review.queue.waiting())

@@ -70,3 +70,8 @@ def value_colors(values: pd.Series) -> Colors:
 def _telling_tag(text: str) -> str:
     """The first tag that a person set, if there is one."""
     return min(tags.split_tags(text), key=lambda tag: tag.startswith(tags.FORMER), default="")
+
+
+def notable_tags(text: str) -> list[str]:
+    """Those that earn a mark beside a label. After a merge, every segment has the tag of its former cluster."""
+    return [tag for tag in tags.split_tags(text) if not tag.startswith(tags.FORMER)]

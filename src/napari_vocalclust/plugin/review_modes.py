@@ -91,7 +91,7 @@ class SuspectReview(ReviewMode):
         is_fix = not suspect.suggestion.startswith("keep")
         keys = f"Y: {suspect.suggestion}. K: keep it as it is." if is_fix else f"Y or K: {suspect.suggestion}."
         left = len([one for one in self._queue.waiting() if one not in self._skipped])
-        now = f"Now {' '.join(names) or 'nothing'}"
+        now = f"Now {' '.join(names)}" if len(names) else "Not labelled"
         return f"{now}: {suspect.reason}.\n{keys}\n{counted(left, 'suspect')} left, likeliest first."
 
     @property

@@ -103,8 +103,12 @@ class Session:
 
     @property
     def listed_clusters(self) -> dict[int, Cluster]:
-        """Oldest first, but those named with letters come last and in the alphabet's order, as in the song."""
-        clusters = self.labeling.clusters
+        """Oldest first, but those named with letters come last and in the alphabet's order, as in the song.
+
+        One whose segments are all rejected is left out.
+        """
+        held = set(pd.unique(self.labeling.clusters_of(self.labeling.ids())).tolist())
+        clusters = {id: cluster for id, cluster in self.labeling.clusters.items() if id in held}
         letters = {id: c.name for id, c in clusters.items() if re.fullmatch("[a-z]{1,2}", c.name)}
         order = sorted(clusters, key=lambda id: (len(letters.get(id, "")), letters.get(id, "")))
         return {id: clusters[id] for id in order}

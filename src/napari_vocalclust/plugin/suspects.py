@@ -49,11 +49,10 @@ class SuspectQueue:
             session.jobs.run("Looking for suspects", suspects_in, *where, then=partial(self._take, self._search))
 
     def waiting(self) -> list[Suspect]:
-        """The likeliest first. Some may have been mended since, which `Suspect.is_open` tells."""
-        return [suspect for suspect in self._suspects or () if suspect not in self._answered]
-
-    def is_answered(self, suspect: Suspect) -> bool:
-        return suspect in self._answered
+        """The likeliest first. Some may have been mended from nearby, which `Suspect.is_open` tells."""
+        cleared = set(self._session.labeling.cleared_ids().tolist())
+        unanswered = (one for one in self._suspects or () if one not in self._answered)
+        return [one for one in unanswered if not (len(one.old) and cleared.issuperset(one.old.tolist()))]
 
     def ask_about(self, ids: Array) -> None:
         """Put segments that a person has just drawn first, since they may want other names."""

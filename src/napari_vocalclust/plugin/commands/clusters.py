@@ -60,7 +60,7 @@ class ClusterCommands:
                 labeling.mark_proofread(name)
         self._review.stop()  # first, as the guide's guesses may empty a cluster
         names = [cluster.name for cluster in self._session.listed_clusters.values()]
-        after = 0 if name is None else names.index(name) + 1
+        after = names.index(name) + 1 if name in names else 0
         left = self.waiting()
         waiting = [name for name in names[after:] + names[:after] if name in left]
         if waiting or len(self._session.within_limit(labeling.ids_in(""))):
@@ -78,7 +78,8 @@ class ClusterCommands:
         session, labeling = self._session, self._session.labeling
         ids = session.within_limit(labeling.ids())
         held = set(labeling.clusters_of(ids[labeling.decided_by(ids) == MACHINE]).tolist())
-        return {c.name for id, c in labeling.clusters.items() if not c.proofread and (id in held or not session.limit)}
+        clusters = session.listed_clusters.items()
+        return {c.name for id, c in clusters if not c.proofread and (id in held or not session.limit)}
 
     def rename(self) -> None:
         name = self._in_gallery() or self.selected_names()[0]
@@ -167,7 +168,7 @@ class ClusterCommands:
         self._review.stop()
         names = [cluster.name for cluster in self._session.listed_clusters.values()] or [""]
         name = self._in_gallery()
-        self.show([names[0 if name is None else (names.index(name) + by) % len(names)]])
+        self.show([names[(names.index(name) + by) % len(names) if name in names else 0]])
 
     def _rename(self, name: str, new_name: str) -> None:
         self._session.labeling.rename(name, new_name)

@@ -12,7 +12,7 @@ from napari.components import ViewerModel
 from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import AudioError
-from napari_vocalclust.plugin.coloring import cluster_colors
+from napari_vocalclust.plugin.coloring import cluster_colors, notable_tags
 from napari_vocalclust.plugin.commands.segments import SegmentCommands
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
@@ -118,7 +118,9 @@ class Spectrogram:
         faces, selected = edges.copy(), np.isin(ids, session.selection)
         faces[selected, :3], faces[:, 3] = 1, selected * 0.22
         names = np.where(rejected, "×", np.where(labeling.has(ids), labeling.names_of(ids), "?"))
-        labels = [name + "*" * bool(tagged) for name, tagged in zip(names, labeling.tags_of(ids), strict=True)]
+        labels = [
+            name + "*" * bool(notable_tags(text)) for name, text in zip(names, labeling.tags_of(ids), strict=True)
+        ]
         left, right = self.x_of(segments.start), self.x_of(segments.stop)
         room = np.maximum(np.diff(left, append=np.inf).clip(max=999) // 9, 1).astype(int)
         labels = [

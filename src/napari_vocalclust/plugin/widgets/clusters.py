@@ -213,9 +213,10 @@ class ClusterTable(QWidget):
             ]
         )
         self._pause.start()
-        done, seconds = sum(cluster.proofread for cluster in labeling.clusters.values()), labeling.working_seconds
+        listed, seconds = [cluster for id, cluster in clusters.items() if id >= 0], labeling.working_seconds
+        done = sum(cluster.proofread or cluster.name in new for cluster in listed)
         self.summary.setText(
-            f"{done + len(new)} of {len(labeling.clusters)} proofread"
+            f"{done} of {len(listed)} proofread"
             + (f", {sum(map(len, new.values())):,} new" if new else f" in {spoken_time(seconds)}" * (seconds >= 1))
         )
         self._highlight()

@@ -257,11 +257,12 @@ class ClusterExamples(Cells):
         self._clusters = list(clusters)
         if isinstance(mode, SuspectReview):
             self._clusters.sort(key=lambda id: clusters[id].name not in self._concerned)
-            self.verticalScrollBar().setValue(0)
         self._exemplars = cluster_exemplars(labeling, EXEMPLARS)
         self.count = len(self._clusters)
         self.scale = seconds_per_pixel(self.controller, labeling.ids(with_rejected=True), EXEMPLAR_PX)
         self.lay_out()
+        for place in [place for place, id in enumerate(self._clusters) if clusters[id].name in self._concerned][:1]:
+            self.reveal(place)
 
     def paint_cell(self, painter: QPainter, place: int, picture: QRect, caption: QRect) -> None:
         session, id = self.controller.session, self._clusters[place]

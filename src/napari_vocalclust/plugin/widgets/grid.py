@@ -15,6 +15,7 @@ from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import AudioError
+from napari_vocalclust.plugin.coloring import notable_tags
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT, COLORMAP, contrast
 from napari_vocalclust.plugin.messages import spoken_time
@@ -70,6 +71,10 @@ class Cells(QAbstractScrollArea):
         self.verticalScrollBar().setPageStep(self.viewport().height())
         self.viewport().update()
 
+    def reveal(self, place: int) -> None:
+        cell, bar = self.cell(place), self.verticalScrollBar()
+        bar.setValue(bar.value() + min(cell.top() - GAP_PX, max(cell.bottom() + GAP_PX - self.viewport().height(), 0)))
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.lay_out()
 
@@ -121,10 +126,7 @@ class Grid(Cells):
         self._frame()
         if len(self.controller.session.selection) == 1 and self._pressed is None:
             for place in np.flatnonzero(self.ids == self.controller.session.current):
-                cell, bar = self.cell(int(place)), self.verticalScrollBar()
-                bar.setValue(
-                    bar.value() + min(cell.top() - GAP_PX, max(cell.bottom() + GAP_PX - self.viewport().height(), 0))
-                )
+                self.reveal(int(place))
 
     def paint_cell(self, painter: QPainter, place: int, picture: QRect, caption: QRect) -> None:
         id = int(self.ids[place])
@@ -241,7 +243,7 @@ def paint_caption(painter: QPainter, controller: Controller, id: int, area: QRec
     labeling = controller.session.labeling
     held = int(labeling.classes_of(id))
     cluster = labeling.clusters.get(held)
-    marks = "".join(dict.fromkeys(_MARKS.get(tag, "*") for tag in tags.split_tags(labeling.tags_of([id])[0])))
+    marks = "".join(dict.fromkeys(_MARKS.get(tag, "*") for tag in notable_tags(labeling.tags_of([id])[0])))
     text = "rejected" if held == REJECTED else cluster.name if cluster else "–"
     paint_label(painter, area, f"{text} {marks}", cluster.color if cluster else UNASSIGNED_COLOR)
 
