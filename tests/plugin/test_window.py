@@ -77,10 +77,11 @@ def test_the_mouse_on_the_embedding(window, user):
     assert list(user.lasso(first[:1])) == list(session.selection)
 
 
-def test_every_command_has_its_own_key_and_a_button(window, user, monkeypatch):
+def test_every_command_has_its_own_key_and_a_button_or_menu_entry(window, user, monkeypatch):
     for title in STEPS:
         window.panel.unfold(title)
     tips = {button.toolTip() for button in window.main.findChildren(QToolButton)}
+    tips |= {action.toolTip() for action in window.panel.steps["Proofread"].others.native.menu().actions()}
     assert [action.text() for action in window.actions.by_command.values() if action.toolTip() not in tips] == []
 
     commands = [command for group in command_table(window.controller).values() for command in group]

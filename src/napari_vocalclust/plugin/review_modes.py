@@ -201,6 +201,7 @@ class Auditing(ReviewMode):
 
     def finish(self) -> None:
         self._page.go(self._page.start, self._page.usual_length)
+        self.gallery.show(NO_IDS, "")
         if self.audit.is_started:
             self.session.messages.say(verdict(self.audit))
 

@@ -30,6 +30,7 @@ class SuspectQueue:
         """Stands for the search whose result is still wanted."""
         self._names: dict[int, str] = {}
         self._changed: set[int] = set()
+        self._step = self._session.labeling.history.done if self._session.has_project else 0
         self._answered: dict[Suspect, int] = {}
         """With the undo step that answered each."""
 
@@ -73,8 +74,8 @@ class SuspectQueue:
     def _follow_edit(self, edited: Edited) -> None:
         """An edit at a suspect's place answers it, and undoing that edit asks again."""
         step = self._session.labeling.history.done
-        undone = {suspect for suspect, at in self._answered.items() if at > step}
-        self._answered = {suspect: at for suspect, at in self._answered.items() if suspect not in undone}
+        undone, self._step = step < self._step, step
+        self._answered = {suspect: at for suspect, at in self._answered.items() if at <= step}
         self._changed.update(edited.segments[: MOST_CHANGED + 1].tolist())
         if not undone and self.is_ready:
             changed = self._session.project.all_segments[edited.segments]

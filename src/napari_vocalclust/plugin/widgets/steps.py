@@ -443,9 +443,14 @@ class ProofreadStep(Step):
         self.bound.changed.connect(review.set_bound)
         self.add(self.bound)
         self.others, menu = PushButton(text="Other ways"), QMenu(self.native)
-        routes = review.guide, controller.clusters.proofread, review.suspects, review.audit, review.restart_audit
-        for command in (*routes, review.review_merges, review.sort, review.next_segment, controller.bouts.toggle):
-            menu.addAction(self.actions.by_command[command])
+        clusters = controller.clusters
+        for group in (
+            (review.guide, clusters.proofread, review.suspects, review.audit, review.restart_audit),
+            (review.review_merges, review.sort, controller.bouts.toggle, review.next_segment),
+            (clusters.previous, clusters.next),
+        ):
+            menu.addActions([self.actions.by_command[command] for command in group])
+            menu.addSeparator()
         self.others.native.setMenu(menu)
         self.add(self.others)
         review.changed.connect(self._refresh_if_shown)
