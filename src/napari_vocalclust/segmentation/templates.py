@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from napari_vocalclust.audio.band import Scale
@@ -37,7 +38,7 @@ ABUTTING = 0.1
 CLEAR = 12
 """A match stands out by this many standard deviations of what the background alone gives."""
 CHANCE_FIT, MATCH_COST = 0.5, 0.3
-MOST_KEPT_BYTES = 2**29
+KEPT_BYTES = 2**25, 2**29
 
 MATCH = np.dtype(
     [("start", int), ("stop", int), ("template", int), ("length", int), ("fit", np.float32), ("strength", np.float32)]
@@ -84,10 +85,10 @@ def from_arrays(fitted: Fitted) -> list[Template]:
 
 
 class Spectrograms:
-    """Any stretch of any recording. With `keep`, blocks stay in memory for the next search, up to half a gigabyte."""
+    """Any stretch of any recording. The first blocks stay in memory; with `keep`, nine hours of birdsong do."""
 
     def __init__(self, scale: Scale, keep: bool = False) -> None:
-        self.scale, self._room = scale, MOST_KEPT_BYTES * keep
+        self.scale, self._room = scale, KEPT_BYTES[keep]
         self._blocks: dict[Recording, list[Block]] = {}
         self._kept: dict[Block, tuple[Array, float]] = {}
 
@@ -240,22 +241,25 @@ class Matcher:
         sums, squares = (
             np.r_[0, np.cumsum(x, dtype=float)] for x in (padded.sum(1), np.einsum("ij,ij->i", padded, padded))
         )
-        found = []
-        for size in np.unique(self._sizes).tolist():
-            total, square = (x[size : size + len(columns)] - x[: len(columns)] for x in (sums, squares))
-            variance = square - total**2 / (size * BANDS)
-            signal = np.maximum(variance - NOISE_SHARE * noise * size * BANDS, LEAST_SIGNAL_SHARE * variance)
-            rows = np.flatnonzero(self._sizes == size)
-            fit = strength[rows] / np.sqrt(signal.clip(1e-6), dtype=np.float32)
-            row, at = np.nonzero(fit[:, 1:-1] > self._least[self._owner[rows], None] - ABUTTING)
-            peak = fit[row, at + 1]
-            good = (
-                (peak > fit[row, at]) & (peak >= fit[row, at + 2]) & (strength[rows[row], at + 1] > CLEAR * noise**0.5)
-            )
-            row, at, peak = rows[row[good]], at[good] + 1, peak[good].clip(max=1.05)
-            fields = at + MARGIN, at + size - MARGIN, self._owner[row], self._lengths[row], peak, strength[row, at]
-            found.append(np.rec.fromarrays(fields, dtype=MATCH).view(MATCH, np.ndarray))
-        return np.concatenate(found)
+        sizes, size_of = np.unique(self._sizes, return_inverse=True)
+        total, square = (sliding_window_view(x, len(columns))[sizes] - x[: len(columns)] for x in (sums, squares))
+        cells = (sizes * BANDS).astype(np.float32)[:, None]
+        variance = square.astype(np.float32) - total.astype(np.float32) ** 2 / cells
+        signal = np.maximum(variance - NOISE_SHARE * noise * cells, LEAST_SIGNAL_SHARE * variance)
+        fit = strength / np.sqrt(signal.clip(1e-6))[size_of]
+        row, at = np.divmod(np.flatnonzero(fit > self._least[self._owner, None] - ABUTTING), len(columns))
+        peak, before, after = (fit[row, (at + step).clip(0, len(columns) - 1)] for step in (0, -1, 1))
+        good = (peak > before) & (peak >= after) & (strength[row, at] > CLEAR * noise**0.5)
+        row, at, peak = row[good], at[good], peak[good].clip(max=1.05)
+        fields = (
+            at + MARGIN,
+            at + self._sizes[row] - MARGIN,
+            self._owner[row],
+            self._lengths[row],
+            peak,
+            strength[row, at],
+        )
+        return np.rec.fromarrays(fields, dtype=MATCH).view(MATCH, np.ndarray)
 
 
 def spans(matches: Array) -> Array:
