@@ -42,6 +42,8 @@ STEREOTYPED = 0.75
 """A type whose renditions usually fit their templates less than this is too variable to search for."""
 FOUND_SHARE, TEMPLATE_FOUND_SHARE = 0.3, 0.1
 """A type is trusted if the first pass had found this share of its matches. Otherwise it is a stray click or rustle."""
+PART = 0.85
+"""A part is at most this share of the whole."""
 COMMON_SHARE, RARE_SHARE = 1 / 3, 0.05
 """A template that is two types in a row is cut if each, alone, has the first share of its renditions. If they have
 less than the second, they are its fragments and are joined. In between nothing says which, and both stay."""
@@ -176,7 +178,7 @@ def parts_of(template: Template, templates: Sequence[Template], common: float) -
         for other in templates
         if other.kind >= 0
         and other.usual_fit > STEREOTYPED
-        and other.length < template.length * (0.6 if other.kind == template.kind else 0.85)
+        and other.length < PART * template.length
         and (other.renditions if other.kind == template.kind else counts[other.kind]) >= common * template.renditions
     ]
     found = Matcher(others, window=0).find(np.pad(template.spectrogram, ((1, 1), (0, 0)), "edge"), 1e-6)
