@@ -4,7 +4,6 @@ python benchmarks/segmentation.py [PART...]      every part, unless some are nam
 
 accuracy     segment F1 per set: vocalpy, no training, and learned from about 100 segments
 constants    the amplitude segmenter's constants, chosen with each bird left out
-pipeline     ARI of the clusters from raw audio, and from people's boundaries
 speed        files to segments, on an otherwise idle machine
 memory       a recording of one hour and one of ten; writes 2.3 GB to a temporary folder
 """
@@ -28,12 +27,10 @@ from datasets import data_folder, load
 from napari_vocalclust.audio.finding import find_audio, open_recordings
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
-from napari_vocalclust.clustering.cluster import find_clusters
-from napari_vocalclust.evaluation.timeline import SILENT, counterparts, pair_segments
-from napari_vocalclust.features.extract import fit_features
+from napari_vocalclust.evaluation.timeline import pair_segments
 from napari_vocalclust.segmentation import amplitude, syllables
 from napari_vocalclust.segmentation.segment import find_segments
-from napari_vocalclust.settings import FeatureSettings, SegmentSettings
+from napari_vocalclust.settings import SegmentSettings
 
 BIRDS = {
     "songs/bf_gy6or6": "bengalese_finch",
@@ -142,21 +139,6 @@ def constants():
     return with_mean(rows)
 
 
-def pipeline():
-    """Each marked sound takes the cluster of the found segment that covers most of it; the missed ones share one."""
-    from sklearn.metrics import adjusted_rand_score
-
-    rows = {}
-    for name in (name for name in BIRDS if name.startswith("songs")):
-        reference, truth = load(data_folder() / name)
-        found = untrained(reference)
-        given, raw = (find_clusters(fit_features(s, FeatureSettings())[0], 0)[0] for s in (reference, found))
-        cover = counterparts(table(reference), table(found))
-        labels = {"people's boundaries": given, "raw audio": np.where(cover == SILENT, -1, raw[cover])}
-        rows[name] = {key: adjusted_rand_score(truth[truth != ""], each[truth != ""]) for key, each in labels.items()}
-    return with_mean(rows)
-
-
 def fresh(function, *arguments):
     """Run in a new process, where nothing is cached."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -212,7 +194,7 @@ def memory():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, constants, pipeline, speed, memory)}
+    parts = {part.__name__: part for part in (accuracy, constants, speed, memory)}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:

@@ -18,6 +18,8 @@ FEWEST_COLUMNS = 5
 """A shorter sound that no known type explains is a click."""
 WEAKEST, MISFIT_PER_COLUMN = 0.15, 0.025
 """A missed rendition has at least this share of its type's strength. The shorter it is, the better it must fit."""
+AS_LOUD = 0.6
+"""With this share of the usual strength it may misfit twice as much, or a trill would lose some of its clicks."""
 COVER, LOUD = 0.85, 0.3
 """Matches replace segments if they hold that share of the energy, and miss no stretch with that share of the power."""
 SEAM_COLUMNS, SEAM_DIP, SEAM_CHANGE = 3, 0.6, 0.05
@@ -65,9 +67,8 @@ def usable(matches: Array, templates: Sequence[Template], edges: Array) -> Array
     i, _, common = overlapping(spans(matches), edges)
     length = matches["stop"] - matches["start"]
     known = 2 * np.bincount(i, common, len(matches)) > length
-    convincing = (matches["strength"] > WEAKEST * strength) & (
-        matches["fit"] > least.clip(1 - MISFIT_PER_COLUMN * length)
-    )
+    allowed = MISFIT_PER_COLUMN * length * (1 + (matches["strength"] > AS_LOUD * strength))
+    convincing = (matches["strength"] > WEAKEST * strength) & (matches["fit"] > least.clip(1 - allowed))
     following = np.append(edges[:, 0], np.inf)[np.searchsorted(edges[:, 0], matches["start"], "right")]
     pickup = (POOLED * length <= PICKUP_FRAMES) & (POOLED * (following - matches["stop"]) <= PICKUP_GAP_FRAMES)
     return (trusted > 0) & (known | (convincing & ~pickup))
@@ -137,6 +138,12 @@ def has_seams(columns: Array, edges: Array) -> bool:
     """Whether the sound dips or changes between each piece and the next. A long call is not two short ones."""
     energy = energy_of(columns)
     for (first, stop), (start, last) in pairwise(edges.clip(0, len(columns)).tolist()):
+        if (
+            POOLED * (stop - first) <= PICKUP_FRAMES
+            and POOLED * (start - stop) <= PICKUP_GAP_FRAMES
+            and last - start > 2 * (stop - first)
+        ):
+            return False  # as in the first pass, a very short note belongs to the longer one after it
         low, high = max(min(stop, start) - EDGE_COLUMNS, first), min(max(stop, start) + EDGE_COLUMNS, last)
         before, after = (
             columns[max(low - SEAM_COLUMNS, first) : low + 1],
