@@ -56,5 +56,6 @@ def _in_audit(controller: Controller) -> Advice:
         text = "Correct what is missed, extra or misnamed in the bright stretch, with the usual keys."
         return Advice(AUDIT, text, "It is right now (Y)", controller.labels.accept_suggestion)
     if result.is_met:
-        return Advice("", "Done. The report cites the audit's figure.", "Export…", controller.files.export_wanted.emit)
+        text = "The report cites this figure. It takes your types as given; another person may choose others."
+        return Advice("", text, "Export…", controller.files.export_wanted.emit)
     return Advice(AUDIT, "The audit has not met its bound yet.", "Go on with the audit (F3)", review.audit)
