@@ -20,6 +20,8 @@ QUIETER_BLOCK_DB = 6
 MARK_LIMITS_DB = (12, 45)
 HELD_DB, HELD_FRAMES = 18, 13
 """A sound is kept if it reaches the mark, or stays within that many dB of it for that long. A knock does neither."""
+NEAR_FRAMES = 200
+"""It must also stay above the highest threshold this near, so that a faint level alone keeps nothing."""
 BODY_DB, SKIRT_FRAMES = 16, 5
 FALL_DB, DRY_FALL = 10, 1.8
 """A room's echo shows in how fast sounds fall through their last 10 dB. At 1.8 dB a frame or more it has none."""
@@ -63,7 +65,7 @@ def find(rows: Array, block: Block, fitted: Fitted) -> Array:
     fall = float(fitted.get("fall_db", np.inf)) * max(AUDIBLE.step_ms / block.scale.step_ms, 1)  # rooms keep their pace
     runs = tidied(runs_of(level > threshold), block.shortest_gap, block.shortest_segment)
     runs = tidied(_split_at_dips(runs, level, fall, block.shortest_gap), 0, block.shortest_segment)
-    held = minimum_filter1d(voice, HELD_FRAMES) > np.maximum(mark - HELD_DB, maximum_filter1d(threshold, TRILL_FRAMES))
+    held = minimum_filter1d(voice, HELD_FRAMES) > np.maximum(mark - HELD_DB, maximum_filter1d(threshold, NEAR_FRAMES))
     runs = _trimmed(runs[highest(held | (voice > mark), runs) > 0], voice, mark)
     runs = tidied(_split_trills(runs, level), block.shortest_gap, block.shortest_segment)
     runs[:, 1] -= np.minimum(round(ECHO_DB * max(1 / fall - 1 / DRY_FALL, 0)), lengths(runs) // 2)
