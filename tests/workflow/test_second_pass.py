@@ -68,7 +68,9 @@ def test_label_mends_new_recordings_by_the_projects_types(sing, wrong, tmp_path,
     if audio_away:
         folder.rename(tmp_path / "elsewhere")
     later, truth = sing(lambda name, number: {"b": "faint", "d": "early"}.get(name), "later", 1, seed=1)
-    assert wrong(pd.read_csv(vc.label(later, project.path, tmp_path / "later.csv").path), truth) == 0
+    result = vc.label(later, project.path, tmp_path / "later.csv")
+    assert wrong(pd.read_csv(result.path), truth) == 0
+    assert any("follow the automatic run" in note for note in result.notes) == audio_away
 
 
 @pytest.mark.parametrize("name", ["songs/bf_gy6or6", "rooms/zf_G402_echo"])

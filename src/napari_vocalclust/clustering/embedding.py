@@ -25,6 +25,8 @@ TIE = 0.2
 """Against 1 for a nearest neighbour: too weak to hide a gap within a cluster."""
 PLACING_NEIGHBOURS = 5
 PLACING_REACH = 0.02
+MOST_PLACING_PAIRS = 2**28
+"""Very many new rows are placed by a sample of the known ones, so that the time stays linear."""
 """Neighbours further apart than this share of the embedding may have a void between them."""
 
 LOADING = "Loading UMAP (the first time on a computer, it compiles for about a minute)"
@@ -63,8 +65,9 @@ def place(known_features: Array, known_embedding: Array, features: Array) -> Arr
     """
     if len(known_features) == 0:
         return fit_to_extent(principal_plane(features))
-    found, distances = nearest(known_features, features, PLACING_NEIGHBOURS)
-    points = known_embedding[found]
+    some = sample_rows(len(known_features), max(MOST_FOR_UMAP, MOST_PLACING_PAIRS // max(len(features), 1)))
+    found, distances = nearest(known_features[some], features, PLACING_NEIGHBOURS)
+    points = known_embedding[some[found]]
     beside = np.linalg.norm(points - points[:, :1], axis=2) <= PLACING_REACH * np.ptp(known_embedding, axis=0).max()
     weights = beside * np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0) ** 2
     return np.einsum("ij,ijk->ik", weights / weights.sum(axis=1, keepdims=True), points).astype(np.float32)

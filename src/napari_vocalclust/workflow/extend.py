@@ -135,11 +135,11 @@ def add_recordings(path: Path, labeling: str, audio: Sequence[Path | str], progr
             progress("Finding segments", done, len(recordings))
             bounds.append(segmenter.bounds(recording))
         segments = Segments.from_bounds(recordings, bounds)
-        notes = omissions.nothing_found(
+        notes = segmenter.notes + omissions.nothing_found(
             [r for r, found in zip(recordings, bounds, strict=True) if not len(found)], scale
         )
         if not len(segments):
-            raise VocalclustError(*notes)
+            raise VocalclustError(" ".join(notes))
         features = features_like(project, segments, progress)
         named = Classifier.learn(source).name(segments, features) if (source.labels() != "").any() else None
     if named is not None and (rejected := named["rejected"].sum()):

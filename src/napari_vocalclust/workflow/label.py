@@ -115,7 +115,7 @@ def label(
         learned = Classifier.learn(teacher, classifier, progress, device)
         some = [] if segments or run.segmenter else _some_recordings(audio, files, channel)
         segmenter = None if segments else Segmenter.learn(teacher, some, progress, device)
-    given, notes = None, list[str]()
+    given, notes = None, [*segmenter.notes] if segmenter else []
     if segments:
         recordings, skipped = open_recordings(audio, channel, progress)
         located = from_annotations(segments, recordings, skipped, label_column, encoding, progress)

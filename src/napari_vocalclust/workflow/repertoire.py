@@ -28,6 +28,8 @@ from napari_vocalclust.workflow.relink import lost_recordings
 
 DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 for m in MEASURES if m.endswith("_hz")}
 
+MOST_RANKED = 10_000
+"""Ranking reads the audio, so a larger labeling's outliers are those of a sample."""
 MOST_MEASURED = 100
 """A larger cluster's acoustic measurements come from a sample of this many segments."""
 EXEMPLARS, OUTLIERS = 7, 3
@@ -118,8 +120,9 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
 
     far_out = ids[:0]
     if at_hand.any():
-        scores, flagged = rank_outliers(labeling, readable, progress)
-        far_out = readable[flagged][np.argsort(-scores[flagged], kind="stable")]
+        ranked = readable[sample_rows(len(readable), MOST_RANKED)]
+        scores, flagged = rank_outliers(labeling, ranked, progress)
+        far_out = ranked[flagged][np.argsort(-scores[flagged], kind="stable")]
     theirs = labeling.names_of(far_out)
     outliers = {name: far_out[theirs == name][:OUTLIERS] for name in names}
     progress("Choosing examples", 0, 0)

@@ -1,7 +1,6 @@
 """Both passes of segmenting: for a run, which finds its own types, and for new recordings, with a labeling's."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,6 +79,7 @@ class Segmenter:
     scale: Scale
     fitted: Fitted
     matcher: Matcher
+    notes: list[str]
 
     @classmethod
     def learn(
@@ -90,15 +90,19 @@ class Segmenter:
         The labeling's types are learned from its audio. If that is out of reach, the run's types stand in.
         """
         run, ids = labeling.project.run, labeling.ids(with_rejected=True)
-        settings, templates = run.settings_here(device).segmenting, []
+        settings, templates, notes = run.settings_here(device).segmenting, [], []
         fitted = run.segmenter or fit_segmenter(some[:: len(some) // RECORDINGS_TO_FIT + 1], settings, run.scale)
         if searches_again(settings, run.scale):
             ids, templates = ids[labeling.classes_of(ids) != UNASSIGNED], from_arrays(fitted)
             if len(ids) and not (templates and labeling.is_untouched):
-                with suppress(AudioError):
+                try:
                     segments, kinds = labeling.project.all_segments[ids], labeling.classes_of(ids)
                     templates = Search.learn(Spectrograms(run.scale), segments, kinds, None, progress).templates
-        return cls(settings, run.scale, fitted, Matcher(templates))
+                except AudioError as error:
+                    notes.append(
+                        f"Boundaries follow the automatic run, not the labeling, whose audio is needed: {error}."
+                    )
+        return cls(settings, run.scale, fitted, Matcher(templates), notes)
 
     def bounds(self, recording: Recording) -> Array:
         """The (n, 2) start and stop samples of its segments, in time order."""
