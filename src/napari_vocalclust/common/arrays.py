@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+
+from napari_vocalclust.common.progress import one_blas_thread
 
 Array = NDArray[Any]
 
@@ -20,7 +21,7 @@ def principal_axes(rows: Array, count: int) -> Array:
 
     centred = np.subtract(rows, rows.mean(axis=0, dtype=float), out=np.empty(rows.shape, np.float32))
     # Factoring thin matrices gains nothing from threads, and stalls with them on a busy computer.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return randomized_svd(centred, count, n_oversamples=20, n_iter=4, random_state=0)[2].T
 
 

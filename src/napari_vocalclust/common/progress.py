@@ -4,7 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from threading import Lock
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 Progress = Callable[[str, int, int], None]
 """Called with (step, done, total). A total of 0 means that the length is unknown."""
@@ -14,9 +18,27 @@ THREADS = min(os.cpu_count() or 1, 4)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
+
 
 def silent(step: str, done: int, total: int) -> None:
     """Report nothing."""
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small matrices. The limit is the whole process's, so only the last thread to leave lifts it."""
+    global _blas_users
+    with _blas_lock:
+        _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

@@ -5,13 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 from scipy import fft
-from threadpoolctl import threadpool_limits
 
 from napari_vocalclust.audio.band import BAND_RATIO, HEADROOM, Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import centred, peak_frequency, power_spectra, triangles
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.common.progress import Progress, in_threads
+from napari_vocalclust.common.progress import Progress, in_threads, one_blas_thread
 
 CYCLES = 64
 """Cycles of the highest frequency in the shortest window that still resolves the bands."""
@@ -81,7 +80,7 @@ def describe_spans(
     result: Array = np.empty((len(segments), *shape), dtype)
     done = 0
     # The matrices are small: BLAS threads would only take the cores from these.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         parts = in_threads(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
         for rows, part in zip(spans, parts, strict=True):
             progress(step, done, len(segments))

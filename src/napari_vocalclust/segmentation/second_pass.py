@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array, sample_rows
-from napari_vocalclust.common.progress import Progress, in_threads, silent
+from napari_vocalclust.common.progress import Progress, in_threads, one_blas_thread, silent
 from napari_vocalclust.segmentation.blocks import BLOCK_FRAMES, POOLED, Block, covered, lengths, runs_of
 from napari_vocalclust.segmentation.changes import (
     COVER,
@@ -79,7 +78,7 @@ class Search:
         """
         progress("Learning the types", 0, 0)
         templates, blocks = type_templates(spectrograms, segments, kinds)
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             maybe = [bool(parts_of(template, templates, RARE_SHARE)) for template in templates]
             templates = [
                 template._replace(joins=not compound)
@@ -101,7 +100,7 @@ class Search:
         return found[0] if len(found) == 1 else best_sequence(np.concatenate(found))
 
     def all_matches(self, recordings: Sequence[Recording]) -> list[Array]:
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             return list(in_threads(self.matches, recordings))
 
     def mend(self, segments: Segments, recordings: Sequence[int], progress: Progress = silent) -> Iterator[Change]:
@@ -115,7 +114,7 @@ class Search:
             found = changes(self.spectrograms, recording, place, rows, edges[rows], matches)
             return [c for c in found if len(c.old) <= len(c.new) or all(self.templates[t].joins for t in c.templates)]
 
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             for done, found in enumerate(in_threads(in_recording, recordings)):
                 progress("Searching for the types", done, len(recordings))
                 yield from found
@@ -133,7 +132,7 @@ class Search:
             return
         kinds, tables = np.array([template.kind for template in self.templates]), list[pd.DataFrame]()
         sides = [(self.spectrograms.columns_of(side), side.rows_by_recording()) for side in (segments, faint)]
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             for (place, _), found in zip(blocks, in_threads(lambda at: self._in_block(at[1]), blocks), strict=True):
                 progress("Learning the types", len(tables), len(blocks))
                 known, left_out = (agree(spans(found), edges[rows[place]]) for edges, rows in sides)
@@ -162,7 +161,7 @@ def type_templates(
     """Each type's templates, and the blocks that they were learned from, with their recordings' places."""
     rows, blocks = _sample(spectrograms, segments, spectrograms.columns_of(segments), kinds)
     renditions, templates = spectrograms.renditions(segments[rows]), []
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         for kind in np.unique(kinds[rows]).tolist():
             own = learn(kind, [renditions[at] for at in np.flatnonzero(kinds[rows] == kind)], np.sum(kinds == kind))
             fit = np.average([t.usual_fit for t in own], weights=[t.renditions for t in own]) if own else 0
