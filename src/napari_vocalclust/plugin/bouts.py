@@ -13,7 +13,7 @@ from psygnal import Signal
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.plugin.gallery import GalleryContents
-from napari_vocalclust.plugin.review_modes import ReviewModes
+from napari_vocalclust.plugin.review import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.state import UNASSIGNED
 from napari_vocalclust.workflow.bouts import Bouts, bouts, read_labels, write_labels

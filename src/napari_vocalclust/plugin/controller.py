@@ -19,7 +19,7 @@ from napari_vocalclust.plugin.layers.embedding import DRAWING, PANNING, Embeddin
 from napari_vocalclust.plugin.layers.spectrogram import Spectrogram
 from napari_vocalclust.plugin.offers import Compounds, Offers
 from napari_vocalclust.plugin.page import Page
-from napari_vocalclust.plugin.review_modes import ReviewModes
+from napari_vocalclust.plugin.review import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.project import Project
 

@@ -8,7 +8,8 @@ from psygnal import Signal
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.plugin.gallery import GalleryContents
-from napari_vocalclust.plugin.review_modes import GuidedLabelling, ReviewModes
+from napari_vocalclust.plugin.review import ReviewModes
+from napari_vocalclust.plugin.review_modes import GuidedLabelling
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.workflow.corrections import Offer, compound_clusters, find_offer
 

@@ -19,7 +19,8 @@ from napari_vocalclust.plugin.widgets.controls import Actions, fill, is_typing
 from napari_vocalclust.plugin.widgets.gallery import Gallery
 from napari_vocalclust.plugin.widgets.panel import Panel
 from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
-from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep, Step
+from napari_vocalclust.plugin.widgets.step import Step
+from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep
 from napari_vocalclust.plugin.widgets.toolbar import Prompt, Toolbar
 
 PANEL_PX, GALLERY_PX, CLUSTERS_PX, SPECTROGRAM_PX = 300, 400, 200, 230

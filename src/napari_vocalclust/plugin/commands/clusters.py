@@ -10,7 +10,8 @@ from napari_vocalclust.clustering.embedding import FEWEST_FOR_UMAP
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.plugin.gallery import GalleryContents, cluster_title
-from napari_vocalclust.plugin.review_modes import MergeReview, ReviewModes, SuspectReview
+from napari_vocalclust.plugin.review import ReviewModes
+from napari_vocalclust.plugin.review_modes import MergeReview, SuspectReview
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.state import MACHINE
 from napari_vocalclust.workflow.bouts import name_in_song_order

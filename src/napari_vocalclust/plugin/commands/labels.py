@@ -7,7 +7,8 @@ from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.offers import Offers
-from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, ReviewModes, SuspectReview
+from napari_vocalclust.plugin.review import ReviewModes
+from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, SuspectReview
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.workflow.extend import extend_labels
 

@@ -15,7 +15,7 @@ from napari_vocalclust.plugin.coloring import CLUSTER
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.blobs import Blobs
-from napari_vocalclust.plugin.review_modes import ReviewModes
+from napari_vocalclust.plugin.review import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.history import Edited
 

@@ -18,7 +18,7 @@ from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.embedding import CLICK_PX, combined
 from napari_vocalclust.plugin.page import Page
-from napari_vocalclust.plugin.review_modes import ReviewModes
+from napari_vocalclust.plugin.review import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.segmentation.segment import Preview
 

@@ -26,7 +26,7 @@ from napari_vocalclust.common.errors import VocalclustError, counted
 from napari_vocalclust.plugin import jobs
 from napari_vocalclust.plugin.messages import Notice
 from napari_vocalclust.plugin.widgets.controls import Chooser, ask_output, button, row, tooltip
-from napari_vocalclust.plugin.widgets.steps import Step
+from napari_vocalclust.plugin.widgets.step import Step
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.compare import MOST_IN_MATRIX, Comparison, Pair
 from napari_vocalclust.workflow.consensus import consensus, disagreement, disputed
