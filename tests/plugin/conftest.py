@@ -123,3 +123,13 @@ def user(window, qtbot):
         QTest.keyClick(window.prompt.field, Qt.Key.Key_Return)
 
     return SimpleNamespace(drag=drag, on_canvas=on_canvas, lasso=lasso, press=press, type_in=type_in)
+
+
+@pytest.fixture
+def session(controller):
+    return controller.session
+
+
+@pytest.fixture
+def labeling(session):
+    return session.labeling

@@ -18,16 +18,6 @@ from napari_vocalclust.project.state import Cluster
 from napari_vocalclust.workflow.proofread import ORDERS
 
 
-@pytest.fixture
-def session(controller):
-    return controller.session
-
-
-@pytest.fixture
-def labeling(session):
-    return session.labeling
-
-
 def tags_of(labeling, ids):
     return set(labeling.tags_of(ids))
 

@@ -14,16 +14,6 @@ RUN_IN_WORKER = Jobs.run
 
 
 @pytest.fixture
-def session(controller):
-    return controller.session
-
-
-@pytest.fixture
-def labeling(session):
-    return session.labeling
-
-
-@pytest.fixture
 def review(controller):
     return controller.review
 
