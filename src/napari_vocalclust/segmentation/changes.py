@@ -54,10 +54,16 @@ def mended(segments: Segments, found: Sequence[Change]) -> Segments:
     return segments[segments.time_order()]
 
 
-def agree(a: Array, b: Array, share: float = 0.5) -> Array:
-    """Whether each of the (n, 2) edges `a` overlaps one of `b` by over that share of their union."""
+def alike_pairs(a: Array, b: Array, share: float) -> tuple[Array, Array]:
+    """The rows of the (n, 2) edges `a` and `b` that overlap by over that share of their union."""
     i, j, common = overlapping(a, b)
-    return np.isin(np.arange(len(a)), i[common > share * (lengths(a)[i] + lengths(b)[j] - common)])
+    alike = common > share * (lengths(a)[i] + lengths(b)[j] - common)
+    return i[alike], j[alike]
+
+
+def agree(a: Array, b: Array, share: float = 0.5) -> Array:
+    """Whether each of `a` is in one of those pairs."""
+    return np.isin(np.arange(len(a)), alike_pairs(a, b, share)[0])
 
 
 def usable(matches: Array, templates: Sequence[Template], edges: Array) -> Array:

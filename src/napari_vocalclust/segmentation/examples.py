@@ -8,7 +8,7 @@ import numpy as np
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.segmentation.blocks import lengths
-from napari_vocalclust.segmentation.changes import Change, agree, changes, usable
+from napari_vocalclust.segmentation.changes import Change, agree, alike_pairs, changes, usable
 from napari_vocalclust.segmentation.second_pass import Search
 from napari_vocalclust.segmentation.templates import (
     LONGEST,
@@ -110,9 +110,8 @@ def changes_by(search: Search, examples: Sequence[Example], corrected: Segments,
         taught["template"] += np.repeat(firsts[:-1], [len(example.matches[place]) for example in examples])
         taught["fit"] += HEAD_START
         rivals = search.matches(recording)
-        i, j, common = overlapping(spans(rivals), spans(taught))
-        same = common > SAME * (lengths(spans(rivals))[i] + lengths(spans(taught))[j] - common)
-        beaten = np.r_[i[same & (taught["fit"][j] > rivals["fit"][i])], np.flatnonzero(~standing[rivals["template"]])]
+        i, j = alike_pairs(spans(rivals), spans(taught), SAME)
+        beaten = np.r_[i[taught["fit"][j] > rivals["fit"][i]], np.flatnonzero(~standing[rivals["template"]])]
         matches = best_sequence(np.concatenate([np.delete(rivals, beaten), taught]))
         matches = matches[usable(matches, templates, edges[rows])]
         for change in changes(search.spectrograms, recording, place, rows, edges[rows], matches, keep_rest=True):

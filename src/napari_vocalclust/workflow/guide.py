@@ -66,10 +66,7 @@ class Guide:
         self._first_step, self._proposer = labeling.history.done, Proposer(labeling)
         features = project_features(labeling.project, ids, progress)[ids]
         self._kinds = pd.Series(kinds_of(labeling, ids), ids)
-        self._ids, self._guessed = (
-            ids,
-            Guessed(ids, LabelSpreading(features), [], {}, labeling.project.all_segments[:0]),
-        )
+        self._guessed = Guessed(ids, LabelSpreading(features), [], {}, labeling.project.all_segments[:0])
         self._answers = self._implied = self._current_answers(ids)
 
     @property
@@ -207,10 +204,14 @@ class Guide:
 
     # Following the labeling
 
+    @property
+    def _ids(self) -> Array:
+        return self._guessed.ids
+
     def _catch_up(self, wait: bool) -> None:
         """Take up what the search has found, if the segments have changed and it is ready."""
         if (guessed := self._proposer.latest(self._kinds, wait)) is not None:
-            self._guessed, self._guesses, self._ids = guessed, None, guessed.ids
+            self._guessed, self._guesses = guessed, None
             self._checked |= {id for _, new in guessed.changes for id in new.tolist()}  # a yes to one is itself a check
             self.labeling.propose([*guessed.changes, *self._asked])
 
@@ -226,11 +227,8 @@ class Guide:
             taught, features = answers.copy(), labeling.project.results.features
             for cluster, rows in exemplars(features[ids], implied, EXEMPLARS).items() if accepted.any() else ():
                 taught[rows] = cluster
-            self._answers, self._implied, self._guesses = (
-                answers,
-                implied,
-                self._guessed.spreading.spread(taught, repeated),
-            )
+            self._answers, self._implied = answers, implied
+            self._guesses = self._guessed.spreading.spread(taught, repeated)
         return self._guesses
 
     def _is_settled(self, proposed: int) -> bool:

@@ -137,11 +137,8 @@ class Proposer:
 
     def _look(self, now: Snapshot, known: Described, kinds: Array) -> _Found:
         """The slow part, which touches neither the labeling nor the file."""
-        asks, changes, checks = (
-            searches_again(self._run.settings.segmenting, self._run.scale),
-            list[Change](),
-            dict[int, int](),
-        )
+        asks = searches_again(self._run.settings.segmenting, self._run.scale)
+        changes, checks = list[Change](), dict[int, int]()
         if now.recordings and len(now.ids) and (asks or now.taught.any()):
             with suppress(AudioError):  # without the audio there are still labels to guess
                 if self._search is None:
@@ -158,8 +155,6 @@ class Proposer:
     def _guess(self, search: Search, now: Snapshot) -> tuple[list[Change], dict[int, int]]:
         """An example is not followed if it would redraw as many of the person's segments as it agrees with."""
         waiting, rows, agreeing = now.taught.copy(), list[int](), list[Array]()
-        piece, whole, _ = meetings(now.segments, now.removed)
-        is_piece = np.isin(np.arange(len(now.ids)), piece[np.bincount(whole)[whole] > 1])
         while waiting.any() and len(rows) < MOST_EXAMPLES:
             rows.append(row := int(waiting.argmax()))
             if (id := int(now.ids[row])) not in self._examples:
@@ -172,19 +167,28 @@ class Proposer:
             against = _uses([change for change in found if _defies(change, now)], len(rows))
             doubt = against / (np.array(agreeing) & now.fixed).sum(axis=1)
             if doubt.max() < 1:
-                found = allowed(found, now.fixed, now.removed)
-                # Half a call resembles many a stray noise or echo, so a piece that matches mostly in gaps adds nothing.
-                in_gaps = _uses([change for change in found if not len(change.old)], len(rows))
-                matches = np.array([sum(map(len, example.matches)) for example in examples])
-                stray = is_piece[rows] & (self._run.scale.echolocates | (2 * in_gaps > matches - in_gaps))
-                found = [change for change in found if len(change.old) or not stray[change.templates].all()]
-                many = np.flatnonzero(_uses(found, len(rows)) >= max(FEWEST, LEAST_SHARE * len(now.ids)))
-                using = [[n for n, change in enumerate(found) if at in change.templates] for at in many]
-                return found, {
-                    int(now.ids[rows[at]]): them[len(them) // 2] for at, them in zip(many, using, strict=True)
-                }
+                found = self._without_strays(allowed(found, now.fixed, now.removed), examples, rows, now)
+                return found, _checks(found, rows, now)
             del rows[worst := int(doubt.argmax())], agreeing[worst]
         return [], {}
+
+    def _without_strays(
+        self, found: list[Change], examples: list[Example], rows: list[int], now: Snapshot
+    ) -> list[Change]:
+        """Half a call resembles many a stray noise or echo, so a piece that matches mostly in gaps adds nothing."""
+        piece, whole, _ = meetings(now.segments, now.removed)
+        is_piece = np.isin(rows, piece[np.bincount(whole)[whole] > 1])
+        in_gaps = _uses([change for change in found if not len(change.old)], len(rows))
+        matches = np.array([sum(map(len, example.matches)) for example in examples])
+        stray = is_piece & (self._run.scale.echolocates | (2 * in_gaps > matches - in_gaps))
+        return [change for change in found if len(change.old) or not stray[change.templates].all()]
+
+
+def _checks(found: list[Change], rows: list[int], now: Snapshot) -> dict[int, int]:
+    """For each of the examples `rows` that changes many segments, by its id, the number of a change to ask about."""
+    many = np.flatnonzero(_uses(found, len(rows)) >= max(FEWEST, LEAST_SHARE * len(now.ids)))
+    using = [[number for number, change in enumerate(found) if at in change.templates] for at in many]
+    return {int(now.ids[rows[at]]): them[len(them) // 2] for at, them in zip(many, using, strict=True)}
 
 
 def _defies(change: Change, now: Snapshot) -> bool:
