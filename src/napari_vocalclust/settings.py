@@ -206,6 +206,12 @@ class AudioSettings(Settings):
         "Which channel of each file to use, counted from 1; automatic is the first that is not dead",
         limits=(1, 1024),
     )
+    time_expansion: float | None = setting(
+        None,
+        "How many times slower than life the files play, as from a time-expansion bat detector; automatic is what "
+        "their GUANO metadata says, or else 1",
+        limits=(0.001, 1000),
+    )
     folder_labels: bool = setting(False, 'Label each segment with its file\'s subfolder, as the labeling "imported"')
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 Band = tuple[float, float]
 """The lowest and the highest frequency, in Hz."""
 
+FREQUENCIES = ["low_hz", "high_hz"]
+"""A band's columns in a table."""
 EVERY_FREQUENCY: Band = (0, float("inf"))
 HEADROOM = 2.0
 """A band that is chosen from the sound reaches this many times its peak frequency, to hold the harmonics."""

@@ -80,14 +80,14 @@ def find_audio(paths: Paths) -> tuple[list[Path], list[AudioError]]:
 
 
 def open_recordings(
-    paths: Paths, channel: int | None = None, progress: Progress = silent
+    paths: Paths, channel: int | None = None, progress: Progress = silent, expansion: float | None = None
 ) -> tuple[list[Recording], list[AudioError]]:
     """The usable recordings, and why each other file or folder was skipped."""
     files, skipped = find_audio(paths)
 
     def attempt(file: Path) -> Recording | AudioError:
         try:
-            return Recording.open(file, channel)
+            return Recording.open(file, channel, expansion)
         except AudioError as error:
             return error
 

@@ -64,6 +64,12 @@ def find_extent(file: BinaryIO) -> Extent | None:
     return _Chunks(file, dialect).extent() if dialect else None
 
 
+def find_chunk(file: BinaryIO, name: bytes) -> bytes:
+    """The contents of the first chunk of that name, up to `TAIL` bytes; empty if there is none."""
+    dialect = _DIALECTS.get(file.read(4))
+    return _Chunks(file, dialect).named(name) if dialect else b""
+
+
 class _Chunks:
     def __init__(self, file: BinaryIO, dialect: _Dialect) -> None:
         self.file, self.dialect, self.size = file, dialect, file.seek(0, os.SEEK_END)
@@ -81,6 +87,19 @@ class _Chunks:
                 return self._measured(start, stated if long is None else long)
             at = self._aligned(start + stated)
         return None
+
+    def named(self, wanted: bytes) -> bytes:
+        at = self.dialect.first
+        while at < self.size:
+            name, start, length = self._chunk(at)
+            if name == wanted:
+                return self._bytes(start, min(length, TAIL))
+            if not _NAME.match(name):
+                break
+            if name == b"data" and (extent := self.extent()):
+                length = extent.held
+            at = start + length + (self._bytes(start + length, 1) == b"\0") * (-length % self.dialect.align)
+        return b""
 
     def _measured(self, start: int, stated: int) -> Extent:
         stop = start + stated

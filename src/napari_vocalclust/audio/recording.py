@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_vocalclust.audio.decoding import BLOCK, LOSSY, Sound, reading, stamp_of, survey
 from napari_vocalclust.audio.fingerprint import OF_FILE, OF_SOUND, file_fingerprint, fingerprint, flac_digest
+from napari_vocalclust.audio.metadata import time_expansion
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError
 
@@ -31,17 +32,23 @@ class Recording:
     channel: int
     """Counted from 1, as in Raven and Audacity."""
     rate: int
+    """Samples in a second of the animal's time."""
     frames: int
     fingerprint: str
     """A hash of the sound in all channels; or, from a project of version 0.1, of the whole file."""
     stamp: str
     """What spares computing the fingerprint again: the size and modification time, then a hash of a FLAC's frames."""
+    expansion: float = 1.0
+    """How many times slower than life the file plays. The rate in its header is `rate` divided by this."""
     note: str = field(default="", compare=False)
     """What the user should know about how the file was read, as a clause."""
 
     @classmethod
-    def open(cls, path: Path | str, channel: int | None = None) -> "Recording":
-        """Check a file, and raise `AudioError` if it cannot be used. The default channel is the first live one."""
+    def open(cls, path: Path | str, channel: int | None = None, expansion: float | None = None) -> "Recording":
+        """Check a file, and raise `AudioError` if it cannot be used.
+
+        The default channel is the first live one, and the default expansion is what the file's metadata says.
+        """
         path = Path(path).absolute()
         check_name(path)
         sound = survey(path)
@@ -54,7 +61,11 @@ class Recording:
         elif not 1 <= channel <= sound.channels:
             raise AudioError(path, f"it has no channel {channel}; choose from 1 to {sound.channels}")
         stamp = f"{sound.stamp} {flac_digest(sound)}".strip()
-        return cls(path, channel, sound.rate, sound.frames, known_by, stamp, "; ".join(filter(None, notes)))
+        if expansion is None:
+            expansion = time_expansion(path, sound.rate)
+            notes.append(f"it is slowed {expansion:g} times, by its metadata, so times are real time" * (expansion > 1))
+        rate = max(round(sound.rate * expansion), 1)
+        return cls(path, channel, rate, sound.frames, known_by, stamp, expansion, "; ".join(filter(None, notes)))
 
     @property
     def duration(self) -> float:
@@ -71,7 +82,7 @@ class Recording:
             return self
         try:
             self.verify()
-            today = Recording.open(self.path, self.channel)
+            today = Recording.open(self.path, self.channel, self.expansion)
         except AudioError:
             return self
         return today if today.frames >= self.frames else self  # a cut MP3 was padded, and segments may lie there

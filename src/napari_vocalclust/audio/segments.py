@@ -1,12 +1,12 @@
 """Stretches of recordings, held as columns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from napari_vocalclust.audio.recording import BLOCK, Recording
-from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.arrays import NO_IDS, Array
 
 LONGEST_GAP = 2**16
 """Samples of silence that are cheaper to decode than to seek across."""
@@ -22,6 +22,12 @@ class Segments:
     start: Array
     stop: Array
     """One past the last sample."""
+    band: Array = field(default_factory=NO_IDS.copy)
+    """(n, 2): the lowest and highest frequency of each, in Hz; NaN where it is not known, as it is if left out."""
+
+    def __post_init__(self) -> None:
+        if self.band.ndim == 1:
+            object.__setattr__(self, "band", np.full((len(self.start), 2), np.nan))
 
     @classmethod
     def from_bounds(cls, recordings: Sequence[Recording], bounds: Sequence[Array]) -> "Segments":
@@ -35,7 +41,7 @@ class Segments:
         return len(self.start)
 
     def __getitem__(self, rows: Array | slice | list[int]) -> "Segments":
-        return Segments(self.recordings, self.recording[rows], self.start[rows], self.stop[rows])
+        return Segments(self.recordings, self.recording[rows], self.start[rows], self.stop[rows], self.band[rows])
 
     @property
     def rate(self) -> Array:
@@ -95,7 +101,7 @@ class Segments:
     def followed_by(self, other: "Segments") -> "Segments":
         """Both have the same recordings."""
         pairs = (self.recording, other.recording), (self.start, other.start), (self.stop, other.stop)
-        return Segments(self.recordings, *map(np.concatenate, pairs))
+        return Segments(self.recordings, *map(np.concatenate, (*pairs, (self.band, other.band))))
 
 
 def overlapping(a: Array, b: Array) -> tuple[Array, Array, Array]:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from napari_vocalclust.audio.band import FREQUENCIES
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
 
 OURS = ["file", "onset_s", "offset_s", "label", "tags"]
-FREQUENCIES = ["low_hz", "high_hz"]
 NO_LABEL = "(unassigned)"
 """Stands for a blank label in formats where a blank means background or is not allowed."""
 ROUNDING_S = 0.010

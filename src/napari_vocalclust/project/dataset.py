@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -150,9 +151,9 @@ def _read_segments(database: Database) -> tuple[Segments, Array]:
         beside = Path(os.path.abspath(folder / path))
         moved_alone = not beside.exists() and Path(last_seen).exists()
         recordings.append(Recording(Path(last_seen) if moved_alone else beside, *facts))
-    rows = database.rows("SELECT recording, start, stop, origin FROM segment ORDER BY id")
-    recording, start, stop, origins = np.array(rows, np.int64).reshape(-1, 4).T
-    return Segments(recordings, recording, start, stop), origins
+    rows = np.array(database.rows("SELECT * FROM segment ORDER BY id"), float).reshape(-1, 7)
+    _, recording, start, stop, origins = rows[:, :5].T.astype(np.int64, order="C")
+    return Segments(recordings, recording, start, stop, rows[:, 5:].copy()), origins
 
 
 def _write_recordings(database: Database, recordings: Mapping[int, Recording]) -> None:
@@ -161,8 +162,9 @@ def _write_recordings(database: Database, recordings: Mapping[int, Recording]) -
     for id, r in recordings.items():
         path = r.path.parent.resolve() / r.path.name
         relative = Path(os.path.relpath(path, folder)) if path.anchor == folder.anchor else path
-        rows.append((id, relative.as_posix(), str(path), r.channel, r.rate, r.frames, r.fingerprint, r.stamp))
-    database.write("REPLACE INTO recording VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        facts = r.channel, r.rate, r.frames, r.fingerprint, r.stamp, r.expansion
+        rows.append((id, relative.as_posix(), str(path), *facts))
+    database.write("REPLACE INTO recording VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def _add_segments(database: Database, known: Segments, segments: Segments, origins: Array) -> tuple[Segments, Array]:
@@ -186,10 +188,12 @@ def _add_segments(database: Database, known: Segments, segments: Segments, origi
             f"A project holds at most {MOST_SEGMENTS:,} segments. Use `vocalclust label` for the rest."
         )
     ids = np.where(new, len(known) + np.cumsum(new) - 1, found)
-    added = np.stack([recording, segments.start, segments.stop])[:, new].astype(np.int64)
-    rows = zip(ids[new].tolist(), *added.tolist(), origins[new].tolist(), strict=True)
-    database.write("INSERT INTO segment VALUES (?, ?, ?, ?, ?)", rows)
-    return Segments(recordings, *np.hstack([[known.recording, known.start, known.stop], added])), ids
+    added = replace(segments, recordings=recordings, recording=recording)[new]
+    columns = ids[new], added.recording, added.start, added.stop, origins[new], *added.band.T
+    database.write(
+        "INSERT INTO segment VALUES (?, ?, ?, ?, ?, ?, ?)", zip(*map(np.ndarray.tolist, columns), strict=True)
+    )
+    return replace(known, recordings=recordings).followed_by(added), ids
 
 
 def find_known(known: Segments, recording: Array, segments: Segments) -> Array:

@@ -19,14 +19,17 @@ CREATE TABLE recording (
     rate INTEGER NOT NULL,
     frames INTEGER NOT NULL,
     fingerprint TEXT NOT NULL,
-    stamp TEXT NOT NULL
+    stamp TEXT NOT NULL,
+    expansion REAL NOT NULL DEFAULT 1
 );
 CREATE TABLE segment (
     id INTEGER PRIMARY KEY,
     recording INTEGER NOT NULL REFERENCES recording,
     start INTEGER NOT NULL,
     stop INTEGER NOT NULL,
-    origin INTEGER NOT NULL DEFAULT 0
+    origin INTEGER NOT NULL DEFAULT 0,
+    low_hz REAL,
+    high_hz REAL
 );
 CREATE TABLE feature (segment INTEGER PRIMARY KEY REFERENCES segment, vector BLOB NOT NULL);
 CREATE TABLE point (segment INTEGER PRIMARY KEY REFERENCES segment, x REAL NOT NULL, y REAL NOT NULL);

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from napari_vocalclust.audio.band import FREQUENCIES
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.evaluation.acoustics import MEASURES
@@ -27,7 +28,13 @@ def to_table(labeling: Labeling) -> pd.DataFrame:
     table["labelled_by"] = pd.array(source, "str")
     table["confidence"] = labeling.confidence_of(ids)
     extra = pd.DataFrame([json.loads(text) if text else {} for text in members["extra"]], table.index)
-    return table.join(extra.fillna("").astype("str").rename(columns={name: f"{name}_imported" for name in table}))
+    extra = extra.fillna("").astype("str")
+    for name, bounds in zip(FREQUENCIES, labeling.project.all_segments.band[ids].T, strict=True):
+        if name in extra:  # a table's own bounds, where it marked a stretch that the project had already
+            bounds = pd.to_numeric(extra.pop(name), errors="coerce").fillna(pd.Series(bounds, table.index)).to_numpy()
+        if np.isfinite(bounds).any():
+            table[name] = bounds
+    return table.join(extra.rename(columns={name: f"{name}_imported" for name in table}))
 
 
 def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame, exported: Iterable[Labeling] = ()) -> None:

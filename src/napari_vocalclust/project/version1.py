@@ -17,6 +17,9 @@ from napari_vocalclust.settings import RunSettings
 _NEW_COLUMNS = """
 UPDATE recording SET fingerprint = 'file:' || fingerprint;
 ALTER TABLE segment ADD origin INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE segment ADD low_hz REAL;
+ALTER TABLE segment ADD high_hz REAL;
+ALTER TABLE recording ADD expansion REAL NOT NULL DEFAULT 1;
 ALTER TABLE labeling ADD next_cluster INTEGER NOT NULL DEFAULT 0;
 DROP TABLE member;
 CREATE TABLE member (
@@ -118,6 +121,7 @@ def _upgrade_run(connection: sqlite3.Connection, added: Array, imported: list[in
     connection.execute("DELETE FROM note WHERE key != 'context'")
     if "settings" not in notes:
         return
+    notes["settings"]["time_expansion"] = 1.0  # whatever the files' metadata says
     settings, given = RunSettings.from_options(**notes["settings"]), bool(notes.get("segments_given"))
     clustered, rejected = (_array(connection, "run", name) for name in ("segments", "rejected"))
     recording, origin = np.array(connection.execute("SELECT recording, origin FROM segment ORDER BY id").fetchall()).T

@@ -119,7 +119,7 @@ def add_recordings(path: Path, labeling: str, audio: Sequence[Path | str], progr
     """Segment and name more recordings. Like the jobs in `rerun`, it only reads; `store` the result."""
     with Project.open(path) as project:
         settings, scale, source = project.run.settings_here(), project.run.scale, project.labeling(labeling)
-        opened, skipped = open_recordings(audio, settings.audio.channel, progress)
+        opened, skipped = open_recordings(audio, settings.audio.channel, progress, settings.audio.time_expansion)
         used = np.union1d(project.all_segments.recording[source.ids(with_rejected=True)], source.checked_recordings())
         held = [project.recordings[int(id)].current() for id in used]
         twins = {row - len(held): [*held, *opened][first] for row, first in copies([*held, *opened]).items()}

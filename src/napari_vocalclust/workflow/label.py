@@ -41,6 +41,7 @@ WORTH_PROCESSES = 100 * 2**20
 class Pipeline:
     classifier: Classifier
     channel: int | None
+    expansion: float | None
     segmenter: Segmenter | None
     """None where the segments are given."""
 
@@ -112,17 +113,18 @@ def label(
     with Project.open(project) as source:
         run, teacher = source.run, _teacher(source) if labeling is None else source.labeling(labeling)
         channel = run.settings.audio.channel if channel is None else channel
+        expansion = run.settings.audio.time_expansion
         learned = Classifier.learn(teacher, classifier, progress, device)
-        some = [] if segments or run.segmenter else _some_recordings(audio, files, channel)
+        some = [] if segments or run.segmenter else _some_recordings(audio, files, channel, expansion)
         segmenter = None if segments else Segmenter.learn(teacher, some, progress, device)
     given, notes = None, [*segmenter.notes] if segmenter else []
     if segments:
-        recordings, skipped = open_recordings(audio, channel, progress)
+        recordings, skipped = open_recordings(audio, channel, progress, expansion)
         located = from_annotations(segments, recordings, skipped, label_column, encoding, progress)
         table = located.table.assign(start=located.segments.start, stop=located.segments.stop)
         given = {recordings[row].path: rows for row, rows in table.groupby(located.segments.recording)}
         notes = located.notes + omissions.not_annotated(recordings, located.covered)
-    pipeline = Pipeline(learned, channel, segmenter)
+    pipeline = Pipeline(learned, channel, expansion, segmenter)
     tasks = list(_tasks(pipeline, files, given))
 
     with Journal(output) as journal:
@@ -157,7 +159,7 @@ def label(
 def label_recording(pipeline: Pipeline, task: Task) -> Part | AudioError:
     """One recording's rows. This is what runs on each core, or on each worker of a cluster."""
     try:
-        recording = Recording.open(task.path, pipeline.channel)
+        recording = Recording.open(task.path, pipeline.channel, pipeline.expansion)
         part = Part(task.key, f"{recording.fingerprint} {recording.channel}", note=recording.note)
         if pipeline.segmenter is None:
             bounds = pd.DataFrame(task.given)[["start", "stop"]].to_numpy()
@@ -218,11 +220,11 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.reindex(columns=[*COLUMNS, *rows.columns.drop([*COLUMNS, "start", "stop"], errors="ignore")])
 
 
-def _some_recordings(audio: Paths, files: list[Path], channel: int | None) -> list[Recording]:
+def _some_recordings(audio: Paths, files: list[Path], channel: int | None, expansion: float | None) -> list[Recording]:
     try:
-        return open_recordings(files[:: len(files) // RECORDINGS_TO_FIT + 1], channel)[0]
+        return open_recordings(files[:: len(files) // RECORDINGS_TO_FIT + 1], channel, expansion=expansion)[0]
     except VocalclustError:
-        return open_recordings(audio, channel)[0]
+        return open_recordings(audio, channel, expansion=expansion)[0]
 
 
 def _tasks(pipeline: Pipeline, files: list[Path], given: dict[Path, pd.DataFrame] | None) -> Iterator[Task]:

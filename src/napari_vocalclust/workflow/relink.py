@@ -53,7 +53,7 @@ def _by_features(project: Project, lost: dict[int, Recording], files: list[Path]
         ids = np.flatnonzero((project.all_segments.recording == id) & np.isfinite(stored[:, 0]))
         for file in named.get(recording.path.name, []):
             with suppress(AudioError):
-                new = Recording.open(file, recording.channel)
+                new = Recording.open(file, recording.channel, recording.expansion)
                 if (new.rate, new.frames) == (recording.rate, recording.frames):
                     segments = replace(project.all_segments[ids], recordings=[new], recording=0 * ids)
                     tolerance = SAME_FEATURES * np.abs(stored[ids]).max(initial=0)
@@ -68,14 +68,14 @@ def _by_fingerprint(lost: dict[int, Recording], files: list[Path], progress: Pro
     wanted: dict[str, dict[int, Recording]] = {}
     for recording in lost.values():
         wanted.setdefault(recording.fingerprint, {})[recording.channel] = recording
-    shapes = {(r.rate, r.frames) for r in lost.values() if not r.known_by_file}
+    lengths = {r.frames for r in lost.values() if not r.known_by_file}
     sizes = {r.stamp.partition(":")[0] for r in lost.values() if r.known_by_file}
     candidates: list[Recording] = []
     for done, file in enumerate(files):
         progress("Looking for recordings", done, len(files))
         with suppress(AudioError):
             sound = survey(file)
-            names = [fingerprint(sound)] if (sound.rate, sound.frames) in shapes else []
+            names = [fingerprint(sound)] if sound.frames in lengths else []
             names += [file_fingerprint(file, sound.stamp)] if sound.stamp.partition(":")[0] in sizes else []
             candidates += [
                 replace(recording, path=file, stamp=Recording.open(file, recording.channel).stamp)

@@ -115,6 +115,8 @@ def resegment(path: Path, labeling: str, settings: RunSettings, progress: Progre
         source, recordings = project.labeling(labeling), project.recordings
         if settings.audio.channel != project.run.settings.audio.channel:
             raise VocalclustError("A project keeps its channel. Open the folder again to start one on another channel.")
+        if settings.audio.time_expansion != project.run.settings.audio.time_expansion:
+            raise VocalclustError("A project keeps its time expansion. Open the folder again to change it.")
         checked, own = source.checked_recordings(), project.all_segments[source.ids()]
         scale = choose_scale(recordings, settings.segmenting, own[project.origins[source.ids()] == GIVEN])
         examples = own[np.isin(own.recording, checked)]

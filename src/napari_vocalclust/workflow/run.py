@@ -84,7 +84,7 @@ def run(
     check_new_project(output, overwrite)
     require_torch(settings.features.features)
 
-    recordings, skipped = open_recordings(audio, settings.audio.channel, progress)
+    recordings, skipped = open_recordings(audio, settings.audio.channel, progress, settings.audio.time_expansion)
     while True:
         located = from_annotations(source, recordings, skipped, label_column, encoding, progress) if source else None
         if not (unusable := _needless_copies(recordings, located)):

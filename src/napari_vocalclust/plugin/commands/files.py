@@ -38,7 +38,7 @@ class FileCommands:
         self._page = page
         self.output = Path()
         """Where Run will put the new project."""
-        self.channel: int | None = None
+        self.opened_with: tuple[int | None, float | None] = None, None
         """The one that the open recordings were asked for."""
         self.encoding: str | None = None
         """Of those annotations, if they are not Unicode."""
@@ -46,6 +46,11 @@ class FileCommands:
         """Segments for Run to use, in place of a segmenter's."""
 
     # Opening
+
+    @property
+    def chosen(self) -> tuple[int | None, float | None]:
+        """The channel and the time expansion in the form."""
+        return self._session.options["channel"], self._session.options["time_expansion"]
 
     def open(self, path: Path) -> None:
         """A project, a folder, a recording or an annotation file."""
@@ -61,13 +66,15 @@ class FileCommands:
         (self.dropped_audio if path.is_dir() or is_audio(path) else self.open)(path)
 
     def open_audio(self, audio: list[Path], annotations: Sequence[Path] = ()) -> None:
-        self.channel = channel = self._session.options["channel"]
+        self.opened_with = channel, expansion = self.chosen
         then = partial(self._take_audio, audio, annotations)
         if len(audio) == 1 and audio[0].is_file():
-            then(open_recordings(audio, channel))
+            then(open_recordings(audio, channel, expansion=expansion))
         else:
             self._session.jobs.cancel()
-            self._session.jobs.run("Checking recordings", open_recordings, audio, channel, then=then)
+            self._session.jobs.run(
+                "Checking recordings", open_recordings, audio, channel, expansion=expansion, then=then
+            )
 
     def dropped_audio(self, path: Path) -> None:
         session = self._session
@@ -78,8 +85,8 @@ class FileCommands:
             action = partial(self.add_recordings, [path])
             self._messages.post("dropped", Notice(f"Add {path.name} to the open project?", "Add it", action))
         elif path.is_file():
-            self.channel = channel = session.options["channel"]
-            recordings = list(dict.fromkeys([*session.recordings, Recording.open(path, channel)]))
+            self.opened_with = self.chosen
+            recordings = list(dict.fromkeys([*session.recordings, Recording.open(path, *self.chosen)]))
             self._take_audio(list(dict.fromkeys([*session.audio, path])), (), (recordings, []))
         else:
             self.open_audio([path])

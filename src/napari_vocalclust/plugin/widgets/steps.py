@@ -58,7 +58,7 @@ class RecordingsStep(Step):
         self.find = self.add_button("Find audio…", files.folder_wanted.emit, "If the recordings have moved")
         self.form = Form(self.session, AudioSettings.options())
         self.add(self.form)
-        self.session.options_changed.connect(self._follow_channel)
+        self.session.options_changed.connect(self._follow_audio_settings)
 
     def refresh(self) -> None:
         session, files = self.session, self.controller.files
@@ -78,9 +78,9 @@ class RecordingsStep(Step):
     def _open_demo(self) -> None:
         self.session.jobs.run("Making a synthetic bird", demo_project, then=self.controller.files.open)
 
-    def _follow_channel(self) -> None:
+    def _follow_audio_settings(self) -> None:
         session = self.session
-        if session.audio and self.controller.files.channel != session.options["channel"]:
+        if session.audio and self.controller.files.opened_with != self.controller.files.chosen:
             self.controller.do(self.controller.files.open_audio, session.audio, self.controller.files.annotations)
 
     def _choose_output(self) -> None:
