@@ -208,7 +208,7 @@ def find_header(text: str, wanted: Wanted = _time_columns) -> Header | None:
     lines = text[:HEAD_BYTES].split("\n", TITLE_LINES)[:TITLE_LINES]
     for delimiters in ("\t,;|", " "):
         for (number, line), delimiter in product(enumerate(lines), delimiters):
-            names = [_unguarded(name.strip()) for name in _split(line, delimiter)]
+            names = [unguarded(name.strip()) for name in _split(line, delimiter)]
             if len(names) > 1 and (found := wanted(names)):
                 below = _split("".join(lines[number + 1 : number + 2]), delimiter)[names.index(found[0]) :]
                 if delimiter != " " or (any(below) and parse_number(below[0]) is not None):  # or it is a sentence
@@ -266,7 +266,7 @@ def read_cells(path: Path, text: str, header: Header, is_sheet: bool) -> tuple[d
                 raise VocalclustError(f"{path} has two columns called {name!r}. Rename or delete one.")
             columns[first_free(name, columns)] = cells[:, place]
     if "'" in body:
-        columns = {name: map_distinct(column, _unguarded) for name, column in columns.items()}
+        columns = {name: map_distinct(column, unguarded) for name, column in columns.items()}
     return columns, rows
 
 
@@ -299,7 +299,7 @@ def _guarded(cell: str) -> str:
     return "'" + cell if _FORMULA.match(cell) else cell
 
 
-def _unguarded(cell: str) -> str:
+def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
