@@ -1,5 +1,6 @@
 from .clustering.blobs import find_blobs as find_blobs
 from .common.errors import VocalclustError as VocalclustError
+from .findings.describe import describe as describe
 from .project.labeling import Labeling as Labeling
 from .project.project import Project as Project
 from .reports.contents import report as report
@@ -17,8 +18,9 @@ from .workflow.extend import extend_labels as extend_labels
 from .workflow.guide import Guide as Guide
 from .workflow.importing import import_labeling as import_labeling
 from .workflow.label import label as label
+from .workflow.measure import measurements as measurements
+from .workflow.measure import set_pitch_window as set_pitch_window
 from .workflow.relink import relink as relink
-from .workflow.repertoire import measurements as measurements
 from .workflow.repertoire import repertoire as repertoire
 from .workflow.run import run as run
 from .workflow.scope import scopes as scopes

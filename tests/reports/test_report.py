@@ -17,8 +17,9 @@ from napari_vocalclust.reports.contents import analysis_methods, report
 from napari_vocalclust.reports.figures import matched_panels
 from napari_vocalclust.settings import FEATURES, RunSettings
 from napari_vocalclust.workflow.context import join_context
+from napari_vocalclust.workflow.measure import measurements
 from napari_vocalclust.workflow.proofread import find_outliers
-from napari_vocalclust.workflow.repertoire import measurements, repertoire
+from napari_vocalclust.workflow.repertoire import repertoire
 
 ODD_NAMES = ["<script>alert(1)</script>", r"$\nonsense{$", "=1+1", "鳥\x01{{ 7 * 7 }}"]
 
@@ -29,7 +30,7 @@ def test_the_repertoire_describes_each_cluster(project):
     assert found.clusters["size"].to_dict() == labels.value_counts().to_dict()
     name = found.clusters.index[0]
     ids = labeling.ids_in(name)
-    expected = measurements(project, ids).median()
+    expected = measurements(project, ids).loc[:, :"pitch_hz"].median()
     assert found.clusters.loc[name, expected.index].tolist() == pytest.approx(expected.tolist(), rel=1e-3, nan_ok=True)
     features = project.results.features
     assert found.clusters.loc[name, "spread"] ** 2 == pytest.approx(

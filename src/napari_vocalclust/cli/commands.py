@@ -20,6 +20,7 @@ from napari_vocalclust.cli.options import (
     GivenSegments,
     LabelColumn,
     LabelingName,
+    NoMeasurements,
     Overwrite,
     ProjectPath,
     argument,
@@ -141,6 +142,7 @@ def label(
     scheduler: Annotated[
         str | None, option(metavar="ADDRESS", help="Run on this Dask scheduler, not on the local cores")
     ] = None,
+    plain: NoMeasurements = False,
 ) -> None:
     """Name the segments of new recordings, as a project's labeling would."""
     with progress_bar() as progress:
@@ -156,6 +158,7 @@ def label(
             channel=channel,
             device=device,
             scheduler=scheduler,
+            measure=not plain,
             overwrite=overwrite,
             progress=progress,
         )
@@ -186,7 +189,7 @@ def export(
     overwrite: Overwrite = False,
     labeling: LabelingName = None,
     format: Annotated[str | None, choice(FORMATS, "(default: from the output's suffix)")] = None,
-    plain: Annotated[bool, option("--no-measurements", help="Leave the acoustic measurements out of the CSV")] = False,
+    plain: NoMeasurements = False,
 ) -> None:
     """Write a labeling as a table, or for another tool."""
     with progress_bar() as progress, vc.Project.open(path) as project:

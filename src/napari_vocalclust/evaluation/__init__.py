@@ -1,4 +1,4 @@
-"""Numbers about labelings and sounds, as functions from arrays to arrays.
+"""Numbers about labelings, as functions from arrays to arrays.
 
-`agreement` scores two labelings by what lines up on their `timeline`. `acoustics` measures sounds.
+`agreement` scores two labelings by what lines up on their `timeline`.
 """

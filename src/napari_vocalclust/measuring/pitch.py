@@ -10,27 +10,19 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter1d
 
 from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.measuring.columns import PITCH
 from napari_vocalclust.measuring.harmonics import FRAMES, KEPT, SURE
 
-PITCH_MEASURES = (
-    "pitch_hz",
-    "pitch_start_hz",
-    "pitch_end_hz",
-    "pitch_lowest_hz",
-    "pitch_highest_hz",
-    "pitch_slope_hz_per_s",
-    "pitch_modulation_hz_per_s",
-)
 STEPS, OCTAVES = 12, 19
 """A habit has a column for each semitone from 1 Hz up."""
 FAINT, CLEAR = 0.35, 0.6
 """The score from which a frame has a pitch: where the type always has that pitch, and by itself."""
 JUMP = 0.35
 """What a contour loses by a leap of half an octave or more; a pause costs half as much at each end."""
-QUIET = 0.1
+QUIET = 0.05
 """A frame of less than this share of the loudest's amplitude is an echo or the background."""
-SMALLEST_NOTE = 0.2
-"""As a share of the sound's amplitude."""
+SMALLEST_NOTE = 0.15
+"""As a share of the sound. Frames count by the root of their amplitude, so a long soft note outweighs a click."""
 FEWEST_FRAMES = 3
 """Of a sure note."""
 ALIKE = 1.25
@@ -85,9 +77,9 @@ def contours(sounds: Array, habit: Habit) -> tuple[Array, Array]:
 def _main_notes(hertz: Array, level: Array, main_hz: float) -> tuple[Array, Array, Array]:
     """The median of each contour's main note, the note of each frame, and whether that is the main one.
 
-    A leap starts another note. The main one holds most of the amplitude, unless another is the type's main note.
+    A leap starts another note. The main one is the largest, unless another is the type's main note.
     """
-    voiced, rows, level = np.isfinite(hertz), np.arange(len(hertz))[:, None], np.sqrt(level)
+    voiced, rows, level = np.isfinite(hertz), np.arange(len(hertz))[:, None], np.sqrt(level, dtype=float)
     held = hertz[rows, np.maximum.accumulate(voiced * np.arange(FRAMES), axis=1)]
     notes = rows * (FRAMES + 1) + np.cumsum(~_are_alike(held, np.roll(held, 1, axis=1)), axis=1)
     shares = _totals(notes, level * voiced) / (level.sum(axis=1, keepdims=True) + 1e-9)
@@ -137,9 +129,9 @@ def _follow(sounds: Array, usual: Array) -> tuple[Array, Array]:
 
 
 def pitch_measures(sounds: Array, habit: Habit) -> Array:
-    """A row of the `PITCH_MEASURES` for each sound, from its `CANDIDATES`."""
+    """A row of the `PITCH` for each sound, from its `CANDIDATES`."""
     hertz, pitch = contours(sounds, habit)
-    values, pitched = np.full((len(hertz), len(PITCH_MEASURES)), np.nan), np.isfinite(pitch)
+    values, pitched = np.full((len(hertz), len(PITCH)), np.nan), np.isfinite(pitch)
     hertz, step_s = hertz[pitched], sounds["step_s"][pitched].astype(float)
     voiced, rows = np.isfinite(hertz), np.arange(len(hertz))
     ends = hertz[rows, voiced.argmax(axis=1)], hertz[rows, -1 - voiced[:, ::-1].argmax(axis=1)]

@@ -9,7 +9,7 @@ import pandas as pd
 from napari_vocalclust.audio.band import FREQUENCIES
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.evaluation.acoustics import MEASURES
+from napari_vocalclust.measuring.columns import measured_by_us
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import ACCEPTED, JUDGED, LABELLED_BY, UNASSIGNED
 
@@ -49,8 +49,7 @@ def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame, exporte
         who = table["labelled_by"].str.strip().str.lower().to_numpy(object) if "labelled_by" in table else None
         if who is not None and set(who) <= {*LABELLED_BY, ""}:
             understood += ["labelled_by", "confidence"]
-            if set(MEASURES) <= set(table):  # our own, which an export measures anew
-                understood += MEASURES
+            understood += measured_by_us(table.columns)
             confidence = pd.to_numeric(table.reindex(columns=["confidence"])["confidence"], errors="coerce").to_numpy(
                 float
             )

@@ -13,6 +13,7 @@ import pandas as pd
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError, listed
 from napari_vocalclust.evaluation.agreement import Contingency, entropy_bits
+from napari_vocalclust.measuring.sequence import bout_numbers, gaps_before
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.settings import BOUT_GAP_S
 
@@ -90,18 +91,12 @@ def bouts(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, recordings: Collec
         bout_gap_s: A longer silence ends a bout.
         recordings: Only these, by their places in `project.recordings`.
     """
-    if not bout_gap_s >= 0:
-        raise VocalclustError(f"The bout gap is {bout_gap_s}; it must be 0 seconds or more.")
     ids, everything = labeling.ids(), labeling.project.all_segments
     if recordings is not None:
         ids = ids[np.isin(everything.recording[ids], list(recordings))]
     ids = ids[everything[ids].time_order()]
     segments = everything[ids]
-    sounding_until = pd.Series(segments.offset_s).groupby(segments.recording).cummax().to_numpy()
-    numbers = np.zeros(len(ids), np.int64)
-    numbers[1:] = np.cumsum(
-        (np.diff(segments.recording) != 0) | (segments.onset_s[1:] - sounding_until[:-1] > bout_gap_s)
-    )
+    numbers = bout_numbers(gaps_before(segments.recording, segments.onset_s, segments.offset_s), bout_gap_s)
     return Bouts(ids, numbers, labeling.names_of(ids))
 
 

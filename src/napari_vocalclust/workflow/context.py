@@ -1,5 +1,6 @@
 """Facts about recordings, such as animal, age or condition: for colouring, counting and export, never clustering."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -25,11 +26,18 @@ def join_context(project: Project, path: Path | str, encoding: str | None = None
         path: A table with a row for each recording: its file name, and facts such as age or condition.
         encoding: Of text files that are not Unicode, such as "cp1252".
     """
-    path = Path(path).absolute()
+    facts, notes = read_context([recording.path for recording in project.recordings], Path(path), encoding)
+    project.set_note(NOTE, facts.to_dict("list"))
+    return notes
+
+
+def read_context(recordings: Sequence[Path], path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[str]]:
+    """The facts as text, with a row for each of the recordings, and notes."""
+    path = path.absolute()
     table, notes = read_text_table(path, encoding)
     if len(table.columns) < 2:
         raise VocalclustError(f"{path} only names files. Add a column for each fact, such as age or condition.")
-    index = name_index([recording.path for recording in project.recordings])
+    index = name_index(recordings)
     places = places_of(index.find_all(list(table["file"]), path))
     strangers = table["file"][places < 0]
     rows = table.assign(file=places)[places >= 0].groupby("file")
@@ -45,12 +53,11 @@ def join_context(project: Project, path: Path | str, encoding: str | None = None
     facts = rows.first().fillna("")
     unlisted = [name for place, name in enumerate(index.shown) if place not in facts.index]
     facts = facts.rename(columns=lambda name: f"recording_{name}" if name in OURS else name)
-    project.set_note(NOTE, facts.reindex(range(len(project.recordings)), fill_value="").to_dict("list"))
     problems = {"no row in the table": unlisted, "no recording in the project": list(strangers)}
     notes += [
         f"{counted(len(names), 'file')} with {lack}: {listed(names)}." for lack, names in problems.items() if names
     ]
-    return notes + index.notes()
+    return facts.reindex(range(len(recordings)), fill_value=""), notes + index.notes()
 
 
 def context_names(project: Dataset) -> list[str]:

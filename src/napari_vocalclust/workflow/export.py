@@ -23,7 +23,7 @@ from napari_vocalclust.project.table import to_table
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import project_features, project_points
 from napari_vocalclust.workflow.context import context_columns
-from napari_vocalclust.workflow.repertoire import measurements
+from napari_vocalclust.workflow.measure import measurements
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def export(
     if measure and chosen.name == "csv":
         check_writable(output, overwrite)
         try:
-            table = _with_columns(table, measurements(project, ids, progress))
+            table = _with_columns(table, measurements(project, ids, progress, labeling))
         except AudioError as error:
             notes.append(f"Left out the acoustic measurements. {error}.")
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from joblib import hash as content_hash
 
+from napari_vocalclust.audio.band import FREQUENCIES
+from napari_vocalclust.audio.clock import Clock, Start, read_clock
 from napari_vocalclust.audio.decoding import stamp_of
 from napari_vocalclust.audio.finding import Paths, find_audio, open_recordings, relative_names
 from napari_vocalclust.audio.recording import Recording, other_channel_with_sound
@@ -22,12 +24,16 @@ from napari_vocalclust.common.files import check_writable, written_whole
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.formats.reading import Source
 from napari_vocalclust.formats.writing import csv_bytes
+from napari_vocalclust.measuring.columns import COLUMNS as MEASURED
+from napari_vocalclust.measuring.columns import measured_by_us
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import LABELLED_BY, MACHINE
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.batch import Journal, Part, on_cluster, on_cores
 from napari_vocalclust.workflow.extend import Classifier
+from napari_vocalclust.workflow.listening import listen
+from napari_vocalclust.workflow.measure import DATE_ORDER, Measurer, timing
 from napari_vocalclust.workflow.run import from_annotations
 from napari_vocalclust.workflow.segmenting import RECORDINGS_TO_FIT, Segmenter
 
@@ -44,6 +50,7 @@ class Pipeline:
     expansion: float | None
     segmenter: Segmenter | None
     """None where the segments are given."""
+    measurer: Measurer | None
 
 
 class Task(NamedTuple):
@@ -53,6 +60,7 @@ class Task(NamedTuple):
     name: str
     given: pd.DataFrame | None
     """The recording's rows of an annotation file, if its segments come from one."""
+    start: Start
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,7 @@ def label(
     device: str | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
+    measure: bool = True,
     progress: Progress = silent,
 ) -> LabelResult:
     """Name the segments of new recordings as a project does. If interrupted, the same call goes on where it stopped.
@@ -102,6 +111,7 @@ def label(
         device: "auto", "cpu", "cuda" or "mps"; by default as in the project.
         scheduler: The address of a Dask scheduler, to share the work among computers.
         overwrite: Whether to replace what is there.
+        measure: Whether the table gets the measurements that an export has.
         progress: Called with the step's name, the amount done and the total.
     """
     output = Path(output)
@@ -117,15 +127,19 @@ def label(
         learned = Classifier.learn(teacher, classifier, progress, device)
         some = [] if segments or run.segmenter else _some_recordings(audio, files, channel, expansion)
         segmenter = None if segments else Segmenter.learn(teacher, some, progress, device)
+        measurer, order = Measurer.learn(teacher, progress) if measure else None, source.note(DATE_ORDER)
     given, notes = None, [*segmenter.notes] if segmenter else []
     if segments:
         recordings, skipped = open_recordings(audio, channel, progress, expansion)
         located = from_annotations(segments, recordings, skipped, label_column, encoding, progress)
         table = located.table.assign(start=located.segments.start, stop=located.segments.stop)
+        if measure:
+            table = table.drop(columns=measured_by_us(table.columns))
+            table = table.rename(columns={name: f"{name}_imported" for name in MEASURED})
         given = {recordings[row].path: rows for row, rows in table.groupby(located.segments.recording)}
         notes = located.notes + omissions.not_annotated(recordings, located.covered)
-    pipeline = Pipeline(learned, channel, expansion, segmenter)
-    tasks = list(_tasks(pipeline, files, given))
+    pipeline = Pipeline(learned, channel, expansion, segmenter, measurer)
+    tasks = list(_tasks(pipeline, files, given, read_clock(files, order, "best" if measure else "never")))
 
     with Journal(output) as journal:
         waiting = [task for task in tasks if task.key not in journal]
@@ -144,7 +158,7 @@ def label(
             raise VocalclustError(
                 "\n".join(["No recording could be labelled.", *omissions.reading_notes([], skipped), *notes])
             )
-        header = csv_bytes(_table(pd.DataFrame() if given is None else next(iter(given.values()))[:0]))
+        header = csv_bytes(_table(pd.DataFrame() if given is None else next(iter(given.values()))[:0], measure))
         _write(output, overwrite, header, journal, list(parts.values()))
         journal.discard()
 
@@ -171,8 +185,11 @@ def label_recording(pipeline: Pipeline, task: Task) -> Part | AudioError:
             )
             return part._replace(note="; ".join(filter(None, [part.note, *nothing])))
         segments = Segments.from_bounds([recording], [bounds])
+        if task.given is not None:
+            segments = replace(segments, band=task.given.reindex(columns=list(FREQUENCIES)).to_numpy(float))
         batches = range(0, len(segments), SEGMENTS_AT_ONCE)
         named = pd.concat([pipeline.classifier.name(segments[at : at + SEGMENTS_AT_ONCE]) for at in batches])
+        measured = pipeline.measurer and _measured(pipeline.measurer, segments, named, task.start)
     except AudioError as error:
         return error
     noise = named["rejected"].to_numpy()
@@ -187,8 +204,17 @@ def label_recording(pipeline: Pipeline, task: Task) -> Part | AudioError:
     )
     table.loc[noise, "tags"] = [tags.join_tags([*tags.split_tags(text), tags.NOISE]) for text in table["tags"][noise]]
     apart = noise & (task.given is None)
-    rows, noise_rows = (csv_bytes(_table(table[which]), header=False) for which in (~apart, apart))
+    if measured is not None:
+        table = table.reset_index(drop=True).join(measured)
+    rows, noise_rows = (csv_bytes(_table(table[which], measured is not None), False) for which in (~apart, apart))
     return part._replace(rows=rows, segments=int(np.sum(~apart)), noise_rows=noise_rows, noises=int(noise.sum()))
+
+
+def _measured(measurer: Measurer, segments: Segments, named: pd.DataFrame, start: Start) -> pd.DataFrame:
+    """A sound like the rejected is in no bout."""
+    sung = np.flatnonzero(~named["rejected"])
+    sounds = measurer.sounds(segments, named["label"].to_numpy(object), listen(segments, measurer.band))
+    return sounds.join(timing(segments[sung], [start]).set_axis(sung).astype({"bout": "str", "place_in_bout": "str"}))
 
 
 def _teacher(project: Project) -> Labeling:
@@ -216,8 +242,9 @@ def _finished(journal: Journal, tasks: list[Task], skipped: list[AudioError]) ->
     return parts
 
 
-def _table(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.reindex(columns=[*COLUMNS, *rows.columns.drop([*COLUMNS, "start", "stop"], errors="ignore")])
+def _table(rows: pd.DataFrame, measured: bool) -> pd.DataFrame:
+    ours = [*COLUMNS, *MEASURED * measured]
+    return rows.reindex(columns=[*ours, *rows.columns.drop([*ours, "start", "stop"], errors="ignore")])
 
 
 def _some_recordings(audio: Paths, files: list[Path], channel: int | None, expansion: float | None) -> list[Recording]:
@@ -227,14 +254,16 @@ def _some_recordings(audio: Paths, files: list[Path], channel: int | None, expan
         return open_recordings(audio, channel, expansion=expansion)[0]
 
 
-def _tasks(pipeline: Pipeline, files: list[Path], given: dict[Path, pd.DataFrame] | None) -> Iterator[Task]:
+def _tasks(
+    pipeline: Pipeline, files: list[Path], given: dict[Path, pd.DataFrame] | None, clock: Clock
+) -> Iterator[Task]:
     model = content_hash(pipeline)
-    for path, name in zip(files, relative_names(files), strict=True):
+    for path, name, start in zip(files, relative_names(files), clock.starts, strict=True):
         if given is None or path in given:
             rows = None if given is None else given[path]
             contents = "" if rows is None else [list(rows), int(np.sum(pd.util.hash_pandas_object(rows)))]
-            key = hashlib.sha256(ascii([model, path, name, stamp_of(path), contents]).encode()).hexdigest()
-            yield Task(key, path, name, rows)
+            key = hashlib.sha256(ascii([model, path, name, stamp_of(path), contents, start]).encode()).hexdigest()
+            yield Task(key, path, name, rows, start)
 
 
 def _work(pipeline: Pipeline, tasks: list[Task], scheduler: str | None) -> Generator[Part | AudioError, None, None]:

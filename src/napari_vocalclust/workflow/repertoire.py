@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,19 +13,16 @@ from napari_vocalclust.clustering.proofreading import exemplars
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 from napari_vocalclust.evaluation.agreement import Contingency
-from napari_vocalclust.features.mel import describe_spans
-from napari_vocalclust.project.dataset import Dataset
+from napari_vocalclust.measuring.columns import BASIC
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.settings import BOUT_GAP_S
 from napari_vocalclust.workflow.analysis import project_features
 from napari_vocalclust.workflow.bouts import bouts, transition_entropy
 from napari_vocalclust.workflow.compare import timed
+from napari_vocalclust.workflow.measure import measurements
 from napari_vocalclust.workflow.proofread import rank_outliers
 from napari_vocalclust.workflow.relink import lost_recordings
-
-DECIMALS = {"duration_s": 6, "loudness_dbfs": 2, "wiener_entropy": 3} | {m: 1 for m in MEASURES if m.endswith("_hz")}
 
 MOST_RANKED = 10_000
 """Ranking reads the audio, so a larger labeling's outliers are those of a sample."""
@@ -36,21 +32,6 @@ EXEMPLARS, OUTLIERS = 7, 3
 MOST_AVERAGED = 24
 TILE_ROWS, TILE_COLUMNS = 80, 72
 FLOOR_DB = 55
-
-
-def measurements(project: Dataset, ids: Array, progress: Progress = silent) -> pd.DataFrame:
-    """Duration, loudness, frequencies, Wiener entropy and pitch by segment id. It reads the audio.
-
-    Args:
-        project: An open project.
-        ids: Segment ids.
-        progress: Called with the step's name, the amount done and the total.
-    """
-    ids = np.asarray(ids, np.int64)
-    describe, segments = partial(measure, band=project.run.scale.band), project.all_segments[ids]
-    values = describe_spans(segments, describe, (len(MEASURES),), progress, "Measuring segments", np.float64)
-    values[:, MEASURES.index("duration_s")] = segments.duration_s  # a very long one was read in excerpts
-    return pd.DataFrame(values, pd.Index(ids, name="segment"), list(MEASURES)).round(DECIMALS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +90,13 @@ def repertoire(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, progress: Pro
     described = ~np.isnan(features[:, 0])
 
     sample = segments[at_hand].sample(frac=1, random_state=0).groupby("label").head(MOST_MEASURED)
-    measured = measurements(project, sample.index.to_numpy(), progress).reindex(ids)
+    measured = measurements(project, sample.index.to_numpy(), progress, labeling)[list(BASIC)].reindex(ids)
     measured["duration_s"] = project.all_segments[ids].duration_s
     quartiles = [measured.groupby(segments["label"]).quantile(q) for q in (0.25, 0.5, 0.75)]
     sizes = segments["label"].value_counts()
     table = pd.DataFrame({"size": sizes, "share": sizes / len(labels)})
     table["spread"] = _spreads(pd.DataFrame(features[described], names[numbers[described]]))
-    for name in MEASURES:
+    for name in BASIC:
         table[name], table[f"{name}_iqr"] = quartiles[1][name], (quartiles[2] - quartiles[0])[name]
 
     far_out = ids[:0]

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from scipy import signal, stats
-
 from napari_vocalclust.evaluation.acoustics import MEASURES, measure
+from scipy import signal, stats
 
 
 def measured(wave, rate, low_hz=0):
