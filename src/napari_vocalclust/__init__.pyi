@@ -5,6 +5,7 @@ from .project.labeling import Labeling as Labeling
 from .project.project import Project as Project
 from .reports.contents import report as report
 from .reports.contents import study_page as study_page
+from .reports.findings import findings_page as findings_page
 from .workflow.audit import Audit as Audit
 from .workflow.blobs import accept_blob as accept_blob
 from .workflow.bouts import bouts as bouts

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ import napari_vocalclust as vc
 from napari_vocalclust.cli.options import (
     Assets,
     Audio,
+    BoutGap,
     Command,
     Encoding,
     FigureFormat,
@@ -242,13 +244,14 @@ def report(
     overwrite: Overwrite = False,
     assets: Assets = None,
     figure_format: FigureFormat = FIGURE_FORMATS[0],
-    bout_gap_s: Annotated[float, option(metavar="S", help="A longer silence ends a bout")] = BOUT_GAP_S,
+    bout_gap_s: BoutGap = BOUT_GAP_S,
+    labeling: Annotated[str | None, option(metavar="NAME", help="Report on this labeling alone")] = None,
     **options: Any,
 ) -> None:
     """One HTML page on a project: embedding, clusters, repertoire, agreement and methods."""
     check_writable(output, overwrite)
     with progress_bar() as progress, vc.Project.open(path) as project:
-        page = vc.report(project, bout_gap_s, progress, **options)
+        page = vc.report(project, bout_gap_s, progress, labeling, **options)
         page.save(output, assets, figure_format, overwrite, progress)
     print(f"Wrote {output}.")
     show_notes(page.notes)
@@ -276,6 +279,46 @@ def study(
     show_table(result.by_kind())
     print(f"Wrote {output}.")
     show_notes(result.notes)
+
+
+@command()
+def describe(
+    sources: Annotated[
+        list[Path], argument(metavar="P.vocalclust", help="One project, or one table from `label`, for each animal")
+    ],
+    output: Annotated[Path, output_option("findings.html", "The page to write")],
+    by: Annotated[str, option(metavar="COLUMN", help="A column of the context, day or subfolder")] = "day",
+    overwrite: Overwrite = False,
+    assets: Annotated[
+        Path | None, option(metavar="FOLDER", help="Also save each figure as SVG and PDF, and each table as CSV, here")
+    ] = None,
+    labeling: LabelingName = None,
+    date_order: Annotated[
+        str | None, choice(["dmy", "ymd", "mdy"], "How to read a date such as 230312; the projects keep the answer")
+    ] = None,
+    context: Annotated[Path | None, option(metavar="TABLE", help="Facts about the recordings, to group by")] = None,
+    bout_gap_s: BoutGap = BOUT_GAP_S,
+) -> None:
+    """What changed between days, conditions or animals, with figures for a paper."""
+    from napari_vocalclust.project.database import SUFFIX
+    from napari_vocalclust.workflow.measure import DATE_ORDER
+
+    check_writable(output, overwrite)
+    with progress_bar() as progress, ExitStack() as stack:
+        projects = {p: stack.enter_context(vc.Project.open(p)) for p in sources if p.suffix.lower() == SUFFIX}
+        chosen = [projects[path].labeling(labeling) if path in projects else path for path in sources]
+        options: dict[str, Any] = {"date_order": date_order, "context": context, "bout_gap_s": bout_gap_s}
+        found = vc.describe(chosen, by, progress=progress, **options)
+        vc.findings_page(found, progress).save(output, assets, overwrite=overwrite, progress=progress)
+        for project in projects.values():
+            if date_order not in (None, project.note(DATE_ORDER)):
+                with suppress(VocalclustError):  # one that cannot be changed asks again
+                    project.set_note(DATE_ORDER, date_order)
+    print(found)
+    if len(changed := found.changed().drop(columns="changed").set_index("animal")):
+        show_table(changed[:MOST_PRINTED])
+    print(f"Wrote {output}.")
+    show_notes(found.notes)
 
 
 @command()

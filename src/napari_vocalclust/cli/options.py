@@ -44,6 +44,7 @@ Encoding = Annotated[
     str | None, option(metavar="NAME", help="The text encoding of files that are not Unicode, such as cp1252")
 ]
 NoMeasurements = Annotated[bool, option("--no-measurements", help="Leave the measurements out of the CSV")]
+BoutGap = Annotated[float, option(metavar="S", help="A longer silence ends a bout")]
 Assets = Annotated[Path | None, option(metavar="FOLDER", help="Also save each figure, and each table as CSV, here")]
 FigureFormat = Annotated[str, choice(settings.FIGURE_FORMATS, "Of the saved figures")]
 

@@ -9,7 +9,6 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from napari_vocalclust.common.arrays import Array
 
@@ -36,6 +35,8 @@ class Differences(NamedTuple):
 
 def differences(sums: Sums, is_second: Array, families: Array, risk: float) -> Differences:
     """In each of the `families` of measures, the chance that any interval misses the truth is about `risk`."""
+    from scipy import stats
+
     counts, totals, squares = sums
     centre = totals.sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-9)
     totals, squares = totals - centre * counts, squares - 2 * centre * totals + centre**2 * counts
@@ -70,6 +71,8 @@ def _compare(parts: Array, are_second: Array) -> tuple[Array, Array]:
 
 def between_animals(first: Array, second: Array | None, risk: float) -> tuple[float, float]:
     """A difference and its margin: by Welch's test between two groups of animals, or of each animal's own change."""
+    from scipy import stats
+
     difference = first.mean() if second is None else second.mean() - first.mean()
     sides = [first] if second is None else [first, second]
     if min(map(len, sides)) < FEWEST or max(side.std() for side in sides) <= 1e-9 * abs(difference):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.evaluation.differences import Sums, between_animals, differences
-from napari_vocalclust.findings.quantities import CONTINUOUS, KEYS, RATE, TITLES, TRANSITION
+from napari_vocalclust.findings.quantities import CONTINUOUS, KEYS, RATE, TITLES, TRANSITION, values
 from napari_vocalclust.findings.sources import Animal
 from napari_vocalclust.measuring.columns import WINDOW_PITCH
 
@@ -52,17 +52,17 @@ def _sums(animal: Animal, table: pd.DataFrame) -> Iterator[tuple[tuple[str, str]
         columns |= {name: _fenced(columns[name], own["group"]) for name in CONTINUOUS if name in columns}
         shares = own["next"].value_counts(normalize=True)
         for following in shares.index[shares >= RAREST]:
-            columns[TRANSITION + following] = (own["next"] == following).astype(float).where(own["next"].notna())
+            columns[TRANSITION + following] = values(own, TRANSITION + following)
         for measure, column in columns.items():
-            known, values = column.notna().to_numpy(), column.fillna(0).to_numpy(float)
-            sums = (np.bincount(recording, weights, len(seconds)) for weights in (known, values, values**2))
+            known, numbers = column.notna().to_numpy(), column.fillna(0).to_numpy(float)
+            sums = (np.bincount(recording, weights, len(seconds)) for weights in (known, numbers, numbers**2))
             yield (cluster, measure), Sums(*sums)
 
 
-def _fenced(values: pd.Series, groups: pd.Series) -> pd.Series:
+def _fenced(column: pd.Series, groups: pd.Series) -> pd.Series:
     """A value beyond Tukey's fences of every group is moved to the nearest, so that one stray sound decides nothing."""
-    low, high = values.groupby(groups, observed=True).quantile([0.25, 0.75]).to_numpy().reshape(-1, 2).T
-    return values.clip(np.nanmin(low - FENCE * (high - low)), np.nanmax(high + FENCE * (high - low)))
+    low, high = column.groupby(groups, observed=True).quantile([0.25, 0.75]).to_numpy().reshape(-1, 2).T
+    return column.clip(np.nanmin(low - FENCE * (high - low)), np.nanmax(high + FENCE * (high - low)))
 
 
 def over_animals(measurements: pd.DataFrame, groups: Sequence[str], risk: float) -> pd.DataFrame:

@@ -47,18 +47,27 @@ def renditions(animal: Animal) -> pd.DataFrame:
     return table.drop(columns=[name for name in TITLES if name in table and table[name].isna().all()])
 
 
-def values(animal: Animal, table: pd.DataFrame, cluster: str, measure: str) -> pd.DataFrame:
-    """`recording`, `group` and `value` for each rendition of a cluster that has the measure; for the rate, each recording."""
-    own = table[table["cluster"] == cluster]
-    if measure == RATE:
-        counts = np.bincount(own["recording"], minlength=len(animal.recordings))
-        rates = 60 * counts / animal.recordings["duration_s"]
-        return animal.recordings[["group"]].assign(recording=animal.recordings.index, value=rates)
+def values(table: pd.DataFrame, measure: str) -> pd.Series:
+    """For some `renditions`: one of `TITLES` but the rate, or for a transition whether it is taken. NaN is unknown."""
     if measure.startswith(TRANSITION):
-        value = (own["next"] == measure.removeprefix(TRANSITION)).astype(float).where(own["next"].notna())
+        return (table["next"] == measure.removeprefix(TRANSITION)).astype(float).where(table["next"].notna())
+    return table[measure] if measure in table else pd.Series(np.nan, table.index)
+
+
+def recording_means(animal: Animal, table: pd.DataFrame, cluster: str, measure: str) -> pd.DataFrame:
+    """A cluster's `mean` in each recording that has one, with its `weight`: the renditions, or for a rate the minutes."""
+    own, recordings = table[table["cluster"] == cluster], animal.recordings
+    if measure == RATE:
+        minutes = recordings["duration_s"] / 60
+        found = pd.DataFrame(
+            {"mean": np.bincount(own["recording"], minlength=len(minutes)) / minutes, "weight": minutes}
+        )
     else:
-        value = own.get(measure, np.nan)
-    return own[["recording", "group"]].assign(value=value).dropna()
+        found = values(own, measure).groupby(own["recording"]).agg(mean="mean", weight="count").dropna()
+    found = (
+        recordings[["file", "began", "group"]].astype({"group": "str"}).assign(cluster=cluster).join(found, how="inner")
+    )
+    return found.rename_axis("recording").reset_index()
 
 
 def distributions(animal: Animal, table: pd.DataFrame) -> pd.DataFrame:

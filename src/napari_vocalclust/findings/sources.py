@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.clock import ORDERS, Clock, Start, read_clock
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
@@ -20,7 +21,7 @@ from napari_vocalclust.measuring.sequence import bout_numbers, gaps_before
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.workflow.bouts import Bouts
 from napari_vocalclust.workflow.context import NOTE, read_context
-from napari_vocalclust.workflow.measure import measurements, project_clock
+from napari_vocalclust.workflow.measure import measure_labeling, project_clock
 from napari_vocalclust.workflow.relink import lost_recordings
 from napari_vocalclust.workflow.scope import in_order, recordings_of, subfolder
 
@@ -41,13 +42,16 @@ class Grouping:
 class Animal:
     name: str
     recordings: pd.DataFrame
-    """Those in a group, in order: `file`, `group` (ordered categories), `duration_s`, and `began`, which may be NaT."""
+    """Those in a group, in order: `file`, `group` (ordered categories), `duration_s`, `began` or NaT, and for a
+    labeling its `audio`."""
     segments: pd.DataFrame
     """In time order, by segment id or by row of a table: `recording` (a place in `recordings`), `group`, `cluster`
-    (categories in song order; NaN is unassigned), `bout`, `onset_s`, `offset_s`, `gap_before_s` and those of `SOUND`."""
+    (categories in song order; NaN is unassigned), `bout`, `onset_s`, `offset_s`, `gap_before_s` and `SOUND`."""
     readings: dict[str, str] = field(default_factory=dict)
     """Of ambiguous dates, by order."""
     notes: list[str] = field(default_factory=list)
+    band: Band | None = None
+    """Of its pictures; None if it came from a table."""
 
 
 def from_labeling(labeling: Labeling, name: str, grouping: Grouping, progress: Progress) -> Animal:
@@ -61,9 +65,9 @@ def from_labeling(labeling: Labeling, name: str, grouping: Grouping, progress: P
     recordings = _grouped(recordings, facts, paths, clock, grouping, name, notes).loc[recordings_of(labeling)]
     if lost := lost_recordings(project.recordings):
         notes.append(f"Only timing and order are known of {counted(len(lost), 'recording')} whose audio is away.")
-    at_hand = ids[~np.isin(found.recording, list(lost))]
-    segments = segments.join(measurements(project, at_hand, progress, labeling)[list(SOUND)])
-    return _animal(name, recordings, segments, clock, grouping, notes)
+    segments = segments.join(measure_labeling(labeling, progress).table[list(SOUND)])
+    recordings["audio"] = [project.recordings[id] for id in recordings.index]
+    return replace(_animal(name, recordings, segments, clock, grouping, notes), band=project.run.scale.band)
 
 
 def from_table(path: Path, name: str, grouping: Grouping, progress: Progress) -> list[Animal]:
@@ -145,7 +149,7 @@ def _grouped(
             notes.append(f"Its dates can be read in several ways: {readings}. Say which with --date-order.")
     if not order:
         lack = "a date in its name or metadata" if by == DAY else f"a value of {by!r}"
-        raise VocalclustError(f"No recording of {name} has {lack}. Join a context table, and group by its columns.")
+        raise VocalclustError(f"No recording of {name} has {lack}. Group by subfolder, or by a column of the context.")
     groups = groups.where(groups != "").astype(pd.CategoricalDtype(order, ordered=True))
     return recordings.assign(group=groups, began=began)
 

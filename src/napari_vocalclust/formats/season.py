@@ -17,7 +17,7 @@ TIMES = OURS[1:3]
 def read_season(path: Path, numbers: Sequence[str], texts: Sequence[str]) -> pd.DataFrame:
     """`OURS`, and those of the other columns that it has. Text comes as categories.
 
-    A table that is as we wrote it is read in bulk. Any other goes to the reader of annotations, which needs more memory.
+    A table that is as we wrote it is read in bulk. Any other is read as annotations, which needs more memory.
     """
     with suppress(ValueError, OSError):
         return _in_bulk(path, [*TIMES, *numbers], [name for name in (*OURS, *texts) if name not in (*TIMES, *numbers)])

@@ -69,7 +69,7 @@ def contours(sounds: Array, habit: Habit) -> tuple[Array, Array]:
     is_sure = (_totals(notes, (scores - SURE) * level * voiced) > 0) & (_totals(notes, voiced) >= FEWEST_FRAMES)
     hertz[~(is_main | is_sure)] = np.nan
     is_clear = (is_sure & is_main).any(axis=1) & (np.sum(level * is_main, axis=1) >= CLEAR * level.sum(axis=1))
-    is_blank = ~(_are_alike(pitch, habit.main_hz) | is_clear) | np.isnan(pitch)
+    is_blank = ~(are_alike(pitch, habit.main_hz) | is_clear) | np.isnan(pitch)
     hertz[is_blank], pitch[is_blank] = np.nan, np.nan
     return hertz, pitch
 
@@ -81,9 +81,9 @@ def _main_notes(hertz: Array, level: Array, main_hz: float) -> tuple[Array, Arra
     """
     voiced, rows, level = np.isfinite(hertz), np.arange(len(hertz))[:, None], np.sqrt(level, dtype=float)
     held = hertz[rows, np.maximum.accumulate(voiced * np.arange(FRAMES), axis=1)]
-    notes = rows * (FRAMES + 1) + np.cumsum(~_are_alike(held, np.roll(held, 1, axis=1)), axis=1)
+    notes = rows * (FRAMES + 1) + np.cumsum(~are_alike(held, np.roll(held, 1, axis=1)), axis=1)
     shares = _totals(notes, level * voiced) / (level.sum(axis=1, keepdims=True) + 1e-9)
-    weights = (shares + (_totals(notes, _are_alike(hertz, main_hz)) > 0)) * (shares > SMALLEST_NOTE)
+    weights = (shares + (_totals(notes, are_alike(hertz, main_hz)) > 0)) * (shares > SMALLEST_NOTE)
     is_main = voiced & (weights > 0) & (notes == notes[rows, weights.argmax(axis=1)[:, None]])
     ranked, count = np.sort(np.where(is_main, hertz, np.nan)), is_main.sum(axis=1, keepdims=True)
     return (ranked[rows, (count - 1) // 2] + ranked[rows, count // 2])[:, 0] / 2, notes, is_main
@@ -94,7 +94,7 @@ def _totals(notes: Array, values: Array) -> Array:
     return np.bincount(notes.ravel(), values.ravel())[notes]
 
 
-def _are_alike(a: Array, b: Array | float) -> Array:
+def are_alike(a: Array, b: Array | float) -> Array:
     return (a < b * ALIKE) & (b < a * ALIKE)
 
 
@@ -128,16 +128,15 @@ def _follow(sounds: Array, usual: Array) -> tuple[Array, Array]:
     return np.where(chosen < KEPT, sounds["hz"][picked].astype(float), np.nan), score[picked]
 
 
-def pitch_measures(sounds: Array, habit: Habit) -> Array:
-    """A row of the `PITCH` for each sound, from its `CANDIDATES`."""
-    hertz, pitch = contours(sounds, habit)
+def pitch_measures(hertz: Array, pitch: Array, step_s: Array) -> Array:
+    """A row of `PITCH` for each of the `contours`, whose frames are `step_s` apart."""
     values, pitched = np.full((len(hertz), len(PITCH)), np.nan), np.isfinite(pitch)
-    hertz, step_s = hertz[pitched], sounds["step_s"][pitched].astype(float)
+    hertz, step_s = hertz[pitched], step_s[pitched].astype(float)
     voiced, rows = np.isfinite(hertz), np.arange(len(hertz))
     ends = hertz[rows, voiced.argmax(axis=1)], hertz[rows, -1 - voiced[:, ::-1].argmax(axis=1)]
     times = np.where(voiced, np.arange(FRAMES) * step_s[:, None], np.nan)
     times -= np.nanmean(times, axis=1, keepdims=True)
-    changes = np.where(_are_alike(hertz[:, 1:], hertz[:, :-1]), abs(np.diff(hertz)), np.nan)
+    changes = np.where(are_alike(hertz[:, 1:], hertz[:, :-1]), abs(np.diff(hertz)), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
         slope = np.nansum(times * hertz, axis=1) / np.nansum(times**2, axis=1)
         modulation = np.nansum(changes, axis=1) / (np.isfinite(changes).sum(axis=1) * step_s)

@@ -2,5 +2,5 @@
 
 `readers`, `writers` and `window` are what napari.yaml calls. A window's `widgets` turn `keys` into `commands` on its
 `controller`, which joins the `layers` and `review` to the state: the `session`, with its `gallery`, `page`,
-`coloring`, `jobs` and `messages`.
+`coloring`, `measured`, `jobs` and `messages`.
 """

@@ -17,6 +17,7 @@ from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.blobs import Blobs
 from napari_vocalclust.plugin.layers.embedding import DRAWING, PANNING, Embedding
 from napari_vocalclust.plugin.layers.spectrogram import Spectrogram
+from napari_vocalclust.plugin.measured import Measurements
 from napari_vocalclust.plugin.offers import Compounds, Offers
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.review import ReviewModes
@@ -34,6 +35,7 @@ class Controller:
         self.viewer = viewer
         self.session = session = Session()
         self.gallery, self.page = GalleryContents(session), Page(session)
+        self.measurements = Measurements(session, self.gallery)
         self.review = ReviewModes(session, self.gallery, self.page)
         self.offers, self.compounds = Offers(session, self.gallery, self.review), Compounds(session)
         self.bouts = BoutRows(session, self.gallery, self.review)
@@ -42,7 +44,7 @@ class Controller:
         self.segments = SegmentCommands(session, self.gallery, self.page, self.offers, self.compounds)
         self.files = FileCommands(session, self.page, self.open_project)
         self.blobs = Blobs(viewer, session, self.gallery)
-        self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments, self.review)
+        self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments, self.review, self.measurements)
         self.embedding: Embedding | None = None
         self.layers: dict[str, Layer] = {}
         """The open project's layers by role, whether or not the user has removed them from the viewer."""
@@ -66,7 +68,7 @@ class Controller:
         for signal in (
             *(session.opened, session.edited, session.restructured, session.restyled, session.jobs.changed),
             *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
-            *(session.limited, self.review.queue.found),
+            *(session.limited, self.review.queue.found, self.measurements.changed),
             *(session.searches.changed, self.offers.changed, self.compounds.found),
             *(self.bouts.changed, self.bouts.realigned, self.bouts.toggled),
         ):

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from psygnal import Signal
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -19,6 +20,8 @@ class GalleryContents:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.order = "time"
+        self.values: dict[str, pd.Series] = {}
+        """Further orders: measurements by segment id."""
         self._clear()
         session.opened.connect(self._clear)
         session.edited.connect(self._follow_edit)
@@ -27,12 +30,16 @@ class GalleryContents:
     def _clear(self) -> None:
         self.ids, self.title = NO_IDS, ""
         self.outliers: Outliers | None = None
+        self.order, self.values = "time" if self.order in self.values else self.order, {}
         self.filled.emit()
 
     def show(self, ids: Array, title: str, *, sort: bool = True) -> None:
         session = self._session
-        self.ids = sort_segments(session.labeling, ids, self.order, session.current, self.outliers) if sort else ids
-        self.title = title
+        if sort and self.order in self.values:
+            ids = ids[np.argsort(self.values[self.order].reindex(ids).to_numpy(), kind="stable")]
+        elif sort:
+            ids = sort_segments(session.labeling, ids, self.order, session.current, self.outliers)
+        self.ids, self.title = ids, title
         self.filled.emit()
 
     def pick(self, ids: Array, title: str) -> None:

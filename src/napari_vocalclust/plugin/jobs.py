@@ -12,6 +12,7 @@ from psygnal import Signal
 
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.findings.describe import Findings, describe
 from napari_vocalclust.plugin.messages import Messages
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.compare import Comparison, compare
@@ -165,6 +166,22 @@ def save_report(path: Path, saving: dict[str, Any], progress: Progress, **option
         page = report(project, progress=progress, **options)
     page.save(**saving, progress=progress)
     return page.notes
+
+
+def describe_open(path: Path, name: str, by: str, progress: Progress) -> Findings | str:
+    """A failure is its message, so that it replaces the last result on show."""
+    try:
+        return on_labeling(partial(describe, by=by), path, name, progress)
+    except VocalclustError as error:
+        return str(error)
+
+
+def save_findings(path: Path, name: str, by: str, saving: dict[str, Any], progress: Progress) -> None:
+    from napari_vocalclust.reports.findings import findings_page
+
+    findings_page(on_labeling(partial(describe, by=by), path, name, progress), progress).save(
+        **saving, progress=progress
+    )
 
 
 def save_study(paths: Sequence[Path], saving: dict[str, Any], progress: Progress, **options: Any) -> list[str]:

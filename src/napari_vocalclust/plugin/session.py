@@ -73,6 +73,8 @@ class Session:
         self.guesses: Array | None = None
         """Cluster ids by segment id, to show in place of the labeling's."""
         self.only_tag = ""
+        self.only_range, self._in_range = "", NO_IDS
+        """The name of the range of a measurement that is shown alone, and its segments."""
         self.limit = ""
         """The one of `scopes` that proofreading is limited to; "" is all recordings."""
         self._scopes: dict[str, Array] | None = None
@@ -269,7 +271,12 @@ class Session:
 
     def filter_by_tag(self, tag: str) -> None:
         """Show only segments with this tag; "" shows all."""
-        self.only_tag = tag
+        self.only_tag, self.only_range = tag, ""
+        self.restyled.emit()
+
+    def filter_by_range(self, name: str, ids: ArrayLike) -> None:
+        """Show only these segments, until the next `filter_by_tag`."""
+        self.only_tag, self.only_range, self._in_range = "", name, np.asarray(ids)
         self.restyled.emit()
 
     @property
@@ -298,7 +305,7 @@ class Session:
             self.limit_to(self.limit if self.limit in self.scopes else "")
 
     def filtered(self, ids: Array) -> Array:
-        ids = self.within_limit(ids)
+        ids = self.within_limit(ids[np.isin(ids, self._in_range)] if self.only_range else ids)
         return ids[self.labeling.have_tag(ids, self.only_tag)] if self.only_tag else ids
 
     def shown_ids(self) -> Array:

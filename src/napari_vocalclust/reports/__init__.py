@@ -1,4 +1,4 @@
-"""Self-contained HTML pages on a project or a study.
+"""Self-contained HTML pages on a project, a study or findings.
 
-`contents` fills a `page` with text, tables and `figures`.
+`contents` fills a `page` with text, tables and `figures`; `findings` does so with `song_figures`.
 """

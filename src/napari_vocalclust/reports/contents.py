@@ -77,17 +77,24 @@ FEATURES = {
 }
 
 
-def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress = silent, **options: Any) -> Page:
+def report(
+    project: Project,
+    bout_gap_s: float = BOUT_GAP_S,
+    progress: Progress = silent,
+    labeling: str | None = None,
+    **options: Any,
+) -> Page:
     """A page on every labeling of a project; its `save` writes it.
 
     Args:
         project: An open project.
         bout_gap_s: A longer silence ends a bout.
         progress: Called with the step's name, the amount done and the total.
+        labeling: The name of the only one to report on.
         **options: `by`, `unassigned`, `bin_ms` and `tolerance_ms`, as in `vocalclust compare --help`.
     """
     settings, page = CompareSettings(**options), Page(project.path.stem)
-    labelings = [project.labeling(name) for name in project.labeling_names]
+    labelings = [project.labeling(name) for name in ([labeling] if labeling else project.labeling_names)]
     if lost := lost_recordings(project.recordings):
         page.notes.append(
             f"{len(lost):,} of {len(project.recordings):,} recordings are missing or have changed, so they give no "
@@ -107,8 +114,8 @@ def report(project: Project, bout_gap_s: float = BOUT_GAP_S, progress: Progress 
     if len(labelings) > 1:
         progress("Comparing labelings", 0, 0)
         _add_agreement(page, labelings, settings)
-    for labeling, panel in zip(labelings, panels, strict=True):
-        _add_repertoire(page, labeling, panel, repertoire(labeling, bout_gap_s, progress), progress)
+    for one, panel in zip(labelings, panels, strict=True):
+        _add_repertoire(page, one, panel, repertoire(one, bout_gap_s, progress), progress)
     page.add("heading", text="Methods")
     bouts = f"A bout ended at a silence of more than {bout_gap_s:g} s."
     audited = " ".join(sentence for labeling in labelings for sentence in audit_methods(labeling))

@@ -47,12 +47,19 @@ class Page:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Both by file name. Figures are drawn only when they are saved."""
     notes: list[str] = field(default_factory=list)
+    figure_formats: tuple[str, ...] = FIGURE_FORMATS[:1]
+    """Unless `save` is given one."""
 
     def add(self, kind: str, **arguments: Any) -> None:
         self.blocks.append((kind, arguments))
 
-    def add_figure(self, name: str, draw: Callable[[], Figure], caption: str) -> None:
-        self.figures[self._file_name(name)] = draw
+    def add_figure(
+        self, name: str, draw: Callable[[], Figure], caption: str, table: pd.DataFrame | None = None
+    ) -> None:
+        """The `table` of what it shows is saved under the same name."""
+        self.figures[name := self._file_name(name)] = draw
+        if table is not None:
+            self.tables[name] = table
         self.add("figure", source=_data_address(render(draw, "svg"), "svg+xml"), caption=caption)
 
     def add_table(self, name: str, table: pd.DataFrame, caption: str, shown: pd.DataFrame | None = None) -> None:
@@ -75,7 +82,7 @@ class Page:
         self,
         output: Path | str,
         assets: Path | str | None = None,
-        figure_format: str = FIGURE_FORMATS[0],
+        figure_format: str | None = None,
         overwrite: bool = False,
         progress: Progress = silent,
     ) -> None:
@@ -84,7 +91,7 @@ class Page:
         Args:
             output: That file.
             assets: A folder that also gets each figure and each table as a file of its own.
-            figure_format: Of those figures: "svg", "pdf", "png".
+            figure_format: Of those figures: "svg", "pdf", "png". By default SVG, and for findings PDF too.
             overwrite: Whether to replace what is there.
             progress: Called with the step's name, the amount done and the total.
         """
@@ -101,17 +108,18 @@ class Page:
             if assets is not None:
                 write_folder(Path(assets), files.items(), overwrite)
 
-    def _assets(self, folder: Path, figure_format: str, overwrite: bool, progress: Progress) -> dict[str, bytes]:
-        if figure_format not in FIGURE_FORMATS:
+    def _assets(self, folder: Path, figure_format: str | None, overwrite: bool, progress: Progress) -> dict[str, bytes]:
+        if figure_format not in (None, *FIGURE_FORMATS):
             raise VocalclustError(f"Figures cannot be {figure_format!r}; choose one of: {', '.join(FIGURE_FORMATS)}.")
-        figures = {f"{name}.{figure_format}": draw for name, draw in self.figures.items()}
+        formats = (figure_format,) if figure_format else self.figure_formats
+        figures = {f"{name}.{format}": draw for name, draw in self.figures.items() for format in formats}
         files = {f"{name}.csv": table_bytes(table) for name, table in self.tables.items()}
         with writing(folder):
             for name in (*figures, *files):
                 check_replaceable(folder / name, overwrite)
         for done, (name, draw) in enumerate(figures.items()):
             progress("Saving figures", done, len(figures))
-            files[name] = render(draw, figure_format)
+            files[name] = render(draw, name.rpartition(".")[2])
         return files
 
     def _file_name(self, name: str) -> str:

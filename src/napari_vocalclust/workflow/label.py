@@ -213,7 +213,7 @@ def label_recording(pipeline: Pipeline, task: Task) -> Part | AudioError:
 def _measured(measurer: Measurer, segments: Segments, named: pd.DataFrame, start: Start) -> pd.DataFrame:
     """A sound like the rejected is in no bout."""
     sung = np.flatnonzero(~named["rejected"])
-    sounds = measurer.sounds(segments, named["label"].to_numpy(object), listen(segments, measurer.band))
+    sounds = measurer.sounds(segments, named["label"].to_numpy(object), listen(segments, measurer.band)).table
     return sounds.join(timing(segments[sung], [start]).set_axis(sung).astype({"bout": "str", "place_in_bout": "str"}))
 
 

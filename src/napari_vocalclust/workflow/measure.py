@@ -13,7 +13,7 @@ from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.measuring.columns import DECIMALS, PITCH, SPECTRUM, WINDOW_PITCH
+from napari_vocalclust.measuring.columns import DECIMALS, PITCH, SOUND
 from napari_vocalclust.measuring.pitch import Habit, contours, pitch_measures
 from napari_vocalclust.measuring.sequence import sequence_measures
 from napari_vocalclust.measuring.window import MeanPicture
@@ -64,25 +64,27 @@ class Measurer:
                 windows[name] = window._replace(habit=Habit.of(window.candidates(project.all_segments[samples[name]])))
         return cls(project.run.scale.band, habits, windows)
 
-    def sounds(self, segments: Segments, names: Array, heard: Array, progress: Progress = silent) -> pd.DataFrame:
+    def sounds(self, segments: Segments, names: Array, heard: Array, progress: Progress = silent) -> "Measured":
         """The columns of `SOUND`, for segments of these cluster names, from what was `heard` in them."""
-        pitch, in_window = np.empty((len(segments), len(PITCH))), np.full(len(segments), np.nan)
+        found, pitch = heard["candidates"], np.empty((len(segments), len(PITCH)))
+        hertz, in_window = np.empty(found["level"].shape, np.float32), np.full(len(segments), np.nan)
         for name, rows in _by_name(names):
-            pitch[rows] = pitch_measures(heard["candidates"][rows], self.habits.get(name, Habit()))
+            hertz[rows], main = contours(found[rows], self.habits.get(name, Habit()))
+            pitch[rows] = pitch_measures(hertz[rows].astype(float), main, found["step_s"][rows])
             if window := self.windows.get(name):
                 progress("Measuring pitch in its window", 0, 0)
                 in_window[rows] = contours(window.candidates(segments[rows]), window.habit)[1]
         values = np.column_stack([segments.duration_s, heard["spectrum"], pitch, in_window])
-        return pd.DataFrame(values, columns=["duration_s", *SPECTRUM, *PITCH, WINDOW_PITCH]).round(DECIMALS)
+        times_s = (segments.onset_s + found["first_s"])[:, None] + found["step_s"][:, None] * np.arange(hertz.shape[1])
+        return Measured(pd.DataFrame(values, columns=list(SOUND)).round(DECIMALS), times_s, hertz)
 
-    def contours(self, segments: Segments, names: Array) -> tuple[Array, Array]:
-        """(segments, frames) of seconds in the recording, and of Hz or NaN."""
-        found = listen(segments, self.band)["candidates"]
-        hertz = np.empty(found["level"].shape)
-        for name, rows in _by_name(names):
-            hertz[rows] = contours(found[rows], self.habits.get(name, Habit()))[0]
-        firsts_s = segments.onset_s + found["first_s"]
-        return firsts_s[:, None] + found["step_s"][:, None] * np.arange(hertz.shape[1]), hertz
+
+class Measured(NamedTuple):
+    table: pd.DataFrame
+    """By segment id."""
+    times_s: Array
+    hertz: Array
+    """A pitch contour for each row of the table: (rows, frames) of seconds in the recording, and of Hz or NaN."""
 
 
 def measurements(
@@ -101,14 +103,22 @@ def measurements(
         labeling: Its clusters settle the pitch, and its segments make the bouts. By default the one edited last.
         bout_gap_s: A longer silence ends a bout.
     """
-    ids, labeling = np.asarray(ids, np.int64), labeling or cast(Project, project).labeling()
-    heard = listen_cached(project, ids, progress)
-    sounds = Measurer.learn(labeling, progress).sounds(
-        project.all_segments[ids], labeling.names_of(ids), heard, progress
-    )
-    sung = labeling.ids()
+    return _measure(
+        labeling or cast(Project, project).labeling(), np.asarray(ids, np.int64), bout_gap_s, progress
+    ).table
+
+
+def measure_labeling(labeling: Labeling, progress: Progress = silent) -> Measured:
+    """All its segments in the recordings that are at hand."""
+    return _measure(labeling, _at_hand(labeling), BOUT_GAP_S, progress)
+
+
+def _measure(labeling: Labeling, ids: Array, bout_gap_s: float, progress: Progress) -> Measured:
+    project, sung = labeling.project, labeling.ids()
+    heard, measurer = listen_cached(project, ids, progress), Measurer.learn(labeling, progress)
+    found = measurer.sounds(project.all_segments[ids], labeling.names_of(ids), heard, progress)
     places = timing(project.all_segments[sung], project_clock(project).starts, bout_gap_s).set_axis(sung)
-    return sounds.set_axis(pd.Index(ids, name="segment")).assign(**places.reindex(ids))
+    return found._replace(table=found.table.set_axis(pd.Index(ids, name="segment")).assign(**places.reindex(ids)))
 
 
 def timing(segments: Segments, starts: Sequence[Start], bout_gap_s: float = BOUT_GAP_S) -> pd.DataFrame:
@@ -167,9 +177,13 @@ def _picture(project: Dataset, sample: Array) -> MeanPicture:
     return MeanPicture.of(project.all_segments[sample[sample_rows(len(sample), MOST_PICTURED)]], project.run.scale.band)
 
 
-def _samples(labeling: Labeling) -> dict[str, Array]:
+def _at_hand(labeling: Labeling) -> Array:
     project, ids = labeling.project, labeling.ids()
-    ids = ids[~np.isin(project.all_segments.recording[ids], list(lost_recordings(project.recordings)))]
+    return ids[~np.isin(project.all_segments.recording[ids], list(lost_recordings(project.recordings)))]
+
+
+def _samples(labeling: Labeling) -> dict[str, Array]:
+    ids = _at_hand(labeling)
     members = pd.Series(ids).groupby(labeling.names_of(ids)).indices
     return {str(name): ids[rows[sample_rows(len(rows), MOST_LEARNED)]] for name, rows in members.items() if name}
 

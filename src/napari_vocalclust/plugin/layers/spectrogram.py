@@ -12,11 +12,13 @@ from napari.components import ViewerModel
 from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import AudioError
+from napari_vocalclust.measuring.pitch import are_alike
 from napari_vocalclust.plugin.coloring import cluster_colors, notable_tags
 from napari_vocalclust.plugin.commands.segments import SegmentCommands
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.embedding import CLICK_PX, combined
+from napari_vocalclust.plugin.measured import Measurements
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.review import ReviewModes
 from napari_vocalclust.plugin.session import Session
@@ -28,15 +30,22 @@ DIMMED_DB = 20
 """What lies outside the audit's stretch is that much darker."""
 MOST_BOXES, MOST_LABELS = 300, 90
 REJECTED_COLOR = (0.5, 0.5, 0.5, 0.5)
+CONTOUR_COLOR = "#00ffd0"
 CURVE_COLORS = ("white", "#39d353", "#39d3d3")
 """The envelope, the threshold and the peak that a segment must reach."""
 
 
 class Spectrogram:
     def __init__(
-        self, session: Session, gallery: GalleryContents, page: Page, commands: SegmentCommands, review: ReviewModes
+        self,
+        session: Session,
+        gallery: GalleryContents,
+        page: Page,
+        commands: SegmentCommands,
+        review: ReviewModes,
+        measurements: Measurements,
     ) -> None:
-        self._review = review
+        self._review, self._measurements = review, measurements
         self._session, self._gallery, self._page, self._commands = session, gallery, page, commands
         self.viewer = viewer = ViewerModel(title="Spectrogram")
         self.width, self.height = 1000, 200
@@ -152,7 +161,7 @@ class Spectrogram:
                 boxes.face_color = faces
 
     def _draw_lines(self, draft: tuple[float, float] | None = None) -> None:
-        """The segmenter's preview, a suspect's proposed edges, the audit's stretch, and a rectangle being dragged."""
+        """The segmenter's preview, a suspect's edges, the audit's stretch, pitch, and a rectangle being dragged."""
         paths: list[tuple[Array, str]] = []
         spans = [] if draft is None else [draft]
         if (preview := self.preview) is not None and len(preview.samples):
@@ -168,6 +177,7 @@ class Spectrogram:
             spans += self.x_of(suspect.new).tolist()
         if (stretch := self._review.stretch) is not None and stretch.recording == self._page.index:
             paths += [(np.array([[0, x], [self.height, x]]), "white") for x in self.x_of(np.array(stretch[1:]))]
+        paths += [(contour, CONTOUR_COLOR) for contour in self._contours()]
         left, right = np.reshape(spans, (-1, 2)).T
         outlines = data.rectangles(LABEL_STRIP_PX - 8, left, self.height - 2, right)
         paths += [(outline[[0, 1, 2, 3, 0]], data.ACCENT) for outline in outlines]
@@ -175,6 +185,19 @@ class Spectrogram:
             self.lines.data = data.strokes([path for path, _ in paths])
             if len(self.lines.data):
                 self.lines.edge_color = np.repeat([color for _, color in paths], [len(path) - 1 for path, _ in paths])
+
+    def _contours(self) -> Iterator[Array]:
+        """Each unbroken piece of the pitch of the page's segments."""
+        if (found := self._measurements.contours) is None or not 0 < len(self.ids) <= MOST_BOXES:
+            return
+        recording, rows = self._page.recording, found.table.index.get_indexer(self.ids)
+        low, high = self._session.band(recording)
+        for row in rows[rows >= 0]:
+            hertz = found.hertz[row]
+            y = self.height - 0.5 - (hertz - low) / (high - low) * (self.height - LABEL_STRIP_PX)
+            points = np.column_stack([np.minimum(y, self.height - 2), self.x_of(found.times_s[row] * recording.rate)])
+            breaks = np.flatnonzero(~are_alike(hertz[1:], hertz[:-1])) + 1
+            yield from (piece for piece in np.split(points, breaks) if len(piece) > 1)
 
     def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         if event.button != 1 or not self._session.has_project:

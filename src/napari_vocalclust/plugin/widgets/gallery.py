@@ -12,6 +12,7 @@ from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import counted
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
+from napari_vocalclust.plugin.measured import TITLES
 from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, SortingByHand, SuspectReview
 from napari_vocalclust.plugin.session import key_label
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
@@ -33,6 +34,7 @@ from napari_vocalclust.project.history import Edited
 from napari_vocalclust.workflow.corrections import Offer
 from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
 
+ALL_ORDERS = [*ORDERS, *TITLES]
 PAIR_PX = 76
 """The widest picture of which two fit side by side in half a gallery."""
 EXEMPLARS = 2
@@ -84,11 +86,11 @@ class Gallery(QWidget):
         self._follow_mode()
 
     def _sort(self, index: int) -> None:
-        self._controller.do(self._controller.gallery.sort, ORDERS[index], again=True)
+        self._controller.do(self._controller.measurements.sort_by, ALL_ORDERS[index])
 
     def _fill(self) -> None:
         gallery = self._controller.gallery
-        self.order.offer(list(ORDERS), ORDERS.index(gallery.order))
+        self.order.offer(ALL_ORDERS, ALL_ORDERS.index(gallery.order))
         self.grid.fill(gallery.ids)
         self._choose_page()
         self._retitle()

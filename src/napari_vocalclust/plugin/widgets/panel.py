@@ -33,6 +33,7 @@ from napari_vocalclust.plugin.widgets.controls import (
     row,
     tooltip,
 )
+from napari_vocalclust.plugin.widgets.findings import FindingsStep
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.worker import Working
 
@@ -44,6 +45,7 @@ STEPS: dict[str, type[steps.Step]] = {
     "Label": steps.LabelStep,
     "Proofread": steps.ProofreadStep,
     "Compare": CompareStep,
+    "Findings": FindingsStep,
     "Export": steps.ExportStep,
 }
 """Each is built when it is first unfolded."""

@@ -64,6 +64,7 @@ class SpectrogramView(QWidget):
         session = controller.session
         for signal in (controller.page.turned, session.restructured, session.selected, review.changed):
             signal.connect(self.draw_soon)
+        controller.measurements.changed.connect(self.draw_soon)
         session.edited.connect(self._follow_edit)
         self.draw_soon()
 

@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QCompleter, QFrame, QLabel, QLineEdit, QToolBar, QWid
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
+from napari_vocalclust.plugin.measured import RANGED, TITLES
 from napari_vocalclust.plugin.messages import Question
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
 
@@ -22,13 +23,13 @@ class Toolbar(QToolBar):
         self.setMovable(False)
         self._controller, self._session = controller, controller.session
         self.coloring = Chooser("What the points' colours show", 9)
-        self.tag = Chooser("Show only segments with a tag", 8)
+        self.tag = Chooser("Show only segments with a tag, or within a range of a measurement", 8)
         self.limit = Chooser("The recordings that the embedding, gallery, bouts, suspects and audit are limited to", 8)
         self.limit.activated.connect(self._limit)
         self._limiting = row(QLabel("Limit to"), self.limit, stretch=self.limit)
         for chooser in (self.coloring, self.tag, self.limit):
             chooser.setMinimumWidth(NARROWEST_CHOOSER_PX)
-        self.coloring.textActivated.connect(self._session.set_coloring)
+        self.coloring.textActivated.connect(lambda name: controller.do(controller.measurements.color_by, name))
         self.tag.activated.connect(self._filter)
         self._tags: list[str] = []
         self.legend = QLabel(canvas)
@@ -45,7 +46,11 @@ class Toolbar(QToolBar):
         self._refresh()
 
     def _filter(self, index: int) -> None:
-        self._controller.do(self._controller.labels.filter, self._tags[index])
+        if index < len(self._tags):
+            self._controller.do(self._controller.labels.filter, self._tags[index])
+        elif index < len(self._tags) + len(RANGED):
+            self._controller.do(self._controller.measurements.ask_range, list(RANGED)[index - len(self._tags)])
+            self._refresh()
 
     def _limit(self, index: int) -> None:
         self._controller.do(self._session.limit_to, ["", *self._session.scopes][index])
@@ -53,11 +58,14 @@ class Toolbar(QToolBar):
     def _refresh(self) -> None:
         session, embedding = self._session, self._controller.embedding
         self.setEnabled(session.has_project)
-        self.coloring.offer(session.colorings, session.colorings.index(session.color_by))
+        colorings = [*(name for name in session.colorings if name not in TITLES), *TITLES]
+        self.coloring.offer(colorings, colorings.index(session.color_by))
         self._tags = list(
             dict.fromkeys(["", *(session.labeling.tags_in_use() if session.has_project else []), session.only_tag])
         )
-        self.tag.offer([tag or "all" for tag in self._tags], self._tags.index(session.only_tag))
+        filters = [*(tag or "all" for tag in self._tags), *(f"{title}…" for title in RANGED)]
+        ranges = [session.only_range] * bool(session.only_range)
+        self.tag.offer(filters + ranges, len(filters) if ranges else self._tags.index(session.only_tag))
         self.limit.offer(["all", *session.scopes], ["", *session.scopes].index(session.limit))
         self._limiting.setVisible(bool(session.scopes))
         legend = embedding.legend if embedding else []
