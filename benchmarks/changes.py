@@ -21,7 +21,10 @@ from napari_vocalclust.findings import changes, quantities
 from napari_vocalclust.findings.sources import Grouping, from_labeling
 
 BIRDS = ("bf_gy6or6", "bf_bl26lb16", "bf_koumura0", "zf_G402")
-SHIFT = 1.02
+PLANTED = (0.02, 5), (0.04, 5), (0.02, 10)
+"""A shift in pitch, and the recordings on each side."""
+STEADY = 0.03
+"""The shift is planted in each type whose pitch varies less than this, and that is sung once a recording."""
 ROWS = 1_000_000
 
 
@@ -57,16 +60,26 @@ def simulate(runs):
         for sizes in ((3, 3), (5, 5), (5, count - 5), (count // 2,) * 2, (count // 4,) * 4):
             false = np.mean([len(changed(regrouped(animal, sizes, random))) > 0 for _ in range(runs)])
             print(f"{bird}, shuffled into {sizes}: {false:.1%} of {runs} runs report a change", flush=True)
-        pitch = animal.segments.groupby("cluster")["pitch_hz"].agg(["count", "std", "median"])
-        for cluster, row in pitch[pitch["count"] >= count].iterrows():
-            found = 0
-            for _ in range(runs // 5):
-                planted = regrouped(animal, (5, 5), random)
-                segments = planted.segments
-                segments.loc[(segments["cluster"] == cluster) & (segments["group"] == "b"), "pitch_hz"] *= SHIFT
-                found += len(changed(planted).query("cluster == @cluster and measure == 'pitch_hz' and difference > 0"))
-            facts = f"{row['count'] / count:.1f} a recording, CV {row['std'] / row['median']:.1%}"
-            print(f"{bird}, +2 % in {cluster} ({facts}): found in {found} of {runs // 5}", flush=True)
+        pitch = animal.segments.groupby("cluster")["pitch_hz"]
+        cvs = (pitch.quantile(0.75) - pitch.quantile(0.25)) / 1.349 / pitch.median()
+        steady = cvs.index[(cvs < STEADY) & (pitch.count() >= count)]
+        for shift, side in PLANTED:
+            shares = {name: planted(animal, name, shift, side, runs // 5, random) for name in steady}
+            each = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+            print(
+                f"{bird}, +{shift:.0%}, {side} a side: found in {np.mean([*shares.values()]):.0%} ({each})", flush=True
+            )
+
+
+def planted(animal, cluster, shift, side, runs, random):
+    """The share of runs that find the shift."""
+    found = 0
+    for _ in range(runs):
+        shifted = regrouped(animal, (side, side), random)
+        segments = shifted.segments
+        segments.loc[(segments["cluster"] == cluster) & (segments["group"] == "b"), "pitch_hz"] *= 1 + shift
+        found += len(changed(shifted).query("cluster == @cluster and measure == 'pitch_hz' and difference > 0"))
+    return found / runs
 
 
 def season():
@@ -81,10 +94,9 @@ def season():
         command = ["describe", path, "--by", "day", "-o", Path(scratch, "a.html"), "--assets", Path(scratch, "a")]
         subprocess.run([sys.executable, "-m", "napari_vocalclust", *command], check=True)
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
-        print(
-            f"{time.perf_counter() - began:.0f} s, {used.ru_utime + used.ru_stime:.0f} s of CPU, {used.ru_maxrss / 2**20:.2f} GB"
-        )
+        cpu_s, gigabytes = used.ru_utime + used.ru_stime, used.ru_maxrss / 2**20
+        print(f"{time.perf_counter() - began:.0f} s, {cpu_s:.0f} s of CPU, {gigabytes:.2f} GB")
 
 
 if __name__ == "__main__":
-    season() if sys.argv[1:] == ["season"] else simulate(int(sys.argv[1]) if sys.argv[1:] else 200)
+    season() if sys.argv[1:] == ["season"] else simulate(int(sys.argv[1]) if sys.argv[1:] else 100)

@@ -14,10 +14,10 @@ from napari_vocalclust.measuring.columns import WINDOW_PITCH
 
 COLUMNS = ["animal", "cluster", "measure", "a", "b", "difference", "low", "high", "changed"]
 ALL = "(all)"
-RISK = 0.03
+RISK = 0.04
 """The chance of any false change in a whole table that is aimed at. It leaves room below the 5 % that is promised."""
-FIRST_FAMILY = ("pitch_hz", WINDOW_PITCH)
-"""These get half of the risk, since most experiments are about them."""
+PITCHES, STEADY, PITCH_SHARE = ("pitch_hz", WINDOW_PITCH), 0.04, 0.8
+"""Most experiments look for a small shift in a steady pitch, so those that vary less than that get most of the risk."""
 MOST_GROUPS = 6
 """Of more groups, each is compared with the first only."""
 FENCE = 1.5
@@ -34,10 +34,15 @@ def within_animal(animal: Animal, table: pd.DataFrame, risk: float) -> Iterator[
     group = animal.recordings["group"]
     names, columns = zip(*_sums(animal, table), strict=True)
     tests, sums = pd.DataFrame(names, columns=["cluster", "measure"]), np.array(columns).transpose(1, 2, 0)
+    kinds = pd.factorize(tests["measure"].where(tests["measure"].isin(TITLES), TRANSITION))[0]
+    count, total, square = sums.sum(axis=1)
+    is_first = tests["measure"].isin(PITCHES).to_numpy() & (count * square < (1 + STEADY**2) * total**2)
+    families = [(is_first, PITCH_SHARE), (~is_first, 1 - PITCH_SHARE)] if is_first.any() else [(~is_first, 1)]
     for a, b in pairs(list(group.cat.categories)):
-        rows = group.isin([a, b]).to_numpy()
-        families = tests["measure"].isin(FIRST_FAMILY).to_numpy()
-        found = differences(Sums(*sums[:, rows]), (group == b).to_numpy()[rows], families, risk / 2)
+        rows, found = group.isin([a, b]).to_numpy(), np.empty((2, len(tests)))
+        for family, share in families:
+            part = Sums(*sums[:, rows][..., family])
+            found[:, family] = differences(part, (group == b).to_numpy()[rows], kinds[family], risk * share)
         yield _rows(tests.assign(animal=animal.name, a=a, b=b), *found)
 
 
@@ -48,21 +53,20 @@ def _sums(animal: Animal, table: pd.DataFrame) -> Iterator[tuple[tuple[str, str]
         recording = own["recording"].to_numpy()
         counts = np.bincount(recording, minlength=len(seconds))
         yield (cluster, RATE), Sums(seconds, 60 * counts, 60**2 * (counts + counts**2 / seconds))  # as if Poisson
-        columns = {name: own[name] for name in TITLES if name in own and own[name].notna().any()}
-        columns |= {name: _fenced(columns[name], own["group"]) for name in CONTINUOUS if name in columns}
+        known = own.columns[own.notna().any()].intersection(list(TITLES))
         shares = own["next"].value_counts(normalize=True)
-        for following in shares.index[shares >= RAREST]:
-            columns[TRANSITION + following] = values(own, TRANSITION + following)
-        for measure, column in columns.items():
-            known, numbers = column.notna().to_numpy(), column.fillna(0).to_numpy(float)
-            sums = (np.bincount(recording, weights, len(seconds)) for weights in (known, numbers, numbers**2))
-            yield (cluster, measure), Sums(*sums)
+        ways = [TRANSITION + following for following in shares.index[shares >= RAREST]]
+        low, high = _fences(own[known.intersection(list(CONTINUOUS))], own["group"])
+        for measure in [*known, *ways]:
+            column = np.clip(values(own, measure).to_numpy(float), low.get(measure, -np.inf), high.get(measure, np.inf))
+            weights = np.isfinite(column), np.nan_to_num(column), np.nan_to_num(column) ** 2
+            yield (cluster, measure), Sums(*(np.bincount(recording, each, len(seconds)) for each in weights))
 
 
-def _fenced(column: pd.Series, groups: pd.Series) -> pd.Series:
-    """A value beyond Tukey's fences of every group is moved to the nearest, so that one stray sound decides nothing."""
-    low, high = column.groupby(groups, observed=True).quantile([0.25, 0.75]).to_numpy().reshape(-1, 2).T
-    return column.clip(np.nanmin(low - FENCE * (high - low)), np.nanmax(high + FENCE * (high - low)))
+def _fences(table: pd.DataFrame, groups: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """The outermost of the groups' Tukey fences. A value beyond is moved there, so that one stray decides nothing."""
+    low, high = (table.groupby(groups, observed=True).quantile(share) for share in (0.25, 0.75))
+    return (low - FENCE * (high - low)).min(), (high + FENCE * (high - low)).max()
 
 
 def over_animals(measurements: pd.DataFrame, groups: Sequence[str], risk: float) -> pd.DataFrame:

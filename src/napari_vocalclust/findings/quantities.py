@@ -55,7 +55,7 @@ def values(table: pd.DataFrame, measure: str) -> pd.Series:
 
 
 def recording_means(animal: Animal, table: pd.DataFrame, cluster: str, measure: str) -> pd.DataFrame:
-    """A cluster's `mean` in each recording that has one, with its `weight`: the renditions, or for a rate the minutes."""
+    """A cluster's `mean` in each recording that has one, and its `weight`: renditions, or for a rate minutes."""
     own, recordings = table[table["cluster"] == cluster], animal.recordings
     if measure == RATE:
         minutes = recordings["duration_s"] / 60

@@ -21,6 +21,8 @@ JUMP = 0.35
 """What a contour loses by a leap of half an octave or more; a pause costs half as much at each end."""
 QUIET = 0.05
 """A frame of less than this share of the loudest's amplitude is an echo or the background."""
+SHARED, CERTAIN = 0.2, 0.85
+"""A sure pitch that is not the type's must also be that usual, or else have that score."""
 SMALLEST_NOTE = 0.15
 """As a share of the sound. Frames count by the root of their amplitude, so a long soft note outweighs a click."""
 FEWEST_FRAMES = 3
@@ -69,6 +71,11 @@ def contours(sounds: Array, habit: Habit) -> tuple[Array, Array]:
     is_sure = (_totals(notes, (scores - SURE) * level * voiced) > 0) & (_totals(notes, voiced) >= FEWEST_FRAMES)
     hertz[~(is_main | is_sure)] = np.nan
     is_clear = (is_sure & is_main).any(axis=1) & (np.sum(level * is_main, axis=1) >= CLEAR * level.sum(axis=1))
+    if np.isfinite(habit.main_hz):
+        usual = habit.usual[np.arange(FRAMES), _semitones(np.nan_to_num(hertz, nan=1))]
+        is_shared = np.sum((usual - SHARED) * is_main, axis=1) > 0
+        is_certain = np.sum((scores - CERTAIN) * level * is_main, axis=1) > 0
+        is_clear &= (is_shared | is_certain) & (is_main.sum(axis=1) >= FRAMES / 4)
     is_blank = ~(are_alike(pitch, habit.main_hz) | is_clear) | np.isnan(pitch)
     hertz[is_blank], pitch[is_blank] = np.nan, np.nan
     return hertz, pitch

@@ -127,7 +127,16 @@ def time_figure(means: pd.DataFrame, order: Sequence[str], label: str, is_dated:
     for cluster, axes in panels.items():
         own = means[means["cluster"] == cluster]
         own = own.assign(x=own["began" if is_dated else "recording"], total=own["mean"] * own["weight"])
-        axes.plot(own["x"], own["mean"], ".", c=color_of(cluster, order), ms=4, rasterized=len(own) > 500)
+        axes.plot(
+            own["x"],
+            own["mean"],
+            "o",
+            c=color_of(cluster, order),
+            ms=2.6,
+            mec="#555555",
+            mew=0.3,
+            rasterized=len(own) > 500,
+        )
         line = own.groupby("group").agg(x=("x", "mean"), total=("total", "sum"), weight=("weight", "sum"))
         line = line.sort_values("x")
         axes.plot(line["x"], line["total"] / line["weight"], "k_-", lw=1, ms=6 * (len(line) < 20))
