@@ -1,31 +1,36 @@
 import numpy as np
 import pytest
-from napari_vocalclust.evaluation.acoustics import MEASURES, measure
 from scipy import signal, stats
 
+from napari_vocalclust.measuring.acoustics import spectrum_measures
+from napari_vocalclust.measuring.columns import SPECTRUM
 
-def measured(wave, rate, low_hz=0):
-    return dict(zip(MEASURES, measure([np.asarray(wave, np.float32)], rate, (low_hz, np.inf))[0], strict=True))
+
+def measure(waves, rate, band=(0, np.inf)):
+    return spectrum_measures([np.asarray(wave, np.float32) for wave in waves], rate, np.tile(band, (len(waves), 1)))
+
+
+def measured(wave, rate, band=(0, np.inf)):
+    return dict(zip(SPECTRUM, measure([wave], rate, band)[0], strict=True))
 
 
 @pytest.mark.parametrize(("hertz", "rate"), [(250, 16_000), (3000, 44_100), (7300, 32_000), (45_000, 384_000)])
 def test_a_tone(hertz, rate):
     result = measured(0.5 * np.sin(2 * np.pi * hertz * np.arange(4000) / rate), rate)
-    assert result["duration_s"] == 4000 / rate
     assert result["loudness_dbfs"] == pytest.approx(20 * np.log10(0.5 / np.sqrt(2)), abs=0.05)
     assert result["peak_frequency_hz"] == pytest.approx(hertz, abs=rate / 1024)
-    assert [result["mean_frequency_hz"], result["pitch_hz"]] == pytest.approx([hertz, hertz], rel=0.005)
+    assert result["mean_frequency_hz"] == pytest.approx(hertz, rel=0.005)
 
 
-def test_pitch_is_the_fundamental_even_when_that_is_missing():
-    phase = 2 * np.pi * 620 * np.arange(4000) / 44_100
-    assert measured(sum(np.sin(k * phase) for k in range(3, 9)), 44_100)["pitch_hz"] == pytest.approx(620, rel=0.005)
+def test_a_deep_voice_at_a_high_rate():
+    result = measured(np.sin(2 * np.pi * 25 * np.arange(88_200) / 44_100), 44_100, (5, 100))
+    assert result["mean_frequency_hz"] == pytest.approx(25, rel=0.01)
 
 
 def test_rumble_is_not_the_peak():
     phase = 2 * np.pi * np.arange(4000) / 44_100
-    result = measured(np.sin(120 * phase) + 0.1 * np.sin(3000 * phase), 44_100, low_hz=300)
-    assert [result["peak_frequency_hz"], result["pitch_hz"]] == pytest.approx([3000, 3000], rel=0.02)
+    result = measured(np.sin(120 * phase) + 0.1 * np.sin(3000 * phase), 44_100, (300, np.inf))
+    assert result["peak_frequency_hz"] == pytest.approx(3000, rel=0.02)
 
 
 def test_noise_against_scipy():
@@ -41,14 +46,11 @@ def test_noise_against_scipy():
         np.average((hertz - mean) ** 2, weights=power.sum(axis=1)), rel=1e-4
     )
     assert result["wiener_entropy"] == pytest.approx(np.log(stats.gmean(power) / power.mean(axis=0)).mean(), rel=1e-3)
-    assert np.isnan(result["pitch_hz"])
 
 
 @pytest.mark.parametrize("wave", [[], [0.1], [0] * 900])
-def test_silence_has_only_a_duration(wave):
-    duration, *rest = measured(wave, 1000).values()
-    assert duration == len(wave) / 1000
-    assert np.isnan(rest).all()
+def test_silence_has_no_spectrum(wave):
+    assert np.isnan(measure([wave], 1000)).all()
 
 
 @pytest.mark.parametrize("samples", [2, 3, 5, 40])

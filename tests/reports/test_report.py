@@ -100,3 +100,8 @@ def test_the_methods_give_the_settings_that_were_used(project, features):
     text = analysis_methods(project)
     assert all(part in text for part in ("K-Means", "minimum cluster size 7", "low_hz 750", "32 kHz", features))
     assert ("some/model" in text) == features.startswith("whisper")
+
+
+def test_a_report_on_one_labeling(project):
+    project.new_labeling("me", copy_of="auto")
+    assert report(project, labeling="me").tables["labelings"]["Labeling"].tolist() == ["me"]

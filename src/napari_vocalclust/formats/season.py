@@ -29,7 +29,7 @@ def read_season(path: Path, numbers: Sequence[str], texts: Sequence[str]) -> pd.
 
 
 def _in_bulk(path: Path, numbers: list[str], texts: list[str]) -> pd.DataFrame:
-    kinds = dict.fromkeys(numbers, "float64") | dict.fromkeys(texts, "category")
+    kinds = dict.fromkeys(numbers, "float64") | dict.fromkeys(texts, "str")
     blanks = {name: [""] for name in numbers}
     table = pd.read_csv(path, usecols=kinds.__contains__, dtype=kinds, keep_default_na=False, na_values=blanks)
     if not set(OURS) <= set(table) or not isinstance(table.index, pd.RangeIndex):
@@ -37,5 +37,5 @@ def _in_bulk(path: Path, numbers: list[str], texts: list[str]) -> pd.DataFrame:
     if not np.all(table["onset_s"] <= table["offset_s"]):
         raise ValueError("a row is no segment")
     for name in table.columns.intersection(texts):
-        table[name] = table[name].map(lambda cell: unguarded(cell).strip()).astype("category")
+        table[name] = table[name].astype("category").map(lambda cell: unguarded(cell).strip()).astype("category")
     return table

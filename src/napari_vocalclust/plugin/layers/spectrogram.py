@@ -30,7 +30,8 @@ DIMMED_DB = 20
 """What lies outside the audit's stretch is that much darker."""
 MOST_BOXES, MOST_LABELS = 300, 90
 REJECTED_COLOR = (0.5, 0.5, 0.5, 0.5)
-CONTOUR_COLOR = "#00ffd0"
+CONTOUR_STROKES = (-1.3, "black"), (1.3, "black"), (0, "#00ffd0")
+"""Edged, since pitch lies on the brightest part of the picture."""
 CURVE_COLORS = ("white", "#39d353", "#39d3d3")
 """The envelope, the threshold and the peak that a segment must reach."""
 
@@ -177,7 +178,7 @@ class Spectrogram:
             spans += self.x_of(suspect.new).tolist()
         if (stretch := self._review.stretch) is not None and stretch.recording == self._page.index:
             paths += [(np.array([[0, x], [self.height, x]]), "white") for x in self.x_of(np.array(stretch[1:]))]
-        paths += [(contour, CONTOUR_COLOR) for contour in self._contours()]
+        paths += [(np.add(line, (dy, 0)), color) for line in self._contours() for dy, color in CONTOUR_STROKES]
         left, right = np.reshape(spans, (-1, 2)).T
         outlines = data.rectangles(LABEL_STRIP_PX - 8, left, self.height - 2, right)
         paths += [(outline[[0, 1, 2, 3, 0]], data.ACCENT) for outline in outlines]

@@ -54,7 +54,7 @@ class FindingsStep(Step):
         session = self.session
         self.enabled = session.has_project
         if (labeling := session.labeling if session.has_project else None) is not self._labeling or labeling is None:
-            self._labeling = labeling
+            self._labeling, self._cluster, self._measure = labeling, "", "pitch_hz"
             self._show("")
         if labeling is None or not self.native.isVisible():
             return
@@ -91,7 +91,11 @@ class FindingsStep(Step):
         shown = {self.dates: readings, self.changes: len(self._changed), self.plot: self._found, self.picker: False}
         for widget, is_shown in (*shown.items(), (self.cluster.parentWidget(), self._found)):
             widget.parentWidget().setVisible(bool(is_shown))
-        self._draw(self._cluster, self._measure)
+        if len(self._changed) and not self._cluster:
+            self.changes.setCurrentIndex(1)
+            self._choose_change(1)
+        else:
+            self._draw(self._cluster, self._measure)
 
     def _draw(self, cluster: str, measure: str) -> None:
         if self._found is None:

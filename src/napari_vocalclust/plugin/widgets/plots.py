@@ -1,5 +1,7 @@
 """Two small pictures that take the mouse: a measure by group, and a cluster's mean spectrogram with its window."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -29,7 +31,7 @@ class GroupPlot(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setMinimumHeight(140)
+        self.setMinimumHeight(105)
         self.setMouseTracking(True)
         self.show_means(pd.DataFrame(), pd.DataFrame(), ACCENT)
 
@@ -76,7 +78,7 @@ class GroupPlot(QWidget):
                 if np.isfinite(mean):
                     painter.fillRect(QRectF(left, mean - 1, BAR * width, 2), ink)
                 if not place % every:
-                    name = self._bars.index[place]
+                    name = re.sub(r"^\d{4}-(?=\d\d-\d\d$)", "", self._bars.index[place])  # a day without its year
                     name = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideLeft, int(every * width) - 2)
                     painter.drawText(
                         QRectF(LEFT_PX + place * width, bottom, every * width, BOTTOM_PX), flags.AlignCenter, name
@@ -111,7 +113,7 @@ class WindowPicker(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setFixedHeight(96)
+        self.setFixedHeight(72)
         self.setCursor(Qt.CursorShape.IBeamCursor)
         self.setToolTip("The cluster's mean picture. Drag across a steady part; a click removes the window")
         self.show_picture(None, None)
