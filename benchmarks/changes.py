@@ -21,8 +21,8 @@ from napari_vocalclust.findings import changes, quantities
 from napari_vocalclust.findings.sources import Grouping, from_labeling
 
 BIRDS = ("bf_gy6or6", "bf_bl26lb16", "bf_koumura0", "zf_G402")
-PLANTED = (0.02, 5), (0.04, 5), (0.02, 10)
-"""A shift in pitch, and the recordings on each side."""
+PLANTED = (0.02, 5, False), (0.02, 5, True), (0.04, 5, False), (0.02, 10, False)
+"""A shift in pitch, the recordings on each side, and whether they were made in a row."""
 STEADY = 0.03
 """The shift is planted in each type whose pitch varies less than this, and that is sung once a recording."""
 ROWS = 1_000_000
@@ -35,9 +35,11 @@ def labelled(bird):
     return vc.Project.open(path)
 
 
-def regrouped(animal, sizes, random):
-    """Random recordings, in groups of these sizes."""
-    chosen = random.permutation(len(animal.recordings))[: sum(sizes)]
+def regrouped(animal, sizes, random, in_a_row=False):
+    """Random recordings, or some that follow each other, shuffled into groups of these sizes."""
+    count, wanted = len(animal.recordings), sum(sizes)
+    first = random.integers(count - wanted + 1) if in_a_row else 0
+    chosen = first + random.permutation(wanted if in_a_row else count)[:wanted]
     group = pd.Categorical(np.repeat(list("abcdef"[: len(sizes)]), sizes), ordered=True)
     recordings = animal.recordings.iloc[chosen].assign(group=group).reset_index(drop=True)
     segments = animal.segments.assign(recording=pd.Index(chosen).get_indexer(animal.segments["recording"]))
@@ -63,19 +65,18 @@ def simulate(runs):
         pitch = animal.segments.groupby("cluster")["pitch_hz"]
         cvs = (pitch.quantile(0.75) - pitch.quantile(0.25)) / 1.349 / pitch.median()
         steady = cvs.index[(cvs < STEADY) & (pitch.count() >= count)]
-        for shift, side in PLANTED:
-            shares = {name: planted(animal, name, shift, side, runs // 5, random) for name in steady}
+        for shift, side, in_a_row in PLANTED:
+            shares = {name: planted(animal, name, shift, side, in_a_row, runs // 5, random) for name in steady}
             each = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
-            print(
-                f"{bird}, +{shift:.0%}, {side} a side: found in {np.mean([*shares.values()]):.0%} ({each})", flush=True
-            )
+            what = f"+{shift:.0%}, {side} a side" + " in a row" * in_a_row
+            print(f"{bird}, {what}: found in {np.mean([*shares.values()]):.0%} ({each})", flush=True)
 
 
-def planted(animal, cluster, shift, side, runs, random):
+def planted(animal, cluster, shift, side, in_a_row, runs, random):
     """The share of runs that find the shift."""
     found = 0
     for _ in range(runs):
-        shifted = regrouped(animal, (side, side), random)
+        shifted = regrouped(animal, (side, side), random, in_a_row)
         segments = shifted.segments
         segments.loc[(segments["cluster"] == cluster) & (segments["group"] == "b"), "pitch_hz"] *= 1 + shift
         found += len(changed(shifted).query("cluster == @cluster and measure == 'pitch_hz' and difference > 0"))

@@ -148,6 +148,7 @@ def others():
             path = shutil.copy(project(folder.name), scratch)
             for name, *arguments in (
                 ("export", path, "-o", Path(scratch, "a.csv")),
+                ("export --overwrite", path, "-o", Path(scratch, "a.csv")),  # with its measurements cached
                 ("export --no-measurements", path, "-o", Path(scratch, "b.csv")),
                 ("import", path, folder / "annotations.csv"),
                 ("compare", path),

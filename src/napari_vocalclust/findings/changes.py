@@ -14,7 +14,7 @@ from napari_vocalclust.measuring.columns import WINDOW_PITCH
 
 COLUMNS = ["animal", "cluster", "measure", "a", "b", "difference", "low", "high", "changed"]
 ALL = "(all)"
-RISK = 0.04
+RISK = 0.03
 """The chance of any false change in a whole table that is aimed at. It leaves room below the 5 % that is promised."""
 PITCHES, STEADY, PITCH_SHARE = ("pitch_hz", WINDOW_PITCH), 0.04, 0.8
 """Most experiments look for a small shift in a steady pitch, so those that vary less than that get most of the risk."""

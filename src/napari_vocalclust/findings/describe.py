@@ -113,7 +113,7 @@ def findings_of(animals: list[Animal], grouping: Grouping, progress: Progress = 
 
     count = sum(len(changes.pairs(list(animal.recordings["group"].cat.categories))) for animal in animals)
     risk = changes.RISK / (2 if len(animals) >= FEWEST and count else 1)
-    parts = []
+    parts: list[pd.DataFrame] = []
     for animal in animals:
         for rows in changes.within_animal(animal, tables[animal.name], risk / max(count, 1)):
             progress("Comparing groups", len(parts), count)

@@ -55,7 +55,7 @@ class Animal:
 
 
 def from_labeling(labeling: Labeling, name: str, grouping: Grouping, progress: Progress) -> Animal:
-    project, ids, notes = labeling.project, labeling.ids(), []
+    project, ids, notes = labeling.project, labeling.ids(), list[str]()
     found = project.all_segments[ids]
     columns = {"recording": found.recording, "onset_s": found.onset_s, "offset_s": found.offset_s}
     segments = pd.DataFrame(columns | {"label": labeling.names_of(ids)}, pd.Index(ids, name="segment"))

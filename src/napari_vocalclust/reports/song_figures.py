@@ -5,7 +5,7 @@ Clusters stand in song order, and each has its name beside it, so no figure depe
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -76,7 +76,7 @@ def syntax_figure(transitions: pd.DataFrame, groups: Sequence[str], order: Seque
         nodes = {name: Circle(places[name], radius, fc=color_of(name, order), alpha=0.6, lw=0) for name in order}
         for name, node in nodes.items():
             axes.add_patch(node)
-            axes.text(*places[name], short(name)[:8], ha="center", va="center")
+            axes.annotate(short(name)[:8], node.center, ha="center", va="center")
         rows = transitions[(transitions["group"] == group) & (transitions["probability"] >= RAREST_ARROW)]
         for first, then, chance in rows[["cluster", "next", "probability"]].itertuples(index=False):
             if first in places and then in places:
@@ -89,15 +89,13 @@ def _arrow(axes: Axes, first: Circle, then: Circle, chance: float) -> None:
     if first is then:
         aside, bend = np.array([-start[1], start[0]]) * 0.6 * first.radius, -1.9
         start, end = start * (1 + 0.8 * first.radius) + aside, start * (1 + 0.8 * first.radius) - aside
-    ends = {} if first is then else {"patchA": first, "patchB": then}
-    look = {"arrowstyle": "-|>", "mutation_scale": 8, "lw": 0.3 + 1.7 * chance, "color": "#333333"}
-    axes.add_patch(
-        FancyArrowPatch(start, end, connectionstyle=f"arc3,rad={bend}", shrinkA=1, shrinkB=1, **look, **ends)
-    )
+    look: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 8, "lw": 0.3 + 1.7 * chance, "color": "#333333"}
+    look |= {"shrinkA": 1, "shrinkB": 1} | ({} if first is then else {"patchA": first, "patchB": then})
+    axes.add_patch(FancyArrowPatch(tuple(start), tuple(end), connectionstyle=f"arc3,rad={bend}", **look))
     if chance < 1 - RAREST_ARROW:
         outward = np.array([end[1] - start[1], start[0] - end[0]]) * bend / 2
         place = (start + end) / 2 + outward * (1 + 0.13 / np.linalg.norm(outward))
-        axes.text(*place, f"{chance:.2f}", ha="center", va="center", size=7)
+        axes.annotate(f"{chance:.2f}", tuple(place), ha="center", va="center", size=7)
 
 
 def distribution_figure(boxes: pd.DataFrame, means: pd.DataFrame, order: Sequence[str], label: str) -> Figure:

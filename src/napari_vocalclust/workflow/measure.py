@@ -73,7 +73,7 @@ class Measurer:
             pitch[rows] = pitch_measures(hertz[rows].astype(float), main, found["step_s"][rows])
             if window := self.windows.get(name):
                 progress("Measuring pitch in its window", 0, 0)
-                in_window[rows] = contours(window.candidates(segments[rows]), window.habit)[1]
+                _, in_window[rows] = contours(window.candidates(segments[rows]), window.habit)
         values = np.column_stack([segments.duration_s, heard["spectrum"], pitch, in_window])
         times_s = (segments.onset_s + found["first_s"])[:, None] + found["step_s"][:, None] * np.arange(hertz.shape[1])
         return Measured(pd.DataFrame(values, columns=list(SOUND)).round(DECIMALS), times_s, hertz)

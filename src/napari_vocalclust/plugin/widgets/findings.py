@@ -88,9 +88,10 @@ class FindingsStep(Step):
         self.dates.offer(["Which dates do the names mean?", *readings.values()], 0)
         self.changes.offer(["Choose a change…", *map(_sentence, self._changed.to_dict("records"))], 0)
         self.save.setEnabled(self._found is not None)
-        shown = {self.dates: readings, self.changes: len(self._changed), self.plot: self._found, self.picker: False}
-        for widget, is_shown in (*shown.items(), (self.cluster.parentWidget(), self._found)):
-            widget.parentWidget().setVisible(bool(is_shown))
+        for widget in (self.cluster.parentWidget(), self.picker, self.plot):
+            widget.parentWidget().setVisible(self._found is not None)
+        self.dates.parentWidget().setVisible(bool(readings))
+        self.changes.parentWidget().setVisible(bool(len(self._changed)))
         if len(self._changed) and not self._cluster:
             self.changes.setCurrentIndex(1)
             self._choose_change(1)
