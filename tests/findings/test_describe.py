@@ -108,7 +108,12 @@ def test_animals_are_the_units_across_animals(saved):
     assert "3 animals" in describe([["deaf"], ["hearing"]], [1500, 2500]).notes[0]
 
 
-@pytest.mark.parametrize("options", [{"sep": ";", "decimal": ","}, {"encoding": "utf-8-sig"}, {"encoding": "utf-16"}])
+RENAMED = {"header": ["file", "onset_s", "offset_s", "label", "tags", "Pitch (Hz)", "File duration s"]}
+
+
+@pytest.mark.parametrize(
+    "options", [RENAMED, {"sep": ";", "decimal": ","}, {"encoding": "utf-8-sig"}, {"encoding": "utf-16"}]
+)
 def test_a_table_that_a_spreadsheet_saved(saved, options):
     table = song(["pre", "post"]).replace({"label": {"a": "NA", "b": "01"}})
     clean, other = (vc.describe(saved(table, **given), by="subfolder") for given in ({}, options))

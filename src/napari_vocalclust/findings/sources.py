@@ -94,7 +94,7 @@ def _of_rows(table: pd.DataFrame, name: str, grouping: Grouping) -> Animal:
     lengths = firsts.reindex(columns=["file_duration_s"]).squeeze(axis=1)
     if lengths.isna().any():
         notes.append("The table has no file_duration_s, so rates count each recording up to its last segment.")
-    recordings = pd.DataFrame({"file": list(files), "duration_s": lengths.fillna(by_file["offset_s"].max())})
+    recordings = pd.DataFrame({"file": list(files), "duration_s": lengths.fillna(by_file["offset_s"].max()).clip(1e-6)})
     paths = [Path(file) for file in files]
     clock = read_clock(paths, grouping.date_order, "never")
     if {"recorded_on", "clock_time"} <= set(firsts):

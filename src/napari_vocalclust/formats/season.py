@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.formats.annotations import OURS
-from napari_vocalclust.formats.cells import parse_numbers, unguarded
+from napari_vocalclust.formats.cells import key, parse_numbers, unguarded
 from napari_vocalclust.formats.reading import read_annotations
 
 TIMES = OURS[1:3]
@@ -22,13 +22,22 @@ def read_season(path: Path, numbers: Sequence[str], texts: Sequence[str]) -> pd.
     with suppress(ValueError, OSError):
         return _in_bulk(path, [*TIMES, *numbers], [name for name in (*OURS, *texts) if name not in (*TIMES, *numbers)])
     table = read_annotations(path).table
+    table = table.rename(columns=_respelt(table.columns, [*numbers, *texts]))
     rows = table.index.to_numpy()
     parsed = {name: parse_numbers(path, name, table[name].to_numpy(object), rows) for name in numbers if name in table}
     table = table.filter(dict.fromkeys([*OURS, *texts]))
     return table.astype(dict.fromkeys(table.columns.drop(TIMES), "category")).assign(**parsed).reset_index(drop=True)
 
 
+def _respelt(columns: pd.Index, wanted: Sequence[str]) -> dict[str, str]:
+    """Wanted names by the columns that spell them another way, as "Pitch (Hz)" does."""
+    spellings = {key(name): name for name in columns}
+    return {spellings[key(name)]: name for name in wanted if name not in columns and key(name) in spellings}
+
+
 def _in_bulk(path: Path, numbers: list[str], texts: list[str]) -> pd.DataFrame:
+    if _respelt(pd.read_csv(path, nrows=0).columns, [*numbers, *texts]):
+        raise ValueError("a column was renamed")
     kinds = dict.fromkeys(numbers, "float64") | dict.fromkeys(texts, "str")
     blanks = {name: [""] for name in numbers}
     table = pd.read_csv(path, usecols=kinds.__contains__, dtype=kinds, keep_default_na=False, na_values=blanks)

@@ -114,23 +114,18 @@ def _follow(sounds: Array, usual: Array) -> tuple[Array, Array]:
     rows, score = np.arange(len(sounds)), sounds["score"].astype(np.float32)
     usual = usual[np.arange(FRAMES)[:, None], _semitones(sounds["hz"])]
     gains = np.where((score > 0) & (sounds["level"][..., None] >= QUIET), score - CLEAR + (CLEAR - FAINT) * usual, -9)
-    octaves = np.log2(sounds["hz"])
-    costs = np.full((len(sounds), KEPT + 1, KEPT + 1), JUMP / 2, np.float32)
+    gains, octaves = (np.ascontiguousarray(np.moveaxis(a, 0, -1), np.float32) for a in (gains, np.log2(sounds["hz"])))
+    gains[[0, -1]] -= JUMP / 4
+    costs = np.full((FRAMES - 1, KEPT + 1, KEPT + 1, len(sounds)), JUMP / 2, np.float32)  # frame, from, to, sound
+    costs[:, :KEPT, :KEPT] = JUMP * np.minimum(2 * abs(octaves[:-1, :, None] - octaves[1:, None]), 1)
     costs[:, KEPT, KEPT] = 0
-    totals, came_from = np.zeros((len(sounds), KEPT + 1), np.float32), []
-    totals[:, :KEPT] = gains[:, 0] - JUMP / 4
+    totals = np.pad(gains, ((0, 0), (0, 1), (0, 0)))
     for frame in range(1, FRAMES):
-        leaps = abs(octaves[:, frame, :, None] - octaves[:, frame - 1, None])
-        costs[:, :KEPT, :KEPT] = JUMP * np.minimum(2 * leaps, 1)
-        ways = totals[:, None] - costs
-        came_from.append(ways.argmax(axis=2))
-        totals = ways.max(axis=2)
-        totals[:, :KEPT] += gains[:, frame]
-    totals[:, :KEPT] -= JUMP / 4
-    path = [totals.argmax(axis=1)]
-    for before in reversed(came_from):
-        path.append(before[rows, path[-1]])
-    chosen = np.column_stack(path[::-1])
+        totals[frame] += (totals[frame - 1, :, None] - costs[frame - 1]).max(axis=0)
+    chosen = np.empty((len(sounds), FRAMES), int)
+    chosen[:, -1] = totals[-1].argmax(axis=0)
+    for frame in reversed(range(FRAMES - 1)):
+        chosen[:, frame] = (totals[frame].T - costs[frame][:, chosen[:, frame + 1], rows].T).argmax(axis=1)
     picked = rows[:, None], np.arange(FRAMES), chosen % KEPT
     return np.where(chosen < KEPT, sounds["hz"][picked].astype(float), np.nan), score[picked]
 

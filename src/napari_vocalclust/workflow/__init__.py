@@ -4,5 +4,6 @@ Making clusters: `run`, `rerun` and `label`, which share `analysis`, `omissions`
 Correcting them: `guide`, `proofread`, `regroup`, `boundaries` and `extend`.
 In and out: `importing`, `export`, `relink` and `context`.
 Judging and describing: `compare`, `consensus`, `study`, `validate`, `bouts` and `repertoire`.
+Measuring: `measure`, from what `listening` hears.
 The window runs the long ones in a `worker`.
 """

@@ -28,7 +28,7 @@ WINDOWS, DATE_ORDER = "pitch windows", "date order"
 """The project's notes."""
 MOST_LEARNED, MOST_PICTURED = 200, 40
 """The renditions that stand for a type's pitch, and for its picture."""
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 2048
 DAY_MS = 86_400_000
 
 
