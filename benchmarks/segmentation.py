@@ -32,15 +32,15 @@ from napari_vocalclust.segmentation import amplitude, syllables
 from napari_vocalclust.segmentation.segment import find_segments
 from napari_vocalclust.settings import SegmentSettings
 
-BIRDS = {
-    "songs/bf_gy6or6": "bengalese_finch",
-    "songs/bf_bl26lb16": "bengalese_finch",
-    "songs/zf_G402": "zebra_finch",
-    "songs/canary_llb3": "canary",
-    "boundaries/zf_g4p5": "zebra_finch",
-    "boundaries/zfjuv_R3625": "zebra_finch",
-}
-OTHERS = {"boundaries/meerkat_calls": ("meerkat", 0.02), "boundaries/bats": ("bat", 0.002)}
+BIRDS = [
+    "songs/bf_gy6or6",
+    "songs/bf_bl26lb16",
+    "songs/zf_G402",
+    "songs/canary_llb3",
+    "boundaries/zf_g4p5",
+    "boundaries/zfjuv_R3625",
+]
+OTHERS = {"boundaries/meerkat_calls": 0.02, "boundaries/bats": 0.002}
 CANDIDATES = {
     "ABOVE_NOISE_DB": (5, 7, 9, 11),
     "BELOW_TYPICAL_DB": (20, 26, 32),
@@ -69,16 +69,16 @@ def only(segments, first, last):
     return Segments(segments.recordings[first:last], kept.recording - first, kept.start, kept.stop)
 
 
-def untrained(reference, species="auto"):
-    return find_segments(reference.recordings, SegmentSettings(species=species))[0]
+def untrained(reference):
+    return find_segments(reference.recordings, SegmentSettings())[0]
 
 
-def learned_f1(reference, species, tolerance_s):
+def learned_f1(reference, tolerance_s):
     files = len(reference.recordings)
     enough = np.searchsorted(np.cumsum(np.bincount(reference.recording)), 100) + 1
     seen = min(enough, files // 2)
     rest = only(reference, seen, files)
-    found, _ = find_segments(rest.recordings, SegmentSettings("learned", species), only(reference, 0, seen))
+    found, _ = find_segments(rest.recordings, SegmentSettings("learned"), only(reference, 0, seen))
     return f1(found, rest, tolerance_s)
 
 
@@ -89,7 +89,7 @@ def meansquared(path):
     return np.empty((0, 2)) if found is None else np.c_[found.start_inds, found.start_inds + found.lengths]
 
 
-def scores(name, species, tolerance_s=0.01):
+def scores(name, tolerance_s=0.01):
     reference, _ = load(data_folder() / name)
     baseline = np.nan  # its default band reaches 10 kHz, and it refuses sample rates too low for that
     if reference.rate.min() > 20_000:
@@ -98,8 +98,7 @@ def scores(name, species, tolerance_s=0.01):
     return {
         "vocalpy": baseline,
         "default": f1(untrained(reference), reference, tolerance_s),
-        "preset": f1(untrained(reference, species), reference, tolerance_s),
-        "learned": learned_f1(reference, "auto" if name in BIRDS else species, tolerance_s),
+        "learned": learned_f1(reference, tolerance_s),
     }
 
 
@@ -110,8 +109,8 @@ def with_mean(rows):
 
 
 def accuracy():
-    birds = with_mean({name: scores(name, species) for name, species in BIRDS.items()})
-    return pd.concat([birds, pd.DataFrame({name: scores(name, *how) for name, how in OTHERS.items()}).T])
+    birds = with_mean({name: scores(name) for name in BIRDS})
+    return pd.concat([birds, pd.DataFrame({name: scores(name, within) for name, within in OTHERS.items()}).T])
 
 
 def constants():

@@ -130,7 +130,10 @@ def overlap_f1(folder, **options):
         tempfile.TemporaryDirectory() as scratch,
         vc.Project.open(vc.run(folder, Path(scratch, "p"), **options).path) as project,
     ):
-        rows = project.segments()
+        return f1_of(project.segments(), reference)
+
+
+def f1_of(rows, reference):
     return 2 * overlaps(rows, reference).query("match")["ref"].nunique() / (len(rows) + len(reference))
 
 

@@ -3,23 +3,13 @@
 import json
 import reprlib
 import typing
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
-from statistics import median_low
 from typing import Any
 
-from napari_vocalclust.audio.band import (
-    AUDIBLE,
-    BAND_RATIO,
-    HEADROOM,
-    HIGHEST_AUDIBLE_RATE,
-    HIGHEST_RODENT_RATE,
-    SPECIES,
-    ULTRASONIC,
-    Scale,
-)
+from napari_vocalclust.audio.band import SPECIES, VOICES
 from napari_vocalclust.common.errors import VocalclustError
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -118,15 +108,26 @@ class SegmentSettings(Settings):
     )
     species: str = setting(
         "auto",
-        "Sets the frequency band and the time scale; auto suits songbirds, and ultrasound where the recordings hold it",
+        "Sets the voice, the band and the time scale; auto finds them in the recordings",
         choices=["auto", *SPECIES],
-        advanced=False,
+    )
+    voice: str = setting(
+        "auto",
+        "What to look for: syllables are sounds of any kind, whistles are thin tones amid noise, as of rodents and "
+        "dolphins, and pulses are a bat's calls without their echoes",
+        choices=["auto", *VOICES],
     )
     low_hz: float | None = setting(
         None, "Sound below this frequency is ignored by every step", unit="Hz", limits=(0, 500_000)
     )
     high_hz: float | None = setting(
         None, "Sound above this frequency is ignored by every step", unit="Hz", limits=(1, 500_000)
+    )
+    step_ms: float | None = setting(
+        None,
+        "The time scale: longer steps keep long calls whole, and shorter ones part quick notes",
+        unit="ms",
+        limits=(0.05, 1000),
     )
     threshold_offset_db: float = setting(
         0.0, "Added to the amplitude segmenter's thresholds; lower finds fainter sounds", unit="dB", limits=(-40, 40)
@@ -149,22 +150,6 @@ class SegmentSettings(Settings):
         limits=(0, 100),
     )
     device: str = _device_setting()
-
-    def scale(self, rates: Sequence[int], ultrasound: bool = True, peak_hz: float | None = None) -> Scale:
-        """The species' preset for recordings at these rates, with the values chosen here in place of its own.
-
-        For "auto" it follows from the usual rate and whether any `ultrasound` was heard. The audible band widens to
-        take in the `peak_hz` of segments that a person marked.
-        """
-        scale, rate = SPECIES.get(self.species, AUDIBLE), median_low(rates)
-        if self.species == "auto" and ultrasound and rate > HIGHEST_AUDIBLE_RATE:
-            scale = ULTRASONIC if rate <= HIGHEST_RODENT_RATE else SPECIES["bat"]
-        elif self.species == "auto" and peak_hz is not None:
-            low_hz = HEADROOM * peak_hz / BAND_RATIO if peak_hz < HEADROOM * scale.low_hz else scale.low_hz
-            scale = replace(scale, low_hz=low_hz, high_hz=max(scale.high_hz, HEADROOM * peak_hz))
-        chosen = {field.name: getattr(self, field.name, None) for field in fields(Scale)}
-        scale = replace(scale, **{name: value for name, value in chosen.items() if value is not None})
-        return replace(scale, high_hz=min(scale.high_hz, max(rates) / 2))
 
 
 @dataclass(frozen=True)

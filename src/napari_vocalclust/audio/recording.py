@@ -135,6 +135,13 @@ def other_channel_with_sound(recording: Recording) -> int | None:
     return livelier_channel(survey(recording.path), recording.channel)
 
 
+def is_dead(wave: Array) -> bool:
+    """Whether it holds nothing but the flicker of a converter's last bits."""
+    return (
+        all(np.ptp(part) <= FLICKER / 2**15 for part in (wave[:GLANCE], wave)) and len(np.unique(wave)) <= FLICKER + 1
+    )
+
+
 def printable(path: Path | str) -> Path:
     """With each byte that is not UTF-8 written out, as in `caf\\xe9.wav`."""
     return Path(os.fsencode(path).decode(errors="backslashreplace"))

@@ -1,7 +1,7 @@
 """Stretches of recordings, held as columns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,11 +31,11 @@ class Segments:
 
     @classmethod
     def from_bounds(cls, recordings: Sequence[Recording], bounds: Sequence[Array]) -> "Segments":
-        """From one (n, 2) array of start and stop samples for each recording."""
-        start, stop = np.concatenate([np.empty((0, 2), np.int64), *bounds]).astype(np.int64).T
-        return cls(
-            recordings, np.repeat(np.arange(len(bounds)), np.array([len(b) for b in bounds], np.int64)), start, stop
-        )
+        """From an array for each recording, whose columns are start and stop samples, and perhaps a band."""
+        rows = np.concatenate(bounds or [np.empty((0, 2))])
+        recording = np.repeat(np.arange(len(bounds)), np.array([len(b) for b in bounds], np.int64))
+        band = rows[:, 2:].astype(float) if rows.shape[1] > 2 else NO_IDS
+        return cls(recordings, recording, rows[:, 0].astype(np.int64), rows[:, 1].astype(np.int64), band)
 
     def __len__(self) -> int:
         return len(self.start)
@@ -97,6 +97,15 @@ class Segments:
             rate = self.recordings[self.recording[rows[0]]].rate
             for row, wave in zip(rows.tolist(), self.read_span(rows, whole), strict=True):
                 yield row, wave, rate
+
+    def with_bands_of(self, others: "Segments") -> "Segments":
+        """Each takes the band that spans those of the `others` that it overlaps, as a piece or a whole of them."""
+        span = max(self.stop.max(initial=0), others.stop.max(initial=0)) + 1
+        here, there, _ = overlapping(*(np.c_[s.start, s.stop] + span * s.recording[:, None] for s in (self, others)))
+        band = self.band.copy()
+        np.fmin.at(band[:, 0], here, others.band[there, 0])
+        np.fmax.at(band[:, 1], here, others.band[there, 1])
+        return replace(self, band=band)
 
     def followed_by(self, other: "Segments") -> "Segments":
         """Both have the same recordings."""

@@ -120,6 +120,7 @@ def run(
             **chosen.as_options(),
         )
     print(f"{result} To proofread: vocalclust open {quoted(result.path)}")
+    print(f"{result.scale.in_words()}.")
     show_notes(result.notes)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from threading import Lock
@@ -41,7 +41,7 @@ def one_blas_thread() -> Iterator[None]:
                 _blas_limit.close()
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
     """Each item's result, in order. The threads run only a few ahead, so memory is bounded and a stop is quick."""
     with ThreadPoolExecutor(THREADS) as pool:
         ahead: deque[Future[Result]] = deque()

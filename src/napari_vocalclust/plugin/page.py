@@ -29,6 +29,7 @@ class Page:
         """The sample under the mouse."""
         self._recordings: object = None
         session.opened.connect(self._begin)
+        session.band_changed.connect(self.turned)
         session.selected.connect(self.reveal_current)
 
     @property

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
-from napari_vocalclust.audio.band import Band
+from napari_vocalclust.audio.band import Band, Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -46,6 +46,7 @@ class Session:
     limited = Signal()
     """Proofreading was limited to other recordings."""
     options_changed = Signal()
+    band_changed = Signal()
 
     def __init__(self) -> None:
         self.messages = Messages()
@@ -64,6 +65,8 @@ class Session:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
+        self.heard: Scale | None = None
+        """What a run with the present settings would choose, once that is known."""
         self.selection = NO_IDS
         """What commands act on."""
         self.current: int | None = None
@@ -115,7 +118,12 @@ class Session:
 
     def band(self, recording: Recording) -> Band:
         """The frequencies that pictures show."""
-        return self.project.run.scale.band if self.has_project else display_band(recording.rate)
+        scale = self.project.run.scale if self.has_project else self.heard
+        return scale.band if scale else display_band(recording.rate)
+
+    def hear(self, scale: Scale) -> None:
+        self.heard = scale
+        self.band_changed.emit()
 
     @property
     def settings(self) -> RunSettings:

@@ -321,8 +321,10 @@ class Labeling(Labels):
         """
         with self.edit(description):
             old = self._own(old)
-            lengths = self.project.all_segments[old].duration_s
-            inherited = self._state.members[old[lengths.argmax()]].item() if len(old) else BLANK
+            going = self.project.all_segments[old]
+            inherited = self._state.members[old[going.duration_s.argmax()]].item() if len(old) else BLANK
+            if len(old) and ((new.start >= going.start.min()) & (new.stop <= going.stop.max())).all():
+                new = new.with_bands_of(going)  # sound that is newly taken in may lie outside the old band
             ids = self.project.add_segments(new, DRAWN)
             members = self._state.members  # grown by now
             members[old] = ABSENT

@@ -4,12 +4,13 @@ import io
 import json
 import re
 import sqlite3
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from statistics import median_low
 from typing import Any
 
 import numpy as np
 
-from napari_vocalclust.audio.band import AUDIBLE
+from napari_vocalclust.audio.band import AUDIBLE, BAND_RATIO, BAT, SPECIES, Scale
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.project.state import ACCEPTED, DRAWN, FOUND, GIVEN, JUDGED, MACHINE, UNASSIGNED
 from napari_vocalclust.settings import RunSettings
@@ -33,6 +34,12 @@ CREATE TABLE run (
 );
 PRAGMA user_version = 2
 """
+_SCALES = SPECIES | {
+    "zebra_finch": Scale(300, 10_000, 2, 16, 4),
+    "bengalese_finch": Scale(300, 10_000, 2, 12, 4),
+    "canary": Scale(500, 10_000, 2, 6, 4),
+    "mouse": Scale(35_000, 125_000, 0.5, 5, 10),
+}
 _MEMBERS = "SELECT member.id FROM member JOIN labeling ON labeling = labeling.id WHERE"
 _REDRAWING = re.compile(r"(Draw|Resize|Split|Join|Delete|Change) segments?")
 _LABELLING = re.compile(r"Assign|Split$")
@@ -149,12 +156,24 @@ def _upgrade_run(connection: sqlite3.Connection, added: Array, imported: list[in
     audible = len(_array(connection, "segmenter", "only_audible")) or (
         given and len(band) and band[1] < 2 * AUDIBLE.high_hz
     )
-    scale = settings.segmenting.scale(rates, not audible, band[1] / 2 if given and len(band) else None)
+    scale = _scale(notes["settings"], rates, not audible, band[1] if given and len(band) else None)
     connection.execute("DELETE FROM fitted WHERE name = 'only_audible'")
     used = settings.libraries(segmented=boundaries["segmenter"] > 0)
     versions = {name: number for name, number in notes["versions"].items() if name in used}
     facts = map(json.dumps, (notes["settings"], asdict(scale), boundaries, versions))
     connection.execute("INSERT INTO run VALUES (?, ?, ?, ?, ?, ?)", (notes["embedding"], notes["result"], *facts))
+
+
+def _scale(settings: dict[str, Any], rates: list[int], ultrasound: bool, filled_hz: float | None) -> Scale:
+    """Version 1 chose by the species or the sample rate. Segments that were given filled a band up to `filled_hz`."""
+    scale, rate = _SCALES.get(settings["species"], AUDIBLE), median_low(rates)
+    if settings["species"] == "auto" and ultrasound and rate > 96_000:
+        scale = Scale(18_000, 150_000, 0.5, 1, 3) if rate <= 300_000 else BAT
+    elif settings["species"] == "auto" and filled_hz is not None:
+        low_hz = filled_hz / BAND_RATIO if filled_hz < 4 * scale.low_hz else scale.low_hz
+        scale = replace(scale, low_hz=low_hz, high_hz=max(scale.high_hz, filled_hz))
+    scale = replace(scale, **{name: settings[name] for name in asdict(scale) if settings.get(name) is not None})
+    return replace(scale, high_hz=min(scale.high_hz, max(rates) / 2))
 
 
 def _array(connection: sqlite3.Connection, step: str, name: str) -> Array:

@@ -1,19 +1,33 @@
 """The default segmenter: sounds that rise above the background, judged against the animal's own loudness."""
 
 from collections.abc import Sequence
-from types import ModuleType
 
-from napari_vocalclust.audio.band import Scale
+import numpy as np
+
+from napari_vocalclust.audio.band import PULSES, SYLLABLES, WHISTLES, Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.progress import Progress
-from napari_vocalclust.segmentation import echoes, syllables
-from napari_vocalclust.segmentation.blocks import Block, T, blocks_of, measured, stream_bounds
+from napari_vocalclust.segmentation import pulses, syllables, whistles
+from napari_vocalclust.segmentation.blocks import (
+    Block,
+    T,
+    blocks_of,
+    covered,
+    highest,
+    lengths,
+    measured,
+    stream_bounds,
+)
 from napari_vocalclust.segmentation.envelope import block_envelopes
 from napari_vocalclust.settings import SegmentSettings
 
+RULES = {SYLLABLES: syllables, WHISTLES: whistles, PULSES: pulses}
+"""Each gives `curves` for a block, and can `find` runs of frames in all of those but the first two, the band."""
 SAMPLED_BLOCKS = 48
+BODY_DB, MARGIN = 20, 0.03
+"""A segment's band spans its frames within that of its loudest, and this share of the run's band more at each end."""
 
 
 def fit(
@@ -24,9 +38,9 @@ def fit(
     progress: Progress,
 ) -> Fitted:
     """Measure the animal's typical level and the room's echo on blocks from all over the set."""
-    some = [] if scale.echolocates else _spread([*recordings, *(() if examples is None else examples.recordings)])
+    some = _spread([*recordings, *(() if examples is None else examples.recordings)] * (scale.voice == SYLLABLES))
     blocks = _spread([block for recording in some for block in blocks_of(recording, scale)])
-    return syllables.fit(list(measured(block_envelopes, blocks, "Measuring loudness", progress)))
+    return syllables.fit([rows[:, 2:] for rows in measured(block_envelopes, blocks, "Measuring loudness", progress)])
 
 
 def segment(
@@ -41,17 +55,26 @@ def segment_blocks(
     return stream_bounds(
         blocks,
         lambda block: curves(block, settings, fitted),
-        lambda rows, at: _rules(at).find(rows, at, fitted),
+        lambda rows, at: _with_bands(RULES[at.scale.voice].find(rows[:, 2:], at, fitted), rows, at.scale),
         progress,
     )
 
 
 def curves(block: Block, settings: SegmentSettings, fitted: Fitted) -> Array:
-    return _rules(block).curves(block, fitted, settings.threshold_offset_db)
+    return RULES[block.scale.voice].curves(block, fitted, settings.threshold_offset_db)
 
 
-def _rules(block: Block) -> ModuleType:
-    return echoes if block.scale.echolocates else syllables
+def _with_bands(runs: Array, rows: Array, scale: Scale) -> Array:
+    """The runs, and the lowest and highest frequency of each in whole Hz."""
+    low, high, level = rows[:, :3].T
+    floor = np.full(len(rows), np.inf)
+    floor[covered(runs, len(rows))] = np.repeat(highest(level, runs) - BODY_DB, lengths(runs))
+    body, margin = (level >= floor) & np.isfinite(low), MARGIN * (scale.high_hz - scale.low_hz)
+    band = np.c_[
+        -highest(np.where(body, -low, -np.inf), runs) - margin, highest(np.where(body, high, -np.inf), runs) + margin
+    ]
+    band = np.where(np.isfinite(band), band, scale.band).clip(*scale.band)
+    return np.c_[runs, np.floor(band[:, 0]), np.ceil(band[:, 1])].astype(np.int64)
 
 
 def _spread(items: Sequence[T]) -> Sequence[T]:

@@ -10,15 +10,15 @@ from typing import TypeVar
 import numpy as np
 from scipy.fft import next_fast_len
 
-from napari_vocalclust.audio.band import Scale
-from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.band import PULSES, SYLLABLES, WHISTLES, Scale
+from napari_vocalclust.audio.recording import Recording, is_dead
 from napari_vocalclust.audio.spectrogram import power_spectra
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.common.progress import Progress, in_threads
 
 BLOCK_FRAMES = 2**14
-STEPS_PER_WINDOW = 3
+STEPS_PER_WINDOW = {SYLLABLES: 3, WHISTLES: 2, PULSES: 3}
 POOLED = 2
 """Frames in a column of the coarse spectrogram. No column lies across two blocks."""
 CHUNK_FRAMES = 512
@@ -42,7 +42,7 @@ class Block:
 
     @property
     def window(self) -> int:
-        return next_fast_len(STEPS_PER_WINDOW * self.hop, real=True)
+        return next_fast_len(STEPS_PER_WINDOW[self.scale.voice] * self.hop, real=True)
 
     @property
     def bins(self) -> slice:
@@ -72,6 +72,8 @@ class Block:
         start = self.first * hop - (window - hop) // 2
         stop = start + (self.last - self.first - 1) * hop + window
         wave = self.recording.read(max(start, 0), min(stop, end))
+        if is_dead(wave):
+            wave = np.zeros_like(wave)
         if len(wave) < stop - start:
             wave = np.pad(wave, (max(-start, 0), max(stop - end, 0)), "reflect")
         power = np.empty((self.last - self.first, len(self.frequencies)), np.float32)
@@ -111,7 +113,7 @@ def stream_bounds(
     find: Callable[[Array, Block], Array],
     progress: Progress,
 ) -> list[Array]:
-    """The (n, 2) sample bounds in each run of consecutive blocks.
+    """The sample bounds in each run of consecutive blocks, and any further columns that `find` gives.
 
     `measure` gives a row per frame, and `find` turns rows into frame bounds. It sees each block between its
     neighbours, and a segment belongs to the block in which it begins, so none is cut or doubled at a seam.
@@ -125,9 +127,11 @@ def stream_bounds(
                 near.append(next(curves))
             if index > 1:
                 near.popleft()
-            frames = find(np.concatenate(near), block) + run[max(index - 1, 0)].first
-            bounds.append(frames[(block.first <= frames[:, 0]) & (frames[:, 0] < block.last)] * block.hop)
-        found.append(np.minimum(np.concatenate(bounds), run[0].recording.frames))
+            rows = find(np.concatenate(near), block)
+            frames = rows[:, :2] + run[max(index - 1, 0)].first
+            rows[:, :2] = np.minimum(frames * block.hop, block.recording.frames)
+            bounds.append(rows[(block.first <= frames[:, 0]) & (frames[:, 0] < block.last)])
+        found.append(np.concatenate(bounds))
     return found
 
 
@@ -156,6 +160,11 @@ def tidied(runs: Array, shortest_gap: float, shortest: float) -> Array:
 def highest(curve: Array, runs: Array) -> Array:
     """The curve's maximum within each run."""
     return np.maximum.reduceat(np.append(curve, 0), runs.ravel())[::2]
+
+
+def total(curve: Array, runs: Array) -> Array:
+    """The curve's sum within each run; the runs may overlap."""
+    return np.diff(np.r_[0, np.cumsum(curve, dtype=float)][runs]).ravel()
 
 
 def covered(runs: Array, frames: int) -> Array:

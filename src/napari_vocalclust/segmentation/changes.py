@@ -50,7 +50,7 @@ def added_by(found: Sequence[Change], recordings: Sequence[Recording]) -> tuple[
 def mended(segments: Segments, found: Sequence[Change]) -> Segments:
     """The segments after those changes, in time order."""
     staying = np.setdiff1d(np.arange(len(segments)), [row for change in found for row in change.old])
-    segments = segments[staying].followed_by(added_by(found, segments.recordings)[0])
+    segments = segments[staying].followed_by(added_by(found, segments.recordings)[0].with_bands_of(segments))
     return segments[segments.time_order()]
 
 

@@ -18,6 +18,7 @@ QUIET_SPREAD_DB = 6
 DYNAMIC_RANGE = 1e-8
 LEAST_GAIN = 0.1
 REMEMBERED_BLOCKS = 96
+SALIENT, FAINTEST_PART = 10, 1e-3
 BANDS, ROOT, KNEE = 32, 0.15, 0.3
 """The coarse spectrogram: its bands, their compression, and where bands widen, as a share of the top."""
 
@@ -64,7 +65,20 @@ def envelopes(power: Array, noise: Array) -> Array:
     return np.stack([level - drift, voice - drift], axis=1)
 
 
+def extent(sounding: Array, frequencies: Array) -> Array:
+    """The lowest and the highest of the `frequencies` that sound in each frame; NaN where none does."""
+    ends = np.c_[sounding.argmax(axis=1), -1 - sounding[:, ::-1].argmax(axis=1)]
+    return np.where(sounding.any(axis=1, keepdims=True), frequencies[ends], np.nan)
+
+
+def salient(power: Array, background: Array) -> Array:
+    """The cells that stand above the background, and not far below their frame's loudest such cell."""
+    above = power * (power > SALIENT * background)
+    return above > above.max(axis=1, keepdims=True) * FAINTEST_PART
+
+
 def block_envelopes(block: Block) -> Array:
+    """For each frame: the lowest and highest frequency of its sound, then its two `envelopes`."""
     return _heard(block)[0]
 
 
@@ -82,13 +96,15 @@ def _heard(block: Block) -> tuple[Array, Array, float]:
     bank = triangles(places, np.arange(BANDS)).T
     pooled = np.einsum("tpf->tf", power[: len(power) // POOLED * POOLED].reshape(-1, POOLED, len(noise)))
     background = noise @ bank
-    ratios = np.divide(
-        pooled @ bank, POOLED * background, out=np.ones((len(pooled), BANDS), np.float32), where=background > 0
-    )
+    pooled = pooled @ bank
+    ratios = np.divide(pooled, POOLED * background, out=np.ones_like(pooled), where=background > 0)
+    centres = np.geomspace(low, high, BANDS) - KNEE * block.scale.high_hz
+    bands = np.full((len(power), 2), np.nan, np.float32)
+    bands[: POOLED * len(pooled)] = extent(salient(pooled, POOLED * background), centres).repeat(POOLED, axis=0)
     columns = np.maximum(ratios, LEAST_GAIN) ** ROOT
     level = uniform_filter1d(columns.mean(axis=1), SMOOTHING)
     variance = columns[level <= np.quantile(level, QUIET_SHARE)].var() if len(level) else 0
-    return envelopes(power, noise), columns.astype(np.float16), max(float(variance), 1e-3)
+    return np.c_[bands, envelopes(power, noise)], columns.astype(np.float16), max(float(variance), 1e-3)
 
 
 def typical_levels(heard: Array) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d, uniform_filter1d
 
-from napari_vocalclust.audio.band import Scale
+from napari_vocalclust.audio.band import SYLLABLES, Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import decibels
@@ -58,7 +58,7 @@ def fit(
         )
     lowest_rate = min(recording.rate for recording in examples.recordings)
     scale = _in_the_style_of(examples, settings, scale)
-    scale = replace(scale, high_hz=min(scale.high_hz, lowest_rate / 2))
+    scale = replace(scale, high_hz=min(scale.high_hz, lowest_rate / 2), voice=SYLLABLES)
     rows, answers = _lessons(examples, scale, progress)
     if min(answers.sum(), (~answers).sum()) < 2:
         raise VocalclustError(
@@ -66,13 +66,13 @@ def fit(
             "for files that are each one vocalization, choose the clips segmenter."
         )
     progress("Learning from the checked recordings", 0, 0)
-    return fit_trees(rows, answers) | {"species": np.array(astuple(scale), float)}
+    return fit_trees(rows, answers) | {"species": np.array(astuple(scale)[:5], float)}
 
 
 def segment(
     recordings: Sequence[Recording], settings: SegmentSettings, scale: Scale, fitted: Fitted, progress: Progress
 ) -> list[Array]:
-    scale = Scale(*fitted["species"].tolist())  # the run's, in the style of the examples
+    scale = Scale(*fitted["species"][:5].tolist())  # the run's, in the style of the examples
     return stream_bounds(
         [blocks_of(recording, scale) for recording in recordings],
         lambda block: probability(fitted, _describe(block)),

@@ -1,4 +1,4 @@
-"""The amplitude segmenter's rules for song and calls: from a block's curves to runs of frames."""
+"""The rules for song and calls: from a block's curves to runs of frames."""
 
 import numpy as np
 from scipy.ndimage import grey_closing, grey_opening, maximum_filter1d, minimum_filter1d, uniform_filter1d
@@ -50,14 +50,14 @@ def fit(heard: list[Array]) -> Fitted:
 
 
 def curves(block: Block, fitted: Fitted, offset_db: float) -> Array:
-    """For each frame: the level and its threshold, and the voice's level and its mark."""
-    heard, typical = block_envelopes(block), fitted["typical_db"]
+    """For each frame: its band, the level and its threshold, and the voice's level and its mark."""
+    (bands, heard), typical = np.hsplit(block_envelopes(block), 2), fitted["typical_db"]
     level, voice = np.clip(typical_levels(heard), typical - QUIETER_BLOCK_DB, typical)
     marks = np.array([max(level - BELOW_TYPICAL_DB, ABOVE_NOISE_DB), np.clip(voice, *MARK_LIMITS_DB)]) + offset_db
     rows = np.insert(heard, [1, 2], marks, axis=1)
     if (faint := max(typical[0] - FAINT_BELOW_TYPICAL_DB, FAINT_DB) + offset_db) < marks[0] - 1:
         rows[uniform_filter1d(heard[:, 0].clip(max=marks[0]), FAINT_FRAMES) > faint, 1] = faint - 1
-    return rows
+    return np.c_[bands, rows]
 
 
 def find(rows: Array, block: Block, fitted: Fitted) -> Array:

@@ -79,7 +79,7 @@ def join_segments(labeling: Labeling, ids: Array) -> Array:
         edges = np.array(
             [(segments.recording[run[0]], segments.start[run[0]], segments.stop[run].max()) for run in runs]
         )
-        wholes = Segments(segments.recordings, *edges.T)
+        wholes = Segments(segments.recordings, *edges.T).with_bands_of(segments[np.concatenate(runs)])
         if len(runs) == 1:
             return labeling.replace_segments(runs[0], wholes)
         kinds = [frozenset(labeling.clusters_of(run).tolist()) for run in runs]
@@ -176,7 +176,7 @@ def _halves(wholes: Segments, gaps: Array) -> Segments:
     if ((stop <= wholes.start) | (start >= wholes.stop)).any():
         raise VocalclustError("A segment is too short to cut.")
     edges = np.c_[wholes.start, start].ravel(), np.c_[stop, wholes.stop].ravel()
-    return Segments(wholes.recordings, wholes.recording.repeat(2), *edges)
+    return Segments(wholes.recordings, wholes.recording.repeat(2), *edges, wholes.band.repeat(2, axis=0))
 
 
 def _runs(labeling: Labeling, ids: Array) -> list[Array]:

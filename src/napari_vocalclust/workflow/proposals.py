@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from napari_vocalclust.audio.band import PULSES
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.clustering.spreading import LabelSpreading
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -180,7 +181,7 @@ class Proposer:
         is_piece = np.isin(rows, piece[np.bincount(whole)[whole] > 1])
         in_gaps = _uses([change for change in found if not len(change.old)], len(rows))
         matches = np.array([sum(map(len, example.matches)) for example in examples])
-        stray = is_piece & (self._run.scale.echolocates | (2 * in_gaps > matches - in_gaps))
+        stray = is_piece & ((self._run.scale.voice == PULSES) | (2 * in_gaps > matches - in_gaps))
         return [change for change in found if len(change.old) or not stray[change.templates].all()]
 
 

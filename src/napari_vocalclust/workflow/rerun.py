@@ -23,7 +23,7 @@ from napari_vocalclust.project.labeling import AUTOMATED, Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.run import Boundaries, Run
 from napari_vocalclust.project.state import DRAWN, FOUND, GIVEN, MACHINE, UNASSIGNED
-from napari_vocalclust.segmentation.segment import choose_scale
+from napari_vocalclust.segmentation.scaling import choose_scale
 from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, NewPoints, analyse

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from platformdirs import user_data_path
 
+from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.finding import Paths, copies, open_recordings, relative_names
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
@@ -22,7 +23,7 @@ from napari_vocalclust.project.project import Project, check_new_project
 from napari_vocalclust.project.run import Boundaries, Run
 from napari_vocalclust.project.state import GIVEN
 from napari_vocalclust.project.table import fill_from_table
-from napari_vocalclust.segmentation.segment import choose_scale
+from napari_vocalclust.segmentation.scaling import choose_scale
 from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, analyse
@@ -40,6 +41,8 @@ class RunResult:
     recordings: int
     segments: int
     clusters: int
+    scale: Scale
+    """The voice, band and time scale that it listened for."""
     notes: list[str]
     """What was left out, repaired or set aside, and why."""
 
@@ -117,7 +120,7 @@ def run(
         ),
         *omissions.reading_notes(recordings, skipped),
     ]
-    return RunResult(output, len(recordings), len(analysis.segments), clusters, notes)
+    return RunResult(output, len(recordings), len(analysis.segments), clusters, analysis.run.scale, notes)
 
 
 def _needless_copies(recordings: Sequence[Recording], located: Located | None) -> list[AudioError]:

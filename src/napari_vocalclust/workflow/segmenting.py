@@ -1,12 +1,12 @@
 """Both passes of segmenting: for a run, which finds its own types, and for new recordings, with a labeling's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_vocalclust.audio.band import Scale
+from napari_vocalclust.audio.band import SYLLABLES, Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.clustering.cluster import find_clusters
@@ -36,8 +36,8 @@ class Found(NamedTuple):
 
 
 def searches_again(settings: SegmentSettings, scale: Scale) -> bool:
-    """A bat's echo matches its call, and the other segmenters have a style of their own to keep."""
-    return settings.second_pass and settings.segmenter == "amplitude" and not scale.echolocates
+    """A bat's echo matches its call, whistles seldom repeat, and the other segmenters have a style of their own."""
+    return settings.second_pass and settings.segmenter == "amplitude" and scale.voice == SYLLABLES
 
 
 def segment_unchecked(
@@ -46,16 +46,18 @@ def segment_unchecked(
     """The segments of the recordings that are not `checked`. `given` are those of the others, to learn from."""
     recordings = given.recordings
     unchecked = np.setdiff1d(np.arange(len(recordings)), checked)
-    examples = Segments(_pick(recordings, checked), np.searchsorted(checked, given.recording), given.start, given.stop)
+    examples = replace(
+        given, recordings=_pick(recordings, checked), recording=np.searchsorted(checked, given.recording)
+    )
     found, fitted = find_segments(
         _pick(recordings, unchecked), settings.segmenting, examples if len(checked) else None, progress, scale
     )
     if not len(found) + len(given):
         raise VocalclustError(
-            f"No vocalizations were found at {scale}. Check the channel and the species, or lower the threshold "
+            f"No vocalizations were found at {scale}. Check the channel and the band, or lower the threshold "
             f"(--threshold-offset-db -6). {other_channels(recordings)}".strip()
         )
-    found = Segments(recordings, unchecked[found.recording], found.start, found.stop)
+    found = replace(found, recordings=recordings, recording=unchecked[found.recording])
     if not (searches_again(settings.segmenting, scale) and 0 < len(found) <= MOST_SEGMENTS):
         return Found(found, fitted, None)
 
@@ -105,9 +107,9 @@ class Segmenter:
         return cls(settings, run.scale, fitted, Matcher(templates), notes)
 
     def bounds(self, recording: Recording) -> Array:
-        """The (n, 2) start and stop samples of its segments, in time order."""
+        """Its segments' rows for `Segments.from_bounds`, in time order."""
         found = Segments.from_bounds(
             [recording], [segment_recording(recording, self.settings, self.scale, self.fitted)]
         )
         found = mended(found, list(Search(Spectrograms(self.scale), self.matcher).mend(found, [0])))
-        return np.c_[found.start, found.stop]
+        return np.c_[found.start, found.stop, found.band]

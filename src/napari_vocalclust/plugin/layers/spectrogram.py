@@ -126,7 +126,10 @@ class Spectrogram:
         labels = [
             label[:letters] if len(ids) <= MOST_LABELS else "" for label, letters in zip(labels, room, strict=True)
         ]
-        corners = data.rectangles(LABEL_STRIP_PX, left, self.height - 2, np.maximum(right, left + 1))
+        low, high = session.band(self._page.recording)
+        heights = np.where(np.isnan(segments.band), [0, 1], (segments.band - low) / (high - low)).clip(0, 1)
+        bottom, top = (self.height - 2 - heights * (self.height - 2 - LABEL_STRIP_PX)).T
+        corners = data.rectangles(top, left, np.maximum(bottom, top + 1), np.maximum(right, left + 1))
         self._set_boxes(corners, edges, faces, labels)
 
     def _set_boxes(self, corners: Array, edges: Array, faces: Array, labels: list[str]) -> None:

@@ -16,6 +16,7 @@ from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.review_modes import verdict
 from napari_vocalclust.plugin.widgets.controls import PROMINENT, ask_output, breakable
 from napari_vocalclust.plugin.widgets.step import Form, Step
+from napari_vocalclust.plugin.widgets.voice import VoiceLine
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.segmentation.segment import Preview, preview
 from napari_vocalclust.settings import (
@@ -47,6 +48,8 @@ class RecordingsStep(Step):
     def build(self) -> None:
         files = self.controller.files
         self.summary = self.add_text()
+        self.voice = VoiceLine(self.session)
+        self.add(self.voice)
         self.demo = self.add_button("Try a synthetic bird", self._open_demo, "Made on this computer; needs no network")
         self.save_as = self.add_button("Put the project elsewhere…", self._choose_output)
         self.more = self.add_button(
@@ -72,6 +75,7 @@ class RecordingsStep(Step):
             lines.append(f"The project will be {files.output}")
         self.summary.setText(breakable("\n\n".join(lines)) if session.recordings else WELCOME)
         self.demo.visible, self.save_as.visible = not session.recordings, bool(session.audio)
+        self.voice.visible = bool(session.recordings) and (session.has_project or not files.annotations)
         self.more.visible = self.find.visible = session.has_project
         self.labels.visible, self.form.visible = bool(session.recordings), not session.has_project
 
