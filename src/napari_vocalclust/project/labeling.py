@@ -411,7 +411,7 @@ class Labeling(Labels):
                 self._editing = False
             self._state.tidy()
             before.resize(len(self._state.members))
-            old, new = before.rows_not_in(self._state), self._state.rows_not_in(before)
+            old, new = before.changes_to(self._state)
             if any(old.values()) or any(new.values()):
                 self._save(description, old, new)
                 if undoable:
@@ -472,7 +472,8 @@ class Labeling(Labels):
         for id in self.proposals.keys() & set(given.tolist()):
             if not self.has(id) and self.has(self.proposals[id][0]).all():
                 self.exchange([self.proposals[id]])
-        foreign = ~np.isin(given, self.ids(with_rejected=True))
+        foreign = (given < 0) | (given >= len(self._state.members))
+        foreign[~foreign] = ~self.has(given[~foreign])
         if foreign.any():
             raise VocalclustError(f"The labeling {self.name!r} has no segment {given[foreign][0]}.")
         return given.astype(np.int64)
@@ -523,7 +524,8 @@ class Labeling(Labels):
 
     def _rename_candidate(self, name: str, new_name: str) -> None:
         old, new = tags.CANDIDATE + name, tags.CANDIDATE + new_name
-        self._retag("", self.ids(with_rejected=True), lambda held: [new if tag == old else tag for tag in held])
+        tagged = np.flatnonzero(self._state.members["tags"] != "")
+        self._retag("", tagged, lambda held: [new if tag == old else tag for tag in held])
 
 
 def _one_each(names: Names, ids: Array) -> Array:

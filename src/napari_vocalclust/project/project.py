@@ -245,7 +245,9 @@ class Project(Dataset):
             state.set_marked("audit", [])
         for twin in self._labelings if unless_here else ():
             held = twin._state
-            if (held.clusters, held.marks) == (state.clusters, state.marks) and (held.members == state.members).all():
+            if (held.clusters, held.marks) == (state.clusters, state.marks) and not len(
+                held.members.unlike(state.members)
+            ):
                 return twin, False
         with self.building(name, source.kind_of_copy, ids) as new:
             new._current, new.working_seconds = state, source.working_seconds

@@ -52,9 +52,44 @@ Rows = dict[str, list[Any]]
 NO_ROWS: Rows = {"member": [], "cluster": [], "mark": []}
 
 
+class Members:
+    """Indexed like an array of `MEMBER`, but held as columns, which are far quicker to copy and compare."""
+
+    def __init__(self, columns: dict[str, Array] | None = None) -> None:
+        self._columns = columns or {name: np.empty(0, MEMBER[name]) for name in MEMBER.names or ()}
+
+    def __len__(self) -> int:
+        return len(self["present"])
+
+    def __getitem__(self, key: Any) -> Array:
+        """A whole column by its name, or a copy of some rows."""
+        if isinstance(key, str):
+            return self._columns[key]
+        return np.rec.fromarrays([column[key] for column in self._columns.values()], MEMBER).view(MEMBER, np.ndarray)
+
+    def __setitem__(self, ids: Any, rows: Any) -> None:
+        rows = np.asarray(rows, MEMBER)
+        for name, column in self._columns.items():
+            column[ids] = rows[name]
+
+    def resized(self, length: int) -> "Members":
+        """A copy. Any new rows are absent."""
+        absent = np.array([ABSENT], MEMBER).repeat(max(length - len(self), 0))
+        return Members({name: np.concatenate([self[name][:length], absent[name]]) for name in self._columns})
+
+    def unlike(self, other: "Members") -> Array:
+        """The ids of the rows that differ. Both must have the same length."""
+        differs = np.zeros(len(self), bool)
+        for name, column in self._columns.items():
+            # Texts are slow to compare, and the same bytes are references to the very same texts.
+            if column.dtype != object or column.tobytes() != other[name].tobytes():
+                differs |= column != other[name]
+        return np.flatnonzero(differs)
+
+
 @dataclass
 class State:
-    members: Array = field(default_factory=lambda: np.empty(0, MEMBER))
+    members: Members = field(default_factory=Members)
     """A `MEMBER` for each of the project's segments, indexed by segment id."""
     clusters: dict[int, Cluster] = field(default_factory=dict)
     marks: set[str] = field(default_factory=set)
@@ -63,12 +98,12 @@ class State:
     """It never falls, not even on undo, so an id that was given out never comes to mean another cluster."""
 
     def copy(self) -> "State":
-        return replace(self, members=self.members.copy(), clusters=dict(self.clusters), marks=set(self.marks))
+        members = self.members.resized(len(self.members))
+        return replace(self, members=members, clusters=dict(self.clusters), marks=set(self.marks))
 
     def resize(self, segments: int) -> None:
         if segments != len(self.members):
-            absent = np.array([ABSENT], MEMBER).repeat(max(segments - len(self.members), 0))
-            self.members = np.concatenate([self.members[:segments], absent])
+            self.members = self.members.resized(segments)
 
     def marked(self, word: str) -> list[int]:
         """The numbers in all the marks of one kind."""
@@ -79,9 +114,13 @@ class State:
         """Replace all the marks of one kind by one for each number."""
         self.marks = {mark for mark in self.marks if not mark.startswith(f"{word} ")} | {f"{word} {n}" for n in numbers}
 
-    def rows_not_in(self, other: "State") -> Rows:
-        """Both must have the same size."""
-        ids = np.flatnonzero(self.members["present"] & (self.members != other.members))
+    def changes_to(self, other: "State") -> tuple[Rows, Rows]:
+        """The rows that only this one has, and those that only the other has. Both must have the same size."""
+        ids = self.members.unlike(other.members)
+        return self._rows_not_in(other, ids), other._rows_not_in(self, ids)
+
+    def _rows_not_in(self, other: "State", ids: Array) -> Rows:
+        ids = ids[self.members["present"][ids]]
         columns = [self.members[name][ids].tolist() for name in list(MEMBER.names or ())[1:]]
         return {
             "member": list(zip(ids.tolist(), *columns, strict=True)),
@@ -102,14 +141,17 @@ class State:
     def tidy(self) -> None:
         """Drop emptied clusters. One that the machine has added to is not proofread until those are dealt with."""
         members, clusters = self.members, self.members["cluster"]
-        unseen = np.unique(clusters[(members["decided_by"] == MACHINE) & ~members["rejected"]])
-        for id in self.clusters.keys() - set(np.unique(clusters).tolist()):
+        for id in self.clusters.keys() - _distinct(clusters):
             del self.clusters[id]
             self.marks -= {mark for mark in self.marks if mark.startswith("apart ") and str(id) in mark.split()}
         reopened = set(self.marked("reopened"))
         read = {id for id, cluster in self.clusters.items() if cluster.proofread or id in reopened}
-        waiting = read.intersection(unseen.tolist())
+        waiting = read and read & _distinct(clusters[(members["decided_by"] == MACHINE) & ~members["rejected"]])
         for id in read:
             self.clusters[id] = self.clusters[id]._replace(proofread=id not in waiting)
         if waiting != reopened:
             self.set_marked("reopened", waiting)
+
+
+def _distinct(clusters: Array) -> set[int]:
+    return set((np.flatnonzero(np.bincount(clusters - UNASSIGNED)) + UNASSIGNED).tolist())
