@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from magicgui.widgets import Container
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QAction, QCloseEvent, QColor, QDropEvent, QKeySequence, QWheelEvent
@@ -395,3 +396,22 @@ def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path,
     with vc.Project.open(project_path) as project:
         names = set(project.labeling("me").labels())
     assert names >= {"a", "b"} and "" not in names
+
+
+def test_the_voice_is_named_before_a_run_and_can_be_changed(viewer, inline_jobs, tmp_path, qtbot):
+    seconds = np.arange(250_000) / 250_000
+    wave = np.random.default_rng(0).normal(0, 0.001, len(seconds))
+    wave += 0.02 * np.sin(2 * np.pi * 70_000 * seconds) * (seconds % 0.25 > 0.2)
+    soundfile.write(tmp_path / "mouse.wav", wave, 250_000)
+    viewer.open(tmp_path / "mouse.wav", plugin="napari-vocalclust")
+    window = Workbench.of(viewer)
+    session, line = window.controller.session, window.panel.steps["Recordings"].voice
+    qtbot.waitUntil(lambda: line.text.text().startswith("Whistles at 18–125 kHz"))
+    line.change.native.click()
+    line.form.fields["low_hz"][1].value = 40_000
+    qtbot.waitUntil(lambda: session.band(session.recordings[0]) == (40_000, 125_000))
+    window.controller.files.run()
+    assert line.text.text().startswith("Whistles at 40–125 kHz")
+    window.spectrogram.draw()
+    heights = np.ptp(np.array(window.controller.spectrogram.boxes.data)[:, :, 0], axis=1)
+    assert len(heights) and (heights < window.controller.spectrogram.height / 4).all()

@@ -29,7 +29,7 @@ MOST_PLACING_PAIRS = 2**28
 """Very many new rows are placed by a sample of the known ones, so that the time stays linear."""
 """Neighbours further apart than this share of the embedding may have a void between them."""
 
-LOADING = "Loading UMAP (the first time on a computer, it compiles for about a minute)"
+LOADING = "Loading UMAP (the first time on a computer, it compiles, which takes a while)"
 EPOCHS = 200
 START_SPREAD = 4.0
 """The standard deviation of the starting points, in UMAP's units."""
@@ -179,8 +179,22 @@ def _umap_layouts() -> Iterator[ModuleType]:
     spec: Any = find_spec("umap")
     sys.modules.update(_umap_modules or {"umap": module_from_spec(spec)})
     try:
-        yield import_module("umap.layouts")
+        with _compiling_on_use():
+            layouts = import_module("umap.layouts")
+        yield layouts
     finally:
         _umap_modules.update(
             {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "umap"}
         )
+
+
+@contextmanager
+def _compiling_on_use() -> Iterator[None]:
+    """UMAP gives its six optimizers signatures, so that importing compiles them all. A layout needs one."""
+    numba: Any = import_module("numba")
+    njit = numba.njit
+    numba.njit = lambda *signature, **options: njit(*(() if options.get("parallel") else signature), **options)
+    try:
+        yield
+    finally:
+        numba.njit = njit
