@@ -47,6 +47,9 @@ def test_label_writes_the_columns_of_an_export(project, tmp_path):
     assert list(ours) == list(theirs)
     assert ours["window_pitch_hz"].notna().any()
     pd.testing.assert_frame_equal(ours[list(COLUMNS)], theirs[list(COLUMNS)], atol=1)
+    assert list(
+        pd.read_csv(vc.label(tmp_path / "bird", project.path, tmp_path / "d.csv").path).drop(columns="unfamiliar")
+    ) == list(ours)
     plain = vc.label(tmp_path / "bird", project.path, tmp_path / "c.csv", measure=False).path
     assert set(pd.read_csv(plain)).isdisjoint(COLUMNS)
 
@@ -98,7 +101,8 @@ def test_the_cache_spares_the_audio_and_changes_nothing(project, tmp_path, monke
         cache.write_bytes(damaged)
         pd.testing.assert_frame_equal(vc.measurements(project, ids), first)
     assert project.path.read_bytes() == before
-    project.set_run(replace(project.run, scale=replace(project.run.scale, low_hz=5000)))
+    narrow = replace(project.all_segments[ids], band=np.tile([5000.0, 9000], (len(ids), 1)))
+    monkeypatch.setattr(project, "all_segments", narrow)
     assert vc.measurements(project, ids)["peak_frequency_hz"].min() >= 5000
 
 

@@ -158,7 +158,9 @@ def label(
             raise VocalclustError(
                 "\n".join(["No recording could be labelled.", *omissions.reading_notes([], skipped), *notes])
             )
-        header = csv_bytes(_table(pd.DataFrame() if given is None else next(iter(given.values()))[:0], measure))
+        header = csv_bytes(
+            _table(pd.DataFrame(columns=FREQUENCIES) if given is None else next(iter(given.values()))[:0], measure)
+        )
         _write(output, overwrite, header, journal, list(parts.values()))
         journal.discard()
 
@@ -193,7 +195,8 @@ def label_recording(pipeline: Pipeline, task: Task) -> Part | AudioError:
     except AudioError as error:
         return error
     noise = named["rejected"].to_numpy()
-    table = (pd.DataFrame({"tags": [""] * len(named)}) if task.given is None else task.given).assign(
+    found = pd.DataFrame(segments.band, columns=FREQUENCIES).assign(tags="")
+    table = (found if task.given is None else task.given).assign(
         onset_s=segments.onset_s,
         offset_s=segments.offset_s,
         file=task.name,
@@ -243,7 +246,7 @@ def _finished(journal: Journal, tasks: list[Task], skipped: list[AudioError]) ->
 
 
 def _table(rows: pd.DataFrame, measured: bool) -> pd.DataFrame:
-    ours = [*COLUMNS, *MEASURED * measured]
+    ours = [*COLUMNS, *rows.columns.intersection(FREQUENCIES), *MEASURED * measured]
     return rows.reindex(columns=[*ours, *rows.columns.drop([*ours, "start", "stop"], errors="ignore")])
 
 

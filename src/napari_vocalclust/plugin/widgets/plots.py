@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
+from napari.utils.colormaps import ensure_colormap
 from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
@@ -125,7 +125,8 @@ class WindowPicker(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if (picture := self._picture) is None:
             return
-        pixels = np.ascontiguousarray(colormaps[COLORMAP](picture.image[::-1] / (picture.image.max() or 1), bytes=True))
+        levels = picture.image[::-1] / (picture.image.max() or 1)
+        pixels = (255 * ensure_colormap(COLORMAP).map(levels.ravel())).astype(np.uint8).reshape(*levels.shape, 4)
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(self.rect(), QImage(pixels.data, *pixels.shape[1::-1], QImage.Format.Format_RGBA8888))
