@@ -39,6 +39,7 @@ CLOSEST_BINS = 2.8
 """Harmonics that lie closer run together."""
 NOISE, DEPTH = 10, 1e-4
 """A peak has that many times the power of the spectrum's lower quartile, and that share of the strongest's."""
+NOISE_BINS = 32
 SLACK_BINS, SLACK, MOST_SLACK = 0.35, 0.012, 0.15
 """A peak may miss its harmonic by some of a bin and a share of its frequency, but only by that share of the pitch."""
 LUCK = 1.0
@@ -112,10 +113,12 @@ def _in_frames(waves: Sequence[Array], rate: int, bands: Array, length: int, har
 
 def _peaks(power: Array, limits: Array) -> tuple[Array, Array, Array]:
     """Each frame's strongest peaks, in bins and the strongest first; their amplitudes above the noise; the noise."""
-    power = np.pad(power[:, : limits.max() + 2], ((0, 0), (0, max(PEAKS - limits.max(), 0)))) + np.float32(SILENCE)
-    frames, bins = np.arange(len(power))[:, None], np.arange(1, power.shape[1] - 1)
-    middle, inside = power[:, 1:-1], (bins >= limits[:, :1]) & (bins <= limits[:, 1:])
-    quartile = np.sort(np.where(inside, middle, np.float32(np.inf)))[frames, np.diff(limits) // 4]
+    # A whistle fills a narrow band, so the noise is judged over a wider one.
+    wider = np.clip(limits + np.maximum(NOISE_BINS - np.diff(limits), 0) // 2 * [-1, 1], 2, power.shape[1] - 2)
+    power = np.pad(power[:, : wider.max() + 2], ((0, 0), (0, max(PEAKS - wider.max(), 0)))) + np.float32(SILENCE)
+    frames, bins, middle = np.arange(len(power))[:, None], np.arange(1, power.shape[1] - 1), power[:, 1:-1]
+    inside, around = ((bins >= ends[:, :1]) & (bins <= ends[:, 1:]) for ends in (limits, wider))
+    quartile = np.sort(np.where(around, middle, np.float32(np.inf)))[frames, np.diff(wider) // 4]
     heights = middle * (inside & (middle > power[:, :-2]) & (middle >= power[:, 2:]))
     # Positive floats sort as their bits do, so the lowest bits can carry the bin through a quick sort.
     ranked = np.sort(heights.view(np.int32) & -BINS | bins.astype(np.int32))[:, : -PEAKS - 1 : -1] & (BINS - 1)
