@@ -1,6 +1,6 @@
 """How often `describe` reports a change that is not there, and how often it finds one that is.
 
-python benchmarks/changes.py [RUNS]      shuffled groups, and a pitch shift planted in one type
+python benchmarks/changes.py [BIRD...]   shuffled groups, and a pitch shift planted in one type
 python benchmarks/changes.py season      the time and memory for a table of a million rows
 """
 
@@ -25,7 +25,7 @@ PLANTED = (0.02, 5, False), (0.02, 5, True), (0.04, 5, False), (0.02, 10, False)
 """A shift in pitch, the recordings on each side, and whether they were made in a row."""
 STEADY = 0.03
 """The shift is planted in each type whose pitch varies less than this, and that is sung once a recording."""
-ROWS = 1_000_000
+RUNS, ROWS = 100, 1_000_000
 
 
 def labelled(bird):
@@ -52,9 +52,9 @@ def changed(animal):
     return pd.concat(changes.within_animal(animal, quantities.renditions(animal), risk)).query("changed")
 
 
-def simulate(runs):
-    random = np.random.default_rng(0)
-    for bird in BIRDS:
+def simulate(runs, birds):
+    for bird in birds:
+        random = np.random.default_rng(0)
         with labelled(bird) as project:
             grouping = Grouping("subfolder", None, 0.5, None)
             animal = from_labeling(project.labeling("imported"), bird, grouping, lambda *_: None)
@@ -100,4 +100,4 @@ def season():
 
 
 if __name__ == "__main__":
-    season() if sys.argv[1:] == ["season"] else simulate(int(sys.argv[1]) if sys.argv[1:] else 100)
+    season() if sys.argv[1:] == ["season"] else simulate(RUNS, sys.argv[1:] or BIRDS)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.evaluation.differences import Sums, between_animals, differences
-from napari_vocalclust.findings.quantities import CONTINUOUS, KEYS, RATE, TITLES, TRANSITION, values
+from napari_vocalclust.findings.quantities import CONTINUOUS, ENTROPY, KEYS, RATE, TITLES, TRANSITION, values
 from napari_vocalclust.findings.sources import Animal
 from napari_vocalclust.measuring.columns import WINDOW_PITCH
 
@@ -59,7 +59,9 @@ def _sums(animal: Animal, table: pd.DataFrame) -> Iterator[tuple[tuple[str, str]
         low, high = _fences(own[known.intersection(list(CONTINUOUS))], own["group"])
         for measure in [*known, *ways]:
             column = np.clip(values(own, measure).to_numpy(float), low.get(measure, -np.inf), high.get(measure, np.inf))
-            weights = np.isfinite(column), np.nan_to_num(column), np.nan_to_num(column) ** 2
+            # Every surprise is the same where the ways on are even or fixed, but the entropy is no surer for that.
+            squares = np.nan_to_num(column**2 + (measure == ENTROPY))
+            weights = np.isfinite(column), np.nan_to_num(column), squares
             yield (cluster, measure), Sums(*(np.bincount(recording, each, len(seconds)) for each in weights))
 
 
