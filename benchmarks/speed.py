@@ -118,7 +118,7 @@ def paper():
     features.replace(CACHE / "paper" / f"{BIRD.name}.npy")  # the clustering benchmark reuses them
     row("`run --segments`, 2,472 segments", run_given(BIRD, repeats=5), slow, "paper's recipe")
     few = data_folder() / "songs" / "hermit_songtypes"
-    ours = run_given(few, "--preset", "paper", "--model", "base")
+    ours = run_given(few, "--preset", "paper", "--model", "base", "--neighbours", "15")  # as in the baseline
     row("`--preset paper --model base`, 100 segments", ours, baseline("paper", few), "paper's recipe")
 
 

@@ -37,8 +37,12 @@ SEGMENTERS = {
 FEATURES = ("shape", "whisper-fast", "whisper", "raw", "pca")
 """Each is one of the `KINDS` in features/extract.py."""
 
+PAPERS_MODEL = "openai/whisper-large-v3"
 PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {"segmenter": "whisperseg", "features": "whisper", "model": "openai/whisper-large-v3", "method": "kmeans"},
+    "paper": {"segmenter": "whisperseg", "features": "whisper", "model": PAPERS_MODEL, "method": "kmeans"}
+    # Where the paper is silent, the defaults of its authors' code.
+    | {"low_hz": 312, "shortest_segment_ms": 10, "neighbours": 100}
+    | {"whisperseg_rate": 32_000, "whisperseg_step_ms": 2, "whisperseg_tolerance_ms": 20},
 }
 
 
@@ -141,6 +145,19 @@ class SegmentSettings(Settings):
     segmenter_model: str = setting(
         "nccratliri/whisperseg-base-animal-vad", "The checkpoint of the whisperseg segmenter: a hub name or a folder"
     )
+    whisperseg_rate: int | None = setting(
+        None,
+        "The sample rate at which whisperseg listens, unless the band reaches above half of it",
+        unit="Hz",
+        limits=(1_000, 1_000_000),
+    )
+    whisperseg_step_ms: float | None = setting(
+        None, "The time between the columns of whisperseg's spectrogram", unit="ms", limits=(0.05, 100)
+    )
+    whisperseg_trials: int = setting(3, "How many times whisperseg reads each recording", limits=(1, 20))
+    whisperseg_tolerance_ms: float | None = setting(
+        None, "How far the edges of those readings may differ for one sound", unit="ms", limits=(0.01, 1_000)
+    )
     whisperseg_trim_ms: float = setting(
         0.0,
         "Moves both edges of whisperseg's segments inward. Checkpoints trained with WhisperSeg's code since July 2025 "
@@ -178,6 +195,19 @@ class FeatureSettings(Settings):
         "openai/whisper-base", "The Whisper model of the whisper features: a size such as tiny, a hub name or a folder"
     )
     device: str = _device_setting()
+    whisper_rate: int = setting(
+        32_000, "The whisper features hear up to half this sample rate", unit="Hz", limits=(1_000, 1_000_000)
+    )
+    whisper_step_ms: float = setting(
+        2.5, "The whisper features see 1,000 such steps of a segment", unit="ms", limits=(0.05, 100)
+    )
+    whisper_low_hz: float = setting(0.0, "The lowest frequency in the whisper features", unit="Hz", limits=(0, 500_000))
+
+    @property
+    def described_by(self) -> str:
+        """`PAPERS_MODEL` for the very features that the paper's authors store, and otherwise the kind."""
+        theirs = FeatureSettings(features="whisper", model=self.model, device=self.device)
+        return PAPERS_MODEL if self == theirs and self.model in (PAPERS_MODEL, "large-v3") else self.features
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 from napari_vocalclust import VocalclustError
 from napari_vocalclust.audio.recording import Recording
@@ -59,6 +60,17 @@ def test_the_shortcuts_give_the_whole_encoders_first_position(samples, tones, wh
     expected = model.encoder(torch.from_numpy(mel)[None]).last_hidden_state[:, 0].detach()
     segment = Segments.from_bounds(tones.recordings, [np.array([[0, samples]])])
     np.testing.assert_allclose(fit_features(segment, FeatureSettings("whisper", folder, "cpu"))[0], expected, atol=1e-4)
+
+
+def test_the_whisper_front_end_can_be_set(tones, whisper):
+    import torch
+
+    model, folder = whisper
+    wave = soxr.resample(tones.recordings[0].read(0, 3000), RATE, 48_000)
+    expected = model.encoder(torch.from_numpy(whisper_log_mel(wave, 48_000, 0.001, 300, bands=128))[None])
+    settings = FeatureSettings("whisper", folder, "cpu", whisper_rate=48_000, whisper_step_ms=1, whisper_low_hz=300)
+    features, _ = fit_features(Segments.from_bounds(tones.recordings, [np.array([[0, 3000]])]), settings)
+    np.testing.assert_allclose(features, expected.last_hidden_state[:, 0].detach(), atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["whisper", "whisper-fast"])

@@ -1,3 +1,4 @@
+import json
 import runpy
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from napari_vocalclust.segmentation import whisperseg
 from napari_vocalclust.segmentation.blocks import runs_of
 from napari_vocalclust.segmentation.segment import find_segments
 from napari_vocalclust.segmentation.whisperseg import consolidate, parse, stitch
-from napari_vocalclust.settings import SegmentSettings
+from napari_vocalclust.settings import RunSettings, SegmentSettings
 
 COLUMNS = 40
 
@@ -75,7 +76,31 @@ def test_trimming_and_the_shortest_segment(perfect, record, tones):
     plain = times(recording, perfect)
     np.testing.assert_allclose(times(recording, perfect, whisperseg_trim_ms=30), plain[:1] + np.array([0.03, -0.03]))
     np.testing.assert_allclose(times(recording, perfect, shortest_segment_ms=100), plain[:1])
+    np.testing.assert_allclose(times(recording, perfect, whisperseg_trials=1), plain, atol=0.005)
     assert times(record(np.zeros(10)), perfect).shape == (0, 2)
+
+
+@pytest.mark.parametrize("chosen", [{}, {"whisperseg_rate": 32_000, "whisperseg_step_ms": 2, "low_hz": 312}])
+def test_ultrasound_is_not_lost_to_a_lower_rate(perfect, record, chosen):
+    config = Path(perfect, "config.json")
+    stored = {"default_segmentation_config": {"sr": 32_000, "spec_time_step": 0.0025}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | stored))
+    at = np.arange(250_000) / 250_000
+    wave = 0.3 * np.sin(2 * np.pi * 70_000 * at) * (abs(at - 0.5) < 0.05) + np.random.default_rng(0).normal(
+        0, 1e-4, len(at)
+    )
+    np.testing.assert_allclose(times(record(wave, 250_000), perfect, **chosen), [(0.45, 0.55)], atol=0.013)
+
+
+def test_the_papers_preset_has_its_authors_values_and_each_can_be_set(perfect):
+    def preset(**options):
+        settings = RunSettings.from_options("paper", **options).segmenting
+        return whisperseg.Checkpoint(perfect, "cpu").preset(settings, settings.scale([44_100]), 44_100)
+
+    assert preset() == whisperseg.Preset(32_000, 312, 0.002, 0.01, 0.02)
+    ours = {"whisperseg_rate": 48_000, "whisperseg_step_ms": 1, "whisperseg_tolerance_ms": 8}
+    assert preset(low_hz=500, shortest_segment_ms=5, **ours) == whisperseg.Preset(48_000, 500, 0.001, 0.005, 0.008)
+    assert RunSettings.from_options("paper").clustering.neighbours == 100
 
 
 def test_only_well_formed_triples_count():
@@ -98,6 +123,8 @@ def test_unusable_models_are_explained(record, tmp_path):
     recording = record(np.zeros(100))
     with pytest.raises(VocalclustError, match=r"its twin, lab/whisperseg-canary\.$"):
         times(recording, "lab/whisperseg-canary-ct2")
+    with pytest.raises(VocalclustError, match=r"its twin, model/final_checkpoint\.$"):
+        times(recording, "model/final_checkpoint_ct2/")
     with pytest.raises(VocalclustError, match="amplitude segmenter"):
         times(recording, str(tmp_path))
     small_whisper().save_pretrained(tmp_path / "plain")

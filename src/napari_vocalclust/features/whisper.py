@@ -9,11 +9,12 @@ from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import decibels, triangles
 from napari_vocalclust.audio.whisper import require_torch, whisper_log_mel
 from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, shortest_window_s
 from napari_vocalclust.settings import FeatureSettings
 
-RATE, STEP_S, COLUMNS = 32_000, 0.0025, 1000
+COLUMNS = 1000
 
 FAST_COLUMNS, DEPTH = 32, 1
 FLOOR, PEAK = -0.25, 1.0
@@ -35,13 +36,17 @@ def first_position(segments: Segments, settings: FeatureSettings, fitted: Fitted
     waves, size = segments.waves(), encoder.batch_size(COLUMNS)
     for done in range(0, len(segments), size):
         progress("Describing segments", done, len(segments))
-        mels = {row: _log_mel(wave, rate, encoder.bands) for row, wave, rate in islice(waves, size)}
+        mels = {row: _log_mel(wave, rate, settings, encoder.bands) for row, wave, rate in islice(waves, size)}
         features[list(mels)] = encoder.first_position(np.stack(list(mels.values())))
     return features
 
 
-def _log_mel(wave: Array, rate: int, bands: int) -> Array:
-    return whisper_log_mel(wave if rate == RATE else soxr.resample(wave, rate, RATE), RATE, STEP_S, 0, bands, COLUMNS)
+def _log_mel(wave: Array, rate: int, settings: FeatureSettings, bands: int) -> Array:
+    heard, low_hz = settings.whisper_rate, settings.whisper_low_hz
+    if low_hz >= heard / 2:
+        raise VocalclustError(f"The whisper features hear up to {heard // 2} Hz. Choose a lower whisper_low_hz.")
+    wave = wave if rate == heard else soxr.resample(wave, rate, heard)
+    return whisper_log_mel(wave, heard, settings.whisper_step_ms / 1000, low_hz, bands, COLUMNS)
 
 
 def first_layer(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:

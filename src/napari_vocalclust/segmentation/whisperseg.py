@@ -24,7 +24,6 @@ PROMPT = ("<|startoftranscript|>", "<|en|>", "<|notimestamps|>")
 END = "<|endoftext|>"
 BEAMS = 4
 BATCH = 4
-TRIALS = 3
 INSTEAD = "choose the amplitude segmenter, which needs no download"
 
 TRIPLE = re.compile(r"<\|([0-9]+)\|>([0-9]+)<\|([0-9]+)\|>")
@@ -70,8 +69,7 @@ class Vocabulary:
 
 class Checkpoint:
     def __init__(self, name: str, device: str) -> None:
-        if name.rstrip("/\\").endswith("-ct2"):
-            twin = name.rstrip("/\\").removesuffix("-ct2")
+        if (twin := re.sub(r"[-_]ct2[/\\]*$", "", name)) != name:
             raise VocalclustError(f"{name} is in CTranslate2's format, which is not read. Use its twin, {twin}.")
         require_torch("whisperseg")
         from transformers import WhisperForConditionalGeneration
@@ -89,18 +87,24 @@ class Checkpoint:
         self.tokens = {number: token for token, number in self.ids.items()}
 
     def preset(self, settings: SegmentSettings, scale: Scale, rate: int) -> Preset:
-        """The species' preset; for "auto", the checkpoint's own where it has one."""
+        """The species' preset; for "auto", the checkpoint's own where it has one. No part of the band is lost."""
         own: dict[str, Any] = getattr(self.model.config, "default_segmentation_config", None) or {}
         if settings.species in PRESETS:
             preset = PRESETS[settings.species]
         elif step_s := own.get("spec_time_step"):
-            preset = Preset(own.get("sr", rate), own.get("min_frequency", 0), step_s, 2 * step_s, 8 * step_s)
+            preset = Preset(rate, own.get("min_frequency", 0), step_s, 2 * step_s, 8 * step_s)
         else:
             preset = PRESETS["mouse"] if scale.low_hz > AUDIBLE.high_hz else Preset()
-        if settings.low_hz is not None:
-            preset = replace(preset, low_hz=settings.low_hz)
-        if settings.shortest_segment_ms is not None:
-            preset = replace(preset, shortest_s=settings.shortest_segment_ms / 1000)
+        chosen: dict[str, Any] = {"rate": settings.whisperseg_rate, "low_hz": settings.low_hz}
+        for name, ms in (
+            ("step_s", settings.whisperseg_step_ms),
+            ("shortest_s", settings.shortest_segment_ms),
+            ("radius_s", settings.whisperseg_tolerance_ms),
+        ):
+            chosen[name] = None if ms is None else ms / 1000
+        preset = replace(preset, **{name: value for name, value in chosen.items() if value is not None})
+        if scale.high_hz > preset.rate / 2:
+            preset = replace(preset, rate=max(preset.rate, rate))
         if preset.low_hz >= preset.rate / 2:
             raise VocalclustError(f"WhisperSeg hears up to {preset.rate // 2} Hz here. Choose a lower low_hz.")
         return preset
@@ -149,7 +153,8 @@ def segment(
     progress("Loading WhisperSeg", 0, 0)
     checkpoint = _checkpoint(settings.segmenter_model, settings.device)
     presets = [checkpoint.preset(settings, scale, recording.rate) for recording in recordings]
-    trials = [_trials(r.duration / p.step_s, checkpoint.columns) for r, p in zip(recordings, presets, strict=True)]
+    lengths = [recording.duration / preset.step_s for recording, preset in zip(recordings, presets, strict=True)]
+    trials = [_trials(length, checkpoint.columns, settings.whisperseg_trials) for length in lengths]
     done, total, found = 0, sum(len(firsts) for each in trials for firsts in each), []
     for recording, preset, each in zip(recordings, presets, trials, strict=True):
         heard = []
@@ -167,14 +172,14 @@ def segment(
     return found
 
 
-def _trials(length: float, columns: int) -> list[range]:
+def _trials(length: float, columns: int, count: int) -> list[range]:
     """The first column of each window. Each trial has its seams elsewhere."""
-    return [range(-round(columns * trial / TRIALS), int(np.ceil(length)), columns) for trial in range(TRIALS)]
+    return [range(-round(columns * trial / count), int(np.ceil(length)), columns) for trial in range(count)]
 
 
 def _texts(checkpoint: Checkpoint, recording: Recording, preset: Preset, firsts: range) -> Iterator[str]:
     # With a whole number of samples to a column, times do not drift across a window.
-    rate = round(preset.rate * preset.step_s) / preset.step_s
+    rate = max(round(preset.rate * preset.step_s), 1) / preset.step_s
     bands, columns = checkpoint.model.config.num_mel_bins, checkpoint.columns
     for batch in range(0, len(firsts), BATCH):
         features = []
