@@ -63,6 +63,9 @@ contributions:
     - id: napari-vocalclust.write_npz
       title: Features and embedding
       python_name: napari_vocalclust.plugin.writers:write_npz
+    - id: napari-vocalclust.write_hdf5
+      title: HDF5 for the paper's app
+      python_name: napari_vocalclust.plugin.writers:write_hdf5
 
   widgets:
     - {command: napari-vocalclust.workbench, display_name: Workbench, default_dock_area: left}
@@ -89,7 +92,7 @@ contributions:
          "*.svx", "*.voc", "*.w64", "*.wav", "*.wave", "*.wavex", "*.wve", "*.xi"]
     - command: napari-vocalclust.read_annotations
       filename_patterns:
-        ["*.csv", "*.tsv", "*.tab", "*.txt", "*.xlsx", "*.textgrid", "*.not.mat", "*.json"]
+        ["*.csv", "*.tsv", "*.tab", "*.txt", "*.xlsx", "*.textgrid", "*.not.mat", "*.json", "*.h5", "*.hdf5"]
 
   # A writer is offered only if it takes every layer being saved, so these take any layer and pass over others' layers.
   writers:
@@ -141,4 +144,8 @@ contributions:
     - command: napari-vocalclust.write_npz
       display_name: Features and embedding
       filename_extensions: [.npz]
+      layer_types: *any
+    - command: napari-vocalclust.write_hdf5
+      display_name: HDF5 for the paper's app
+      filename_extensions: [.h5]
       layer_types: *any

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import soundfile
 from praatio import textgrid
+from scipy.io import loadmat, savemat
 
 import napari_vocalclust as vc
 from napari_vocalclust.audio.segments import Segments
@@ -19,6 +20,7 @@ from napari_vocalclust.workflow.export import export
 from napari_vocalclust.workflow.importing import import_labeling
 
 AWKWARD = ["01", "1", "21", "NA", "Zwitscher-ä", "=1+1", "'=1+1", "<b>x</b>", "../a", "@", "-", "-1", '"q', "a,b;c", ""]
+AWKWARD += ['"q"']
 OUTPUTS = [
     ("csv", "out.csv"),
     ("raven", "out.txt"),
@@ -229,3 +231,42 @@ def test_a_failed_or_cancelled_export_changes_nothing(labelled, write, tmp_path,
         export(labeling, tmp_path / "out", "audacity", overwrite=True)
     assert listing(tmp_path) == before
     assert not (tmp_path / "new").exists()
+
+
+FRAGILE = ["1", "01", "2.5", "NA", "None", "True", "noise", "annotation_end", "x_proposals", "(1)", "(a)", ""]
+
+
+@pytest.mark.parametrize("labels", [FRAGILE[:3], FRAGILE])
+def test_das_and_crowsetta_keep_every_label_apart(labelled, tmp_path, labels):
+    labeling = labelled(labels)
+    das, generic = export(labeling, tmp_path / "out", "das"), export(labeling, tmp_path / "out.csv", "generic-seq")
+    names = pd.read_csv(das.paths[0])["name"].tolist()  # as DAS reads them
+    assert all(isinstance(name, str) for name in names)
+    assert len(set(names) - {"noise", "annotation_end"}) == len(labels)
+    assert len(set(crowsetta.formats.seq.GenericSeq.from_file(generic.output).to_seq()[0].labels)) == len(labels)
+    for result in (das, generic):
+        assert read_annotations(result.output).table["label"].tolist() == labels * 2
+        assert "'01' is (01)" in " ".join(result.notes)
+
+
+def test_raven_gets_no_quotes_that_a_label_lacks(labelled, tmp_path):
+    lines = export(labelled(['5" call']), tmp_path / "out.txt").output.read_text("utf-8").splitlines()
+    assert lines[1].split("\t")[7] == '5" call'
+
+
+def test_evsonganaly_gets_a_threshold_on_its_axis_and_may_drop_our_names(project, tmp_path):
+    labeling = project.labeling()
+    labeling.rename("1", "trill")
+    path = export(labeling, tmp_path / "out", "notmat").paths[0]
+    variables, wave = loadmat(path), soundfile.read(project.recordings[0].path)[0]
+    envelope = np.convolve(wave**2, np.ones(64) / 64, "valid")
+    assert envelope.min() < variables["threshold"].item() < envelope.max() / 10
+    assert 0 < variables["min_dur"].item() < (variables["offsets"] - variables["onsets"]).min()
+    assert variables["min_int"].item() > 0
+    before = read_annotations(path).table
+    savemat(path, {name: variables[name] for name in ("onsets", "offsets", "labels")})
+    assert "trill" in set(before["label"])
+    pd.testing.assert_frame_equal(read_annotations(path).table, before)
+    labeling.rename("trill", "a")
+    export(labeling, tmp_path / "out", "notmat", overwrite=True)
+    assert not list((tmp_path / "out").glob("*.names"))

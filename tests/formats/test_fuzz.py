@@ -8,6 +8,8 @@ from contextlib import suppress
 import pytest
 
 from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.formats.hints import NO_HINTS
+from napari_vocalclust.formats.preview import preview
 from napari_vocalclust.formats.reading import is_annotation, locate
 
 ROUNDS = int(os.environ.get("VOCALCLUST_FUZZ_ROUNDS", 150))
@@ -21,12 +23,17 @@ SEEDS = {
         "2\tSpectrogram 1\t2\t2.1\t2.2\tb.wav\t0.1\ty\n"
     ),
     "a.txt": "0.1\t0.2\tx\n\\\t100\t200\n1\t1.5\t\n",
+    "id.csv": "FOLDER,IN FILE,OFFSET,DURATION,Fmin,Fmax,MANUAL ID\nd,b.wav,1,0.5,1,2,Noise\n,a.wav,0,3,,,y\n",
+    "a_Stats.csv": "File,Label,Accepted,Begin Time (s),End Time (s),Low Freq (kHz)\na 1.mat,x,1,0.1,0.2,1\n",
+    "a_elan.txt": "calls\t\t00:00:00.100\t0.1\t00:00:00.200\t0.2\tx\nbouts\tAnn\t0:00.1\t0.1\t0:01\t1.0\t\n",
+    "a_boxes.csv": "0.100000000,0.200000000,100,2000,x\n1.000000000,1.500000000,0,300\n",
     "a.json": '{"onset": [0.1, 1], "offset": [0.2, 1.5], "cluster": ["x", "y"]}',
     "a.TextGrid": (
         'File type = "ooTextFile"\n"TextGrid"\n0 2 <exists> 2\n"IntervalTier" "t" 0 2 2\n'
         'intervals [1]:\nxmin = 0 1 "x"\n1 2 ""\n"TextTier" "p" 0 2 1\n0.5 "y"\n'
     ),
 }
+MAPPINGS = ["start=1,end=2,label=3", "start=2,duration=3,file=1,low=4", "time_unit=samples", "label=file,accepted=ID"]
 PIECES = [
     *"\"'\\\t\n\r,;|[]{}:-.#/ \0\ufeff²",
     *("", "nan", "inf", "1e308", "-1e308", "9" * 400, "1,234", "1:2:3", "null", '"\\ud800"', "ms", "Total", ".."),
@@ -53,6 +60,9 @@ def test_any_input_gives_segments_or_our_error(audio, write, name):
     for _ in range(ROUNDS):
         path.write_bytes(mutated(SEEDS[name], chance))
         is_annotation(path)
+        with suppress(VocalclustError):
+            preview(path, NO_HINTS)
+            locate(path, recordings, columns=chance.choice(MAPPINGS))
         with suppress(VocalclustError):
             located = locate(path, recordings)
             segments = located.segments

@@ -6,7 +6,7 @@ import pytest
 
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.formats.reading import locate
+from napari_vocalclust.formats.reading import find_annotations, locate
 
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\n"
 
@@ -114,7 +114,13 @@ def test_an_overshoot_of_10_ms_is_clipped(audio, write):
 
 
 @pytest.mark.parametrize(
-    ("times", "cause"), [("1,2.011", "another"), ("500,1500", "milliseconds"), ("4000,12000", "sample numbers")]
+    ("times", "cause"),
+    [
+        ("2,2.011", "another"),
+        ("0,1500", "milliseconds"),
+        ("500,1500", "milliseconds"),
+        ("4000,12000", "sample numbers"),
+    ],
 )
 def test_times_past_the_end_are_refused_with_their_cause(audio, write, times, cause):
     with pytest.raises(VocalclustError, match=rf"t\.csv, row 2: .*past the end of a\.wav.*{cause}"):
@@ -206,3 +212,72 @@ def test_files_from_a_folder_of_another_name_get_the_note_that_a_table_gets(audi
     located = locate(path.parent, recordings)
     assert bounds(located) == [(0, 4000, 8000)]
     assert located.notes == [note.replace("folder post for", f"folder {path.parent} for")] * noted
+
+
+def test_a_detection_that_overhangs_the_end_is_clipped_with_a_note(audio, write):
+    lines = ["\tBegin File\tEnd File\tFile Offset (s)", "1\tS\t1\t1.5\t2.25\ta.wav\tb.wav\t1.5"]
+    seam = write("all.txt", RAVEN.strip() + "\n".join([*lines, "2\tS\t1\t2\t5\tb.wav\tb.wav\t0"]))
+    located = locate(seam, [audio("a.wav"), audio("b.wav", 0.5)])
+    assert bounds(located) == [(0, 12000, 16000), (1, 0, 4000)]
+    assert located.table["offset_s"].tolist() == [2, 0.5]
+    assert located.notes == ["all.txt: clipped 2 rows at the end of the recording: 2, 3."]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "m1_dat.csv",
+        "m1.Ann.selections.txt",
+        "m1.calls.Table.1.selections.txt",
+        "m1 2024-03-05  1_14 PM_Stats.csv",
+        "m1 Mar-05-2024 01_14 PM.csv",
+        "M1-checked (2).csv",
+        "m1.wav_detections.csv",
+        "m1Final.csv",
+    ],
+)
+def test_a_file_pairs_with_the_recording_whose_name_it_begins_with(audio, write, name):
+    recordings = [audio(name) for name in ("m.wav", "m1.wav", "m10.wav", "m1_b.wav")]
+    path = write(f"audio/{name}", "start,end\n0.5,1")
+    longer = write("audio/m1_b_by Ann.csv", "start,end\n1,2")
+    assert sorted(bounds(locate(path.parent, recordings))) == [(1, 4000, 8000), (3, 8000, 16000)]
+    assert set(find_annotations(recordings)) == {path, longer}
+
+
+@pytest.mark.parametrize("name", ["m12_dat.csv", "m1_2.csv", "m1_2_dat.csv", "m1_3.wav.csv", "songs.csv", "song2.csv"])
+def test_another_recordings_file_does_not_pair_by_its_beginning(audio, write, name):
+    recordings = [audio("m1.wav"), audio("song.wav")]
+    audio("m1_2.wav")
+    with pytest.raises(VocalclustError, match="does not match"):
+        locate(write(f"labels/{name}", "start,end\n0.5,1"), recordings)
+
+
+def test_the_whole_name_comes_before_its_beginning(audio, write):
+    write("labels/a_old.csv", "start,end\n0,1")
+    located = locate(write("labels/a.csv", "start,end\n1,2").parent, [audio("a.wav")])
+    assert bounds(located) == [(0, 8000, 16000)]
+    assert "a_old.csv: passed over" in located.notes[0]
+
+
+@pytest.mark.parametrize("hints", [{"label_column": "Species"}, {"columns": "start=t0,end=t1,label=Species"}])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("b.Table.1.selections.txt", RAVEN),
+        ("a.Table.2.selections.txt", RAVEN),
+        ("a_dat.csv", "#,start,end\n"),
+        ("a.txt", ""),
+        ("b.csv", ""),
+        ("b.csv", "onset_sample,offset_sample\n"),
+        ("b.txt", "# Onsets/offsets for b.wav\n"),
+        ("b.json", '{"onset": [], "offset": []}'),
+        ("b.TextGrid", '"ooTextFile" "TextGrid" 0 2 <exists> 1 "IntervalTier" "t" 0 2 1 0 2 ""'),
+        ("c.csv", "start,end\n"),
+    ],
+)
+def test_a_table_with_no_rows_never_stops_a_folder(audio, write, hints, name, content):
+    recordings = [audio(name) for name in ("a.wav", "b.wav", "x/c.wav", "y/c.wav")]
+    full, empty = write("t/a.csv", "t0,t1,start,end,Species\n0.5,1,0.5,1,wren"), write(f"t/{name}", content)
+    for source in (full.parent, [empty, full]):
+        located = locate(source, recordings, **hints)
+        assert (bounds(located), located.table["label"].tolist()) == ([(0, 4000, 8000)], ["wren"])

@@ -93,7 +93,7 @@ def test_no_rows_and_no_labels(write):
         ("onset,offset,onset\n1,2,3", "two columns"),
         ("onset_sample,offset_sample\n1,2", "sample numbers"),
         ("a,b\n1,2", "no columns of start and end times"),
-        ("", "no header"),
+        (",,", "no header"),
         ("onset,offset\n1,2\0", "not a text file"),
     ],
 )
@@ -141,8 +141,7 @@ def test_raven_times_count_on_across_files(write):
         "3\tSpectrogram 1\t1\t10.5\t10.75\tb.wav\tb.wav\t0.5",
     ]
     path = write("t.txt", "\n".join(lines))
-    assert rows(path) == [["a.wav", 0.123456789, 1, ""], ["b.wav", 0.5, 0.75, ""]]
-    assert "into the next, in row 3" in read_annotations(path).notes[0]
+    assert rows(path) == [["a.wav", 0.123456789, 1, ""], ["a.wav", 9.5, 10.25, ""], ["b.wav", 0.5, 0.75, ""]]
     assert rows(write("units.txt", "\n".join([lines[0], "\t\t\ts\ts\t\t\ts", *lines[1:]]))) == rows(path)
     with pytest.raises(VocalclustError, match="File Offset"):
         read_annotations(write("t.txt", "\n".join(line.rpartition("\t")[0] for line in lines)))

@@ -1,4 +1,7 @@
-"""Audacity label tracks: start, end and text between tabs, with no header and no quoting."""
+"""Audacity label tracks: start, end and text between tabs, with no header and no quoting.
+
+AVA writes the same with spaces, below a comment.
+"""
 
 import re
 from collections.abc import Iterator
@@ -7,17 +10,23 @@ from pathlib import Path
 import numpy as np
 
 from napari_vocalclust.formats.annotations import Annotations, annotations_of, refuse_long, row_error
-from napari_vocalclust.formats.cells import parse_hertz, parse_number, parse_numbers
+from napari_vocalclust.formats.cells import parse_hertz, parse_number, parse_numbers, top_lines
 from napari_vocalclust.formats.writing import Export
 
 UNDEFINED = -1.0
 _TIME = r"-?\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?"
-_FIRST_LINE = re.compile(rf"\s*+{_TIME}(?: *\t| +{_TIME}(?:\s|$))")
+_COMMENTS = re.compile(r"(?:\s*+# [^\n]*+)*+")
+_FIRST_LINE = re.compile(rf"{_COMMENTS.pattern}\s*+{_TIME}(?: *\t| +{_TIME}(?:\s|$))")
+_NUMBERED_ROW = re.compile(r"\d+\s+\d+[.,]\d+\s+\d+[.,]\d+(?:\s|$)")
 
 
 def is_track(path: Path, text: str) -> bool:
-    """A track with no labels is an empty file."""
-    return bool(_FIRST_LINE.match(text)) or (path.suffix.lower() == ".txt" and not text.strip())
+    """A track with no labels is an empty file. Rows that begin with a number and two times are no track."""
+    if _FIRST_LINE.match(text):
+        return not all(map(_NUMBERED_ROW.match, filter(None, top_lines(text))))
+    return path.suffix.lower() == ".txt" and (
+        not text.strip() or bool("onsets/offsets" in text.lower() and _COMMENTS.fullmatch(text.strip()))
+    )
 
 
 def parse(path: Path, text: str) -> Annotations:
@@ -25,22 +34,24 @@ def parse(path: Path, text: str) -> Annotations:
     labels: list[list[str]] = []
     rows: list[int] = []
     for row, line in enumerate(text.split("\n"), 1):
-        start, end, label = [*(line.split("\t", 2) if "\t" in line.strip() else line.split(None, 2)), "", "", ""][:3]
+        fields = line.split("\t", 3) if "\t" in line.strip() else line.split(None, 2)
+        start, end, label, more = [*fields, "", "", "", ""][:4]
         if start.strip() == "\\":
             if not labels:
                 raise row_error(path, row, "a line of frequencies has no label above it. Delete it")
             if not labels[-1][3]:
-                labels[-1][3:] = end, label
-        elif line.strip():
+                labels[-1][3:5] = end, label
+        elif line.strip() and not line.lstrip().startswith("# "):
             is_point = not label.strip() and (not end.strip() or parse_number(end) is None)
-            labels.append([start, start if is_point else end, label, "", ""])
+            labels.append([start, start if is_point else end, label, "", "", more.strip()])
             rows.append(row)
-    cells, numbers = np.array(labels, object).reshape(-1, 5).T, np.array(rows, np.int64)
+    cells, numbers = np.array(labels, object).reshape(-1, 6).T, np.array(rows, np.int64)
     columns = {name: parse_numbers(path, name, cells[at], numbers) for at, name in enumerate(("onset_s", "offset_s"))}
-    for at, name in enumerate(("low_hz", "high_hz") if (cells[3:] != "").any() else (), 3):
+    for at, name in enumerate(("low_hz", "high_hz") if (cells[3:5] != "").any() else (), 3):
         hertz = parse_hertz(path, name, cells[at], numbers, cells[0])
         columns[name] = np.where(hertz < 0, np.nan, hertz)
-    return annotations_of(path, columns | {"label": cells[2]}, numbers)
+    further = {"column 4": cells[5]} if (cells[5] != "").any() else {}  # BirdNET's score
+    return annotations_of(path, columns | {"label": cells[2]} | further, numbers)
 
 
 def write(export: Export) -> Iterator[tuple[str, bytes]]:

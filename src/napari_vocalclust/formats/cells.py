@@ -1,4 +1,4 @@
-"""A table's text as columns: the names that other tools give them, the header, the cells, and the numbers in them."""
+"""A table's text as columns: the header, the cells, and the numbers in them."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice, product
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,76 +24,20 @@ from napari_vocalclust.formats.annotations import (
     row_error,
     sheet_path,
 )
+from napari_vocalclust.formats.columns import FILES, find_columns
 from napari_vocalclust.formats.text import HEAD_BYTES, check_encoding, read_head, read_text, read_workbook
 
-FILES = [
-    "file",
-    "notatedpath",
-    "beginpath",
-    "beginfile",
-    "filepath",
-    "audiopath",
-    "wavpath",
-    "path",
-    "filename",
-    "files",
-    "audiofile",
-    "audiofilename",
-    "wavfile",
-    "wavfilename",
-    "soundfile",
-    "soundfiles",
-    "sourcefile",
-    "wave",
-    "wav",
-    "audio",
-    "recording",
-    "recordingname",
-    "fname",
-]
-LABELS = [
-    "label",
-    "labels",
-    "annotation",
-    "cluster",
-    "syllable",
-    "syll",
-    "syllablelabel",
-    "syllabletype",
-    "calltype",
-    "songtype",
-    "name",
-    "class",
-    "category",
-    "type",
-    "commonname",
-    "species",
-    "speciescode",
-    "manualid",
-    "clustername",
-    "clusterid",
-    "call",
-    "tag",
-    "text",
-]
-LOWS = ["lowhz", "lowfreqhz", "lowfreq", "lowfrequency", "lowfrequencyhz", "freqlow", "minfreqhz", "fminhz"]
-HIGHS = ["highhz", "highfreqhz", "highfreq", "highfrequency", "highfrequencyhz", "freqhigh", "maxfreqhz", "fmaxhz"]
-
-SAMPLES = 0
-PER_SECOND = (
-    dict.fromkeys(("s", "sec", "secs", "second", "seconds", ""), 1)
-    | dict.fromkeys(("ms", "msec", "milliseconds"), 1000)
-    | dict.fromkeys(("sample", "samples", "ind", "inds"), SAMPLES)
-)
-_STARTS = ("onset", "begin", "start", "tmin", "xmin", "tstart", "timestart", "from")
-_ENDS = ("offset", "end", "stop", "tmax", "xmax", "tend", "timeend", "to")
-_DURATIONS = ("duration", "delta", "dur", "length")
+SPARE_CELLS = 3
+"""Some programs end rows with spare delimiters, and some leave off a blank last cell."""
 
 _FORMULA = re.compile(r"(?!-[\d.]+(?:e[+-]?\d+)?\Z)'*\s*[=+\-@].", re.DOTALL)
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{1,3}$|^[^\W\d]\S*\d\S*$")
 _STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t]|"")*+"(?:\t|$))', re.MULTILINE)
+_BARE_QUOTE = re.compile(_STRAY_QUOTE.pattern + r'|\t"[^",;\t\n]*"(?:\t|$)', re.MULTILINE)
+"""Also quotes that no spreadsheet would have added."""
 
 
+Columns = dict[str, Array]
 Wanted = Callable[[Sequence[str]], list[str]]
 """Picks the columns by which a line is known to be the header."""
 
@@ -104,62 +48,13 @@ _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d?(?:[.,]\d+)?)")
 _UNCLEAR = re.compile(r"[1-9]\d{0,2}[,.]\d{3}")
 
 
-class TimeColumn(NamedTuple):
-    place: int
-    per_second: int
-    """1, 1000 or `SAMPLES`."""
-    is_duration: bool = False
-
-
-def key(name: str) -> str:
-    """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def _spellings(words: Sequence[str]) -> dict[str, int]:
-    """Each way to write a time column's name, best first, with its unit."""
-    return {
-        word + filler + unit: per_second
-        for unit, per_second in PER_SECOND.items()
-        for word in words
-        for filler in ("", "time", "in", "timein", "s", "times")
-    }
-
-
-_TIMES = [_spellings(words) for words in (_STARTS, _ENDS, _DURATIONS)]
-
-
-def time_columns(header: Sequence[str]) -> list[tuple[TimeColumn, TimeColumn]]:
-    """The pairs of columns that could hold start and end, best first."""
-    keys = [key(name) for name in header]
-    starts, ends, durations = (
-        [
-            TimeColumn(keys.index(name), spellings[name], spellings is _TIMES[2])
-            for name in sorted(spellings.keys() & set(keys), key=list(spellings).index)
-        ]
-        if spellings.keys() & set(keys)
-        else []
-        for spellings in _TIMES
-    )
-    ends += durations
-    return [(a, b) for a in starts for b in ends if (a.per_second == SAMPLES) == (b.per_second == SAMPLES)]
-
-
-def is_known(name: str) -> bool:
-    """Whether a column's name says that it holds times or recordings."""
-    return any(key(name) in names for names in (*_TIMES, FILES))
-
-
-def find_columns(header: Sequence[str], aliases: Sequence[str]) -> list[str]:
-    """The columns that go by one of these names, best first."""
-    return sorted((name for name in header if key(name) in aliases), key=lambda name: aliases.index(key(name)))
-
-
 class Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
     key_columns: list[str]
+    is_written: bool = True
+    """If not, the names are made up and the rows begin after `line`."""
 
 
 def read_text_table(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[str]]:
@@ -168,7 +63,7 @@ def read_text_table(path: Path, encoding: str | None = None) -> tuple[pd.DataFra
     Every cell is text, the recordings' names are `file`, and a column that one sheet lacks is NaN in its rows.
     """
     check_encoding(encoding)
-    sheets, notes = table_texts(path, encoding, wanted=_file_columns)
+    sheets, notes = table_texts(path, lambda top: find_header(top, _file_columns) is not None, encoding)
     tables = []
     for sheet, text in sheets.items():
         if header := find_header(text, _file_columns):
@@ -190,30 +85,78 @@ def _file_columns(names: Sequence[str]) -> list[str]:
     return find_columns(names, FILES)[:1]
 
 
-def _time_columns(names: Sequence[str]) -> list[str]:
-    return [names[column.place] for pair in time_columns(names)[:1] for column in pair]
-
-
 def table_texts(
-    path: Path, encoding: str | None = None, head: bool = False, wanted: Wanted = _time_columns
+    path: Path, is_table: Callable[[str], bool], encoding: str | None = None, head: bool = False
 ) -> tuple[dict[str, str], list[str]]:
-    """A text file under the name "", or a workbook's sheets that have the wanted columns; and notes."""
+    """A text file under the name "", or a workbook's sheets whose first rows pass the test; and notes."""
     if path.suffix.lower() == ".xlsx":
-        return read_workbook(path, lambda top: find_header(top, wanted) is not None, head)
+        return read_workbook(path, is_table, head)
     return {"": read_head(path) if head else read_text(path, encoding)}, []
 
 
-def find_header(text: str, wanted: Wanted = _time_columns) -> Header | None:
+def top_lines(text: str) -> list[str]:
+    return text[:HEAD_BYTES].split("\n", TITLE_LINES)[:TITLE_LINES]
+
+
+def find_header(text: str, wanted: Wanted) -> Header | None:
     """The first line with the wanted columns, whatever separates its cells."""
-    lines = text[:HEAD_BYTES].split("\n", TITLE_LINES)[:TITLE_LINES]
+    lines = top_lines(text)
     for delimiters in ("\t,;|", " "):
         for (number, line), delimiter in product(enumerate(lines), delimiters):
-            names = [_unguarded(name.strip()) for name in _split(line, delimiter)]
-            if len(names) > 1 and (found := wanted(names)):
-                below = _split("".join(lines[number + 1 : number + 2]), delimiter)[names.index(found[0]) :]
+            if delimiter in line and (found := wanted(_names(line, delimiter, ""))):
+                row = "".join(lines[number + 1 : number + 2])
+                names = _names(line, delimiter, row)
+                below = _split(row, delimiter)[names.index(found[0]) :] if found[0] in names else []
                 if delimiter != " " or (any(below) and parse_number(below[0]) is not None):  # or it is a sentence
                     return Header(number, delimiter, names, found)
     return None
+
+
+def guess_header(text: str) -> Header | None:
+    """For columns of unknown names, or of none: the line above the first rows with numbers, of which one has two."""
+    lines = [(number, line) for number, line in enumerate(top_lines(text)) if line.strip(" \t,;|")]
+    rows = [at for at, (_, line) in enumerate(lines) if not line.startswith("# ")]
+
+    def numbers(row: int, delimiter: str) -> int:
+        values = map(parse_number, _split(lines[rows[row]][1], delimiter))
+        return sum(value is not None and not np.isnan(value) for value in values)
+
+    def fits(row: int, other: int, delimiter: str) -> bool:
+        return lines[rows[row]][1].count(delimiter) >= min(lines[rows[other]][1].count(delimiter), 2)
+
+    for delimiters in ("\t;|,", " "):
+        for row, delimiter in product(range(len(rows)), delimiters):
+            if numbers(row, delimiter) > 1 and fits(min(row + 1, len(rows) - 1), row, delimiter):
+                while row and delimiter != " " and numbers(row - 1, delimiter) and fits(row - 1, row, delimiter):
+                    row -= 1  # a row with a fault in it is no header
+                return _header_above(lines, rows[row], delimiter)
+    return None
+
+
+def _header_above(lines: list[tuple[int, str]], at: int, delimiter: str) -> Header:
+    (number, row), (above, title) = lines[at], lines[at - 1] if at else (0, "")
+    names, width = _names(title, delimiter, row), len(_split(row.rstrip(delimiter), delimiter))
+    is_written = len(names) == width if delimiter == " " or title[:2] in ('"#', "# ") else len(names) >= width
+    if not is_written:
+        above, names = number - 1, [""] * (max(len(_split(line, delimiter)) for _, line in lines[at:]) + SPARE_CELLS)
+    unique: dict[str, None] = {}
+    for place, name in enumerate(names, 1):
+        unique[first_free(name or f"column {place}", unique)] = None
+    return Header(above, delimiter, list(unique), [], is_written)
+
+
+def first_row(text: str, header: Header) -> list[str]:
+    return [cell.strip() for cell in _split(top_lines(text)[header.line + 1], header.delimiter)]
+
+
+def _names(line: str, delimiter: str, row: str) -> list[str]:
+    """NumPy puts a # before its header, and R gives the names of its rows no place in it."""
+    names = [_unguarded(name.strip()) for name in _split(line, delimiter)]
+    cells = _split(row, delimiter)
+    if names[0] == "#" and delimiter == " " and len(cells) == len(names) - 1:
+        return names[1:]
+    has_row_names = len(cells) == len(names) + 1 and cells[-1] and re.match(r'"\d+"', row)
+    return ["", *names] if has_row_names else names
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -226,19 +169,22 @@ def is_row(line: str, header: Header) -> bool:
     keys = [cells.get(name, "").strip() for name in header.key_columns]
     if len(keys) == 1:
         return len(cells) > 1 and bool(_FILE_NAME.search(keys[0]))
-    return all((number := parse_number(cell)) is not None and not np.isnan(number) for cell in keys)
+    return bool(keys) and all((number := parse_number(cell)) is not None and not np.isnan(number) for cell in keys)
 
 
-def read_cells(path: Path, text: str, header: Header, is_sheet: bool) -> tuple[dict[str, Array], Array]:
+def read_cells(path: Path, text: str, header: Header, is_sheet: bool) -> tuple[Columns, Array]:
     """The columns by unique name, and each row's number. Blank rows and repeats of the header are left out."""
-    body, width = text.split("\n", header.line)[-1], len(header.names)
+    body, width = text.split("\n", header.line + (not header.is_written))[-1], len(header.names)
+    if not header.is_written:
+        body = "#\n" + body
     refuse_big_table(path, body.count("\n") - 1, width)
-    literal = header.delimiter == "\t" and '"' in body and _STRAY_QUOTE.search(body)  # Raven quotes nothing
+    quotes = _BARE_QUOTE if body.startswith("Selection\t") else _STRAY_QUOTE  # Raven quotes nothing
+    literal = header.delimiter == "\t" and '"' in body and quotes.search(body)
     try:
         frame = pd.read_csv(
             io.BytesIO(body.encode()),
             sep=header.delimiter,
-            names=range(width + 3),  # some programs end rows with spare delimiters
+            names=range(width + SPARE_CELLS),
             dtype=object,
             na_filter=False,
             skip_blank_lines=False,
@@ -258,7 +204,7 @@ def read_cells(path: Path, text: str, header: Header, is_sheet: bool) -> tuple[d
     if (spare := filled[:, width:].any(axis=1)).any():
         problem = f"it has more cells than the header. Put quotes around cells that hold {header.delimiter!r}"
         raise row_error(path, rows[spare.argmax()], problem)
-    columns: dict[str, Array] = {}
+    columns: Columns = {}
     for place, name in enumerate(header.names):
         if name or (place and filled[:, place].any()):  # a first column with no name is pandas' or R's index
             name = name or f"column {place + 1}"
@@ -281,17 +227,23 @@ def _refuse_swallowed_rows(path: Path, cells: Array, header: Header) -> None:
 
 
 def table_bytes(table: pd.DataFrame, delimiter: str = ",", header: bool = True) -> bytes:
-    """UTF-8 rows. Floats keep every digit, and text that a spreadsheet would run gets a leading apostrophe."""
+    """UTF-8 rows. Floats keep every digit, and text that a spreadsheet would run gets a leading apostrophe.
+
+    Between tabs nothing is quoted, so no cell may hold a tab or a line break.
+    """
     guarded = {
         _guarded(str(name)): column.to_numpy()
         if pd.api.types.is_numeric_dtype(column)
         else map_distinct(column, lambda cell: "" if pd.isna(cell) else _guarded(str(cell)))
         for name, column in table.items()
     }
-    spaced = delimiter == "," and any(str(name).startswith(" ") for name in set(guarded.get("file", ())))
-    quoting: Literal[0, 2] = csv.QUOTE_NONNUMERIC if spaced else csv.QUOTE_MINIMAL  # a bare space is padding
-    frame = pd.DataFrame(guarded)
-    return frame.to_csv(sep=delimiter, header=header, index=False, lineterminator="\n", quoting=quoting).encode()
+    spaced = any(str(name).startswith(" ") for name in set(guarded.get("file", ())))  # a bare space is padding
+    quoting: Any = {"quoting": csv.QUOTE_NONNUMERIC if spaced else csv.QUOTE_MINIMAL}
+    if delimiter == "\t":
+        quoting = {"quoting": csv.QUOTE_NONE, "quotechar": None}
+    return (
+        pd.DataFrame(guarded).to_csv(sep=delimiter, header=header, index=False, lineterminator="\n", **quoting).encode()
+    )
 
 
 def _guarded(cell: str) -> str:
@@ -319,7 +271,9 @@ def parse_numbers(path: Path, name: str, cells: Array, rows: Array, whole: bool 
     """A column of text as floats, with NaN for blanks. `whole` says that its numbers are likely large and whole."""
     cells = np.where(cells == "", "nan", cells)
     with suppress(ValueError):
-        return cells.astype(float)
+        plain = cells.astype(float)
+        if not whole or (plain >= 1000).any() or (plain % 1 == 0).all():  # or a point may mark thousands
+            return plain
     if not whole and "." not in (joined := "\0".join(cells)):
         with suppress(ValueError):
             return np.array(joined.replace(",", ".").split("\0"), object).astype(float).reshape(len(cells))
@@ -330,7 +284,8 @@ def parse_numbers(path: Path, name: str, cells: Array, rows: Array, whole: bool 
     for mark, other, word in ((",", ".", "comma"), (".", ",", "point")):
         marked = [at for at, cell in enumerate(cells) if mark in cell and other not in cell]
         unclear = marked and all(_UNCLEAR.fullmatch(cells[at].strip()) for at in marked)
-        if unclear and ((whole and mark == ",") or any(cell.rfind(other) > cell.rfind(mark) for cell in cells)):
+        grouped = whole and (mark == "," or any(cell.strip().isdigit() for cell in cells))
+        if unclear and (grouped or any(cell.rfind(other) > cell.rfind(mark) for cell in cells)):
             problem = f"the {word} in {cells[marked[0]]!r} may mark decimals or thousands"
             raise row_error(path, rows[marked[0]], f"{problem}. Save the numbers without marks for thousands")
     return np.array(numbers, float)
@@ -345,4 +300,4 @@ def parse_hertz(path: Path, name: str, cells: Array, rows: Array, times: Array) 
         if all(_UNCLEAR.fullmatch(cell.strip()) for cell in cells[marked]):
             cells = cells.copy()
             cells[marked] = [cell.replace(mark, "") for cell in cells[marked]]
-    return parse_numbers(path, name, cells, rows, whole=True)
+    return parse_numbers(path, name, cells, rows, whole=any("," in cell for cell in cells))

@@ -1,5 +1,6 @@
 """Which recording a name means, when it was written on another computer or taken from an annotation file's own."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -21,6 +22,7 @@ Folders = tuple[str, ...]
 
 NEAR = 2
 """How many folders are looked at, above those that two paths share. Higher ones belong to the computer."""
+LONGEST_NAME = 255
 LABEL_FOLDER = re.compile("annot|label|selection|textgrid", re.IGNORECASE)
 _AUDIO_FOLDER = re.compile("(audio|wave?|flac|sound|song|recording|raw|data)s?", re.IGNORECASE)
 _NUMBERED = re.compile(r"([^\W\d_]*)[ _-]?(\d{1,20}(?:[-_.]\d{1,20})*)")
@@ -28,9 +30,11 @@ _NUMBERED = re.compile(r"([^\W\d_]*)[ _-]?(\d{1,20}(?:[-_.]\d{1,20})*)")
 _SUFFIX = re.compile(r"\.not\.mat$|\.[^./\\]*$", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 _ADDED = re.compile(
-    r"(\.Table\.\d+)?\.selections$|\.BirdNET\.(selection\.table|results)$|[._ -](annotations?|labels?|audacity)$",
+    r"(\.Table\.\d+)?\.selections$|\.BirdNET\.(selection\.table|results(\.kaleidoscope)?)$"
+    r"|[._ -](annotations?|labels?|audacity|dat)$|( \d{4}-\d\d-\d\d +\d\d?_\d\d [AP]M)(_Stats)?$|_Stats$",
     re.IGNORECASE,
 )
+_WORD_END = re.compile(r"(?<=.)(?=[\W_])|(?<=\d)(?=[^\W\d])|(?<=[a-z])(?=[A-Z])")
 
 
 def says_nothing(folder: str) -> bool:
@@ -86,6 +90,10 @@ def recording_names(annotation: str) -> list[str]:
     """An annotation file's name without its suffix, and then also without what tools add. Other dots stay."""
     stem = _SUFFIX.sub("", annotation)
     return list(dict.fromkeys([stem, _ADDED.sub("", stem)]))
+
+
+def is_audio_name(name: str) -> bool:
+    return bool(_Name.of(name).suffix)
 
 
 def path_parts(name: str) -> list[str]:
@@ -156,6 +164,35 @@ class NameIndex:
 
     def has_namesake(self, name: str) -> bool:
         return name_key(name)[-1:] in self._by_tail
+
+    def namesakes(self, name: str) -> list[int]:
+        """Every recording of that name, whatever its folder, in the order of their paths."""
+        return sorted(self._by_tail.get(name_key(name)[-1:], []), key=lambda place: self._known[place].written)
+
+    def shortened(self, name: str, source: Path) -> str:
+        """A name cut back to the longest recording's that it begins with, or else as it is.
+
+        No cut falls within a word or a number, so m1 is not the beginning of m10. Nor is a name cut that is an audio
+        file's, or is the name of one that lies beside the recording or the `source`.
+        """
+        if self.has_namesake(name) or is_audio_name(name):
+            return name
+        folder = re.sub(r"[^/\\]*$", "", name)
+        last = name[len(folder) :]
+        beginnings = [last[: match.start()] for match in _WORD_END.finditer(last[:LONGEST_NAME])][::-1]
+        for at, beginning in enumerate(beginnings):
+            if places := self.namesakes(beginning):
+                sounds = [Path(self._paths[place]) for place in places]
+                fuller = (
+                    home / (longer + sound.suffix)
+                    for sound in sounds[:NEAR]
+                    for home in (sound.parent, source.parent)
+                    for longer in (last, *beginnings[:at])
+                )
+                return name if any(map(os.path.isfile, fuller)) else folder + beginning
+            if is_audio_name(beginning):
+                break
+        return name
 
     def notes(self) -> list[str]:
         """What the searches so far have turned down, or taken on trust."""
@@ -310,6 +347,7 @@ def match_names(
         [name or recording_names(str(source))[-1] for name in names] for names, source in ((a, a_source), (b, b_source))
     )
     a_source, b_source = Path(a_source).absolute(), Path(b_source).absolute()
+    left, right = _cut_back(left, right, a_source), _cut_back(right, left, b_source)
     index, back, folders = NameIndex(list(map(str, a_paths)) or left, left), NameIndex(right, right), folders_of(left)
     places, apart = places_of(index.find_all(right, b_source)), []
     for at, place in enumerate([] if a_paths else places):
@@ -320,6 +358,14 @@ def match_names(
             places[at] = -1
             apart.append(f"{right[at]} in {b_source} is not {left[place]} in {a_source}")
     return places, _told_apart(apart) or index.notes()
+
+
+def _cut_back(names: Sequence[str], others: Sequence[str], source: Path) -> list[str]:
+    """Each name as the other side has it, if it begins with one of theirs and no fellow of its own does too."""
+    index = NameIndex(others, others)
+    cut = [index.shortened(name, source) for name in names]
+    claims = Counter(map(name_key, cut))
+    return [short if claims[name_key(short)] == 1 else name for name, short in zip(names, cut, strict=True)]
 
 
 def places_of(matches: Sequence[Match | None]) -> Array:

@@ -1,29 +1,20 @@
 """What is particular to Raven's selection tables. The table reader does the rest."""
 
-import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.common.errors import VocalclustError, counted, listed
+from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.formats.annotations import FREQUENCIES, OURS, map_distinct
-from napari_vocalclust.formats.cells import find_columns, key, parse_number, parse_numbers, table_bytes
-from napari_vocalclust.formats.names import path_parts
+from napari_vocalclust.formats.cells import parse_numbers, table_bytes
+from napari_vocalclust.formats.columns import find_columns, key
 from napari_vocalclust.formats.writing import Export
 
 FILE_OFFSET_STEP_S = 1e-4
 """Raven rounds File Offset to four decimals, and Begin Time to nine."""
-MOST_NAMES = 10_000
-"""Enough of a column's distinct cells to tell what it holds."""
-_NOT_ANNOTATIONS = re.compile(r"[(\[].*[)\]]$|^(begin|end) |^(selection|view|channel|tags|labelled_by)$", re.IGNORECASE)
-
-
-def is_selection_table(columns: dict[str, Array]) -> bool:
-    return bool(find_columns(list(columns), ["begintimes", "begintime"]))
 
 
 def one_row_per_selection(columns: dict[str, Array], rows: Array) -> tuple[dict[str, Array], Array]:
@@ -44,10 +35,8 @@ def one_row_per_selection(columns: dict[str, Array], rows: Array) -> tuple[dict[
     return {name: merged[name].to_numpy(object) for name in columns}, rows[np.unique(selection, return_index=True)[1]]
 
 
-def times_within_files(
-    path: Path, ours: dict[str, Array], columns: dict[str, Array], rows: Array, notes: list[str]
-) -> Array:
-    """Make times count from each recording's own start. Returns which rows lie within one recording."""
+def times_within_files(path: Path, ours: dict[str, Array], columns: dict[str, Array], rows: Array) -> None:
+    """Make times count from each recording's own start."""
     onset, offset, files = ours["onset_s"], ours["offset_s"], ours["file"]
     places = ["fileoffsets", "beginfile", "endfile", "endpath"]
     given = {key(name): columns.pop(name) for name in find_columns(list(columns), places)}
@@ -68,30 +57,6 @@ def times_within_files(
                 "one's own. Add the measurement File Offset (s) in Raven; if they count from each one's own start, "
                 "rename the time columns onset_s and offset_s."
             )
-    ends = given.get("endfile", given.get("endpath", files))
-    first, last = (map_distinct(names, lambda name: "".join(path_parts(name)[-1:])) for names in (files, ends))
-    crossing = (first != last) & (first != "") & (last != "")
-    if crossing.any():
-        notes.append(
-            f"{path.name}: passed over {counted(crossing.sum(), 'selection')} running from one recording into the "
-            f"next, in row {listed(rows[crossing])}."
-        )
-    return ~crossing
-
-
-def annotation_columns(columns: dict[str, Array], numbers: bool = False) -> list[str]:
-    """Users name these as they like. Unlike measurements they have no unit, and they hold words.
-
-    With `numbers`, also those whose numbers could be names, being whole or repeated.
-    """
-
-    def holds_names(cells: Array) -> bool:
-        values = [parse_number(cell) for cell in islice(dict.fromkeys(cells), MOST_NAMES)]
-        given = [value for value in values if value is not None and not np.isnan(value)]
-        named = all(value.is_integer() for value in given) or len(set(cells)) <= len(cells) / 2
-        return None in values or (numbers and bool(given) and named)
-
-    return [name for name, cells in columns.items() if not _NOT_ANNOTATIONS.search(name) and holds_names(cells)]
 
 
 def write(export: Export) -> Iterator[tuple[str, bytes]]:

@@ -16,7 +16,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     """In lower case. A format that only writes folders has none."""
     module: str
-    """It has `write(export)`. With `reads`, also `read(path, label_column, encoding)` and `recognises(path)`."""
+    """It has `write(export)`. With `reads`, also `read(path, hints)` and `recognises(path, hints)`."""
     reads: bool = False
     """Whether files with these suffixes go to this module. The other formats' tables go to the one table reader."""
     ending: str = ""
@@ -26,6 +26,8 @@ class Format(NamedTuple):
     holds: tuple[str, ...] = ()
     writer: str = "write"
     """The function's name, where a module writes several formats."""
+    real_time: bool = False
+    """For slowed recordings. The others are for programs that open the file itself, and go by its clock."""
 
     def load(self) -> ModuleType:
         return import_module(f"{__package__}.{self.module}")
@@ -36,7 +38,16 @@ _RAVEN = "{stem}.Table.1.selections.txt"
 FORMATS = {
     format.name: format
     for format in (
-        Format("csv", "Table of segments", (".csv",), "writing", single=True, holds=_ALL, writer="write_csv"),
+        Format(
+            "csv",
+            "Table of segments",
+            (".csv",),
+            "writing",
+            single=True,
+            holds=_ALL,
+            writer="write_csv",
+            real_time=True,
+        ),
         Format("raven", "Raven selection table", (".selections.txt", ".txt"), "raven", False, _RAVEN, True, _ALL),
         Format("audacity", "Audacity label track", (".txt",), "audacity", ending="{stem}.txt", holds=(BOUNDS,)),
         Format("textgrid", "Praat TextGrid", (".textgrid",), "textgrid", reads=True, ending="{stem}.TextGrid"),
@@ -51,7 +62,7 @@ FORMATS = {
             single=True,
             writer="write_generic_seq",
         ),
-        Format("wav", "A WAV per segment, in a folder per cluster", (), "clips"),
+        Format("wav", "A WAV per segment, in a folder per cluster", (), "clips", real_time=True),
         Format(
             "npz",
             "Features and embedding as NumPy arrays",
@@ -60,17 +71,26 @@ FORMATS = {
             single=True,
             holds=(TAGS,),
             writer="write_npz",
+            real_time=True,
         ),
+        Format("hdf5", "HDF5 for the paper's app", (".h5", ".hdf5"), "hdf5", reads=True, single=True),
     )
 }
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
 READ_SUFFIXES = (*TABLE_SUFFIXES, *(suffix for f in FORMATS.values() if f.reads for suffix in f.suffixes))
 
 
+def _reader_name(path: Path) -> str:
+    return next((f.module for f in FORMATS.values() if f.reads and path.name.lower().endswith(f.suffixes)), "table")
+
+
+def is_table(path: Path) -> bool:
+    """Whether it goes to the table reader, as a file of any unknown suffix does."""
+    return _reader_name(path) == "table"
+
+
 def reader_for(path: Path) -> ModuleType:
-    name = path.name.lower()
-    module = next((f.module for f in FORMATS.values() if f.reads and name.endswith(f.suffixes)), "table")
-    return import_module(f"{__package__}.{module}")
+    return import_module(f"{__package__}.{_reader_name(path)}")
 
 
 def format_for(output: Path, name: str | None = None) -> Format:

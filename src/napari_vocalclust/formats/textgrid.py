@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
-from napari_vocalclust.formats.annotations import Annotations, NoSuchLabelsError, annotations_of
+from napari_vocalclust.formats.annotations import Annotations, NoSuchColumnError, annotations_of
+from napari_vocalclust.formats.hints import Hints
 from napari_vocalclust.formats.text import read_bytes, read_text
 from napari_vocalclust.formats.writing import Export
 
@@ -26,26 +27,26 @@ class Tier(NamedTuple):
     points: int = 0
 
 
-def recognises(path: Path) -> bool:
+def recognises(path: Path, hints: Hints) -> bool:
     return True
 
 
-def read(path: Path, label_column: str | None = None, encoding: str | None = None) -> list[Annotations]:
-    """`label_column` is a tier's name or number. By default it is the first tier with a labelled interval."""
+def read(path: Path, hints: Hints) -> list[Annotations]:
+    """The hints' label is a tier's name or number. By default it is the first tier with a labelled interval."""
     if read_bytes(path, head=True).startswith(b"ooBinaryFile"):
         raise VocalclustError(f"{path} is a binary TextGrid. In Praat, use Save as text file.")
     try:
-        tiers = list(_tiers(read_text(path, encoding)))
+        tiers = list(_tiers(read_text(path, hints.encoding)))
     except ValueError as error:
         raise VocalclustError(f"{path} is not a whole TextGrid: {error}. Save it again from Praat.") from error
     names = [f"{number} {tier.name!r}" for number, tier in enumerate(tiers, 1)]
     labelled = [at for at, tier in enumerate(tiers) if any(text.strip() for *_, text in tier.intervals)]
     chosen = labelled
-    if label_column:
-        chosen = [at for at, tier in enumerate(tiers) if tier.name.casefold() == label_column.casefold()]
-        chosen += [at for at in range(len(tiers)) if str(at + 1) == label_column]
-        if not chosen:
-            raise NoSuchLabelsError(f"{path} has no tier {label_column!r}. Its tiers are: {listed(names, 30)}.")
+    if hints.label:
+        chosen = [at for at, tier in enumerate(tiers) if tier.name.casefold() == hints.label.casefold()]
+        chosen += [at for at in range(len(tiers)) if str(at + 1) == hints.label]
+        if not chosen and labelled:
+            raise NoSuchColumnError(f"{path} has no tier {hints.label!r}. Its tiers are: {listed(names, 30)}.", path)
     chosen = chosen[:1]
     chosen += [
         at
@@ -53,13 +54,13 @@ def read(path: Path, label_column: str | None = None, encoding: str | None = Non
         if chosen and at != chosen[0] and _OVERLAPS.sub("", tier.name) == tiers[chosen[0]].name != tier.name
     ]
     notes = []
-    if not label_column and (others := [names[at] for at in labelled if at not in chosen]):
+    if not hints.label and (others := [names[at] for at in labelled if at not in chosen]):
         notes.append(
             f"{path.name}: read tier {names[chosen[0]]}, not {listed(others)}. --label-column chooses another."
         )
     elif not any(tiers[at].intervals for at in chosen or range(len(tiers))):
         notes.append(f"{path.name}: only tiers of intervals hold segments, and none was read.")
-    if not label_column and (points := sum(tier.points for tier in tiers)):
+    if not hints.label and (points := sum(tier.points for tier in tiers)):
         notes.append(f"{path.name}: passed over {counted(points, 'point')} in time, since a segment has a length.")
     found = [(row, *item) for at in chosen for row, item in enumerate(tiers[at].intervals, 1) if item[2].strip()]
     rows, onset, offset, label = np.array(found, object).reshape(-1, 4).T

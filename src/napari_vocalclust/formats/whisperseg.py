@@ -9,27 +9,29 @@ import numpy as np
 
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.formats.annotations import Annotations, NoSuchLabelsError, annotations_of
-from napari_vocalclust.formats.cells import key, parse_numbers
+from napari_vocalclust.formats.annotations import Annotations, NoSuchColumnError, annotations_of
+from napari_vocalclust.formats.cells import parse_numbers
+from napari_vocalclust.formats.columns import key
+from napari_vocalclust.formats.hints import Hints
 from napari_vocalclust.formats.text import read_head, read_text
 from napari_vocalclust.formats.writing import Export
 
 
-def recognises(path: Path) -> bool:
+def recognises(path: Path, hints: Hints) -> bool:
     return bool(re.search(r'"o(?:n|ff)set"\s*:\s*\[', read_head(path), re.IGNORECASE))
 
 
-def read(path: Path, label_column: str | None = None, encoding: str | None = None) -> list[Annotations]:
+def read(path: Path, hints: Hints) -> list[Annotations]:
     try:
-        content = json.loads(read_text(path, encoding), parse_float=str, parse_int=str, parse_constant=str)
+        content = json.loads(read_text(path, hints.encoding), parse_float=str, parse_int=str, parse_constant=str)
     except (ValueError, RecursionError) as error:
         raise VocalclustError(f"{path} is not valid JSON ({error}). Correct it, or save it again.") from error
     lists = {key(name): value for name, value in content.items()} if isinstance(content, dict) else {}
     if not all(isinstance(lists.get(name), list) for name in ("onset", "offset")):
         raise VocalclustError(f'{path} is not a WhisperSeg file, which has the lists "onset" and "offset".')
-    count, chosen = len(lists["onset"]), key(label_column or "cluster")
-    if label_column and chosen not in lists:
-        raise NoSuchLabelsError(f'{path} has no list {label_column!r}. WhisperSeg\'s labels are in "cluster".')
+    count, chosen = len(lists["onset"]), key(hints.label or "cluster")
+    if count and hints.label and chosen not in lists:
+        raise NoSuchColumnError(f'{path} has no list {hints.label!r}. WhisperSeg\'s labels are in "cluster".', path)
 
     def cells(name: str) -> Array:
         values = [None] * count if lists.get(name) is None else lists[name]
@@ -40,7 +42,7 @@ def read(path: Path, label_column: str | None = None, encoding: str | None = Non
     rows = np.arange(1, count + 1)
     times = {f"{name}_s": parse_numbers(path, name, cells(name), rows) for name in ("onset", "offset")}
     annotations = annotations_of(path, times | {"label": cells(chosen)})
-    if label_column is None and not (annotations.table["label"] != "").any():
+    if hints.label is None and not (annotations.table["label"] != "").any():
         others = [name for name in lists if name not in ("onset", "offset", chosen)]
         annotations.offer_labels(
             [name for name in others if isinstance(lists[name], list) and len(lists[name]) == count]

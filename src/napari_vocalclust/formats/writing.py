@@ -4,9 +4,10 @@ A writer yields each file's name and bytes, and leaves saving them to its caller
 """
 
 import io
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -19,9 +20,12 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import counted, listed
-from napari_vocalclust.formats.annotations import FREQUENCIES, NO_LABEL, OURS, map_distinct, one_line
+from napari_vocalclust.formats.annotations import FREQUENCIES, NO_LABEL, OURS, bracketed, map_distinct, one_line
 from napari_vocalclust.formats.cells import table_bytes
 
+MOST_LISTED = 100
+_SAFE_FOR_CROWSETTA = re.compile(r"0|[1-9][0-9]{0,14}|noise|annotation_\w+|\w+_proposals")
+"""It turns whole numbers back into the same text, and reserves no names."""
 DAS_COLUMNS = {"label": "name", "onset_s": "start_seconds", "offset_s": "stop_seconds"}
 
 
@@ -38,7 +42,24 @@ class Export:
     """How each recording's file is named; blank if all go into one file, which a writer calls ""."""
     arrays: Callable[[], dict[str, Array]]
     """Computes the rows' features and places in the embedding."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+    described_by: str
+    """The kind of those features, or their model."""
+    high_hz: float
+    """The top of the band that was analysed."""
+
+    def as_played(self) -> "Export":
+        """By the clock and in the frequencies of the files themselves, where those are slowed."""
+        recordings = self.segments.recordings
+        expansion = np.array([recording.expansion for recording in recordings])
+        if (expansion == 1).all():
+            return self
+        played = [replace(r, rate=round(r.rate / r.expansion), expansion=1.0) for r in recordings]
+        slowed = expansion[self.segments.recording]
+        segments = replace(self.segments, recordings=played, band=self.segments.band / slowed[:, None])
+        bounds = {name: bound / slowed for name, bound in zip(FREQUENCIES, self.bounds(), strict=True)}
+        table = self.table.assign(onset_s=segments.onset_s, offset_s=segments.offset_s, **bounds)
+        return replace(self, table=table, segments=segments, high_hz=self.high_hz / expansion.max())
 
     def by_recording(self, table: pd.DataFrame) -> Iterator[tuple[str, Recording, pd.DataFrame]]:
         """Each file's name, its recording, and its share of a table that has a row for each of ours."""
@@ -68,6 +89,19 @@ class Export:
         if blank.any():
             self.notes.append(f"The label {NO_LABEL} stands for no cluster, in {counted(blank.sum(), 'segment')}.")
         return self.table.assign(label=self.table["label"].mask(blank, NO_LABEL))
+
+    def note_renamed(self, reason: str, renamed: Mapping[str, object]) -> None:
+        if renamed:
+            pairs = listed((f"{name!r} is {new}" for name, new in renamed.items()), MOST_LISTED)
+            self.notes.append(f"{reason}, so {pairs}. Importing restores the names.")
+
+    def bracketed_table(self, program: str, wanted: Callable[[str], bool] = lambda label: True) -> pd.DataFrame:
+        """The named table for a program that would take some labels for numbers, blanks or words of its own."""
+        table = self.named_table()
+        labels = bracketed(table["label"], wanted)
+        changed = {old: new for old, new in sorted(set(zip(table["label"], labels, strict=True))) if old != new}
+        self.note_renamed(f"{program} would not keep some labels as they are", changed)
+        return table.assign(label=labels)
 
     def on_one_line(self, column: pd.Series) -> Array:
         """Text for a format that cannot quote tabs and line breaks."""
@@ -100,7 +134,8 @@ def write_csv(export: Export) -> Iterator[tuple[str, bytes]]:
 
 
 def write_das(export: Export) -> Iterator[tuple[str, bytes]]:
-    for name, _, part in export.by_recording(export.named_table()[list(DAS_COLUMNS)].rename(columns=DAS_COLUMNS)):
+    table = export.bracketed_table("DAS")[list(DAS_COLUMNS)].rename(columns=DAS_COLUMNS)
+    for name, _, part in export.by_recording(table):
         yield name, table_bytes(part)
 
 
@@ -112,7 +147,8 @@ def write_generic_seq(export: Export) -> Iterator[tuple[str, bytes]]:
             f"Left out {counted(missing, 'recording')} with no segments, which generic-seq cannot list."
         )
     export.note_overlaps("vak expects none")
-    table = export.named_table()[["label", "onset_s", "offset_s"]].assign(
+    table = export.bracketed_table("crowsetta", lambda label: not _SAFE_FOR_CROWSETTA.fullmatch(label))
+    table = table[["label", "onset_s", "offset_s"]].assign(
         onset_sample=segments.start,
         offset_sample=segments.stop,
         notated_path=np.array([str(recording.path) for recording in segments.recordings], object)[segments.recording],

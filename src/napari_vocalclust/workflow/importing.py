@@ -1,5 +1,6 @@
 """Bringing labels into a project, from annotation files or from a colleague's copy of the project."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from napari_vocalclust.audio.band import FREQUENCIES
 from napari_vocalclust.audio.finding import is_audio, match_recordings
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, listed
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.formats.names import recording_names
-from napari_vocalclust.formats.reading import Source, locate, name_index, read_annotations, read_file
+from napari_vocalclust.formats.annotations import REJECTED
+from napari_vocalclust.formats.hints import ColumnMapping, Hints
+from napari_vocalclust.formats.pairing import own_names, written_name
+from napari_vocalclust.formats.reading import Located, Source, locate, name_index, read_annotations, read_file
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import MANUAL
 from napari_vocalclust.project.project import Project
@@ -29,6 +33,8 @@ class Imported:
     names: list[str]
     """The new labelings."""
     notes: list[str]
+    unlabelled: Sequence[Path] = ()
+    """Tables in which no column was taken for labels, although one could be."""
 
     def __str__(self) -> str:
         return f"Imported {', '.join(map(repr, self.names))}." if self.names else "There was nothing new to import."
@@ -42,6 +48,7 @@ def import_labeling(
     labeling: str | None = None,
     progress: Progress = silent,
     encoding: str | None = None,
+    columns: ColumnMapping | None = None,
 ) -> Imported:
     """Add annotations to a project as a new labeling with its own boundaries, and change no other.
 
@@ -53,6 +60,7 @@ def import_labeling(
         labeling: Which one to take from another project.
         progress: Called with the step's name, the amount done and the total.
         encoding: Of text files that are not Unicode, such as "cp1252".
+        columns: What a table's columns hold, where their names do not say, as in {"start": "t0", "end": "t1"}.
     """
     if isinstance(source, Path | str) and Path(source).suffix.lower() == SUFFIX:
         with Project.open(source) as other, project.transaction():
@@ -60,14 +68,31 @@ def import_labeling(
     if labeling is not None:
         raise VocalclustError("Only a project has labelings to choose from. --label-column picks a column or a tier.")
     progress("Reading annotations", 0, 0)
-    located = locate(source, project.recordings, (), label_column, encoding)
+    located = locate(source, project.recordings, (), label_column, encoding, columns)
     if not len(located.segments):
         located.notes.append("The annotations hold no segments for these recordings.")
+    name = project.free_name("imported") if name is None else name
+    notes = add_annotations(project, located, name, progress)
+    return Imported([project.labeling(name.strip()).name], located.notes + notes, located.unlabelled)
+
+
+def add_annotations(
+    project: Project, located: Located, name: str, progress: Progress, checked: Sequence[int] = ()
+) -> list[str]:
+    """As a new labeling, with the rows that they turn down as rejected. Returns notes."""
     with project.transaction():
-        ids = project.add_segments(located.segments, GIVEN)
-        with project.building(project.free_name("imported") if name is None else name, MANUAL, ids) as new:
-            fill_from_table(new, ids, located.table, project.labelings[1:])
-        return Imported([new.name], located.notes + _place_new(project, ids, progress))
+        ids = project.add_segments(located.segments.followed_by(located.rejected), GIVEN)
+        table = pd.concat([located.table, located.rejected_table], ignore_index=True)
+        given = table.reindex(columns=FREQUENCIES).to_numpy(float)
+        if np.array_equal(project.all_segments.band[ids], given, equal_nan=True):  # or the rows keep their own
+            table = table.drop(columns=FREQUENCIES, errors="ignore")
+        with project.building(name, MANUAL, ids) as new:
+            fill_from_table(new, ids, table, project.labelings[1:])
+            if len(located.rejected):
+                new.reject(ids[len(located.segments) :])
+            if checked:
+                new.mark_checked(checked)
+        return _place_new(project, ids, progress)
 
 
 def _place_new(project: Project, ids: Array, progress: Progress) -> list[str]:
@@ -110,13 +135,14 @@ def _import_project(
 
 def read_with_audio(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[Recording], list[str]]:
     """The rows in seconds, those of their recordings that are in the file's folder or named from there, and notes."""
-    written = list(read_file(path, encoding=encoding).table["file"].unique())
+    written = list(read_file(path, Hints(encoding=encoding)).table["file"].unique())
     near = {*path.parent.iterdir(), *(path.parent / name for name in written if name and not Path(name).anchor)}
     audio = sorted(file for file in near if is_audio(file) and file.is_file())
     recordings = []
     if audio:
         index = name_index(audio)
-        matches = [index.find(name, path) for name in (written if any(written) else recording_names(str(path)))]
+        names = [written_name(name, path, index) for name in written] if any(written) else own_names(path, index)
+        matches = [index.find(name, path) for name in names]
         for place in dict.fromkeys(match.place for match in matches if match):
             with suppress(AudioError):
                 recordings.append(Recording.open(audio[place]))
@@ -124,4 +150,5 @@ def read_with_audio(path: Path, encoding: str | None = None) -> tuple[pd.DataFra
         located = locate(path, recordings, encoding=encoding)
         return located.table, recordings, located.notes
     annotations = read_annotations(path, encoding=encoding)
-    return annotations.table, recordings, annotations.notes
+    table = annotations.table
+    return table[~table.pop(REJECTED)] if REJECTED in table else table, recordings, annotations.notes

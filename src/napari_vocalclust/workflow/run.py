@@ -15,17 +15,18 @@ from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.audio.whisper import require_torch
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.formats.hints import ColumnMapping
 from napari_vocalclust.formats.reading import Located, Source, locate
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import AUTOMATED, MANUAL
 from napari_vocalclust.project.project import Project, check_new_project
 from napari_vocalclust.project.run import Boundaries, Run
 from napari_vocalclust.project.state import GIVEN
-from napari_vocalclust.project.table import fill_from_table
 from napari_vocalclust.segmentation.segment import choose_scale
-from napari_vocalclust.settings import RunSettings
+from napari_vocalclust.settings import PAPERS_MODEL, RunSettings
 from napari_vocalclust.workflow import omissions
-from napari_vocalclust.workflow.analysis import AUTO, Analysis, analyse
+from napari_vocalclust.workflow.analysis import AUTO, Analysis, Described, analyse
+from napari_vocalclust.workflow.importing import add_annotations
 from napari_vocalclust.workflow.regroup import name_groups
 from napari_vocalclust.workflow.segmenting import Found, segment_unchecked
 
@@ -56,6 +57,7 @@ def run(
     learn_from: Source | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    columns: ColumnMapping | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
     **options: Any,
@@ -69,6 +71,7 @@ def run(
         learn_from: Annotations of some of the recordings, from which a segmenter is learned.
         label_column: The column or tier that holds the labels in an annotation file.
         encoding: Of text files that are not Unicode, such as "cp1252".
+        columns: What a table's columns hold, where their names do not say, as in {"start": "t0", "end": "t1"}.
         overwrite: Whether to replace what is there.
         progress: Called with the step's name, the amount done and the total.
         **options: `preset`, and the settings that `vocalclust run --help` lists, with `_` for `-`.
@@ -85,8 +88,9 @@ def run(
     require_torch(settings.features.features)
 
     recordings, skipped = open_recordings(audio, settings.audio.channel, progress, settings.audio.time_expansion)
+    hints = label_column, encoding, columns
     while True:
-        located = from_annotations(source, recordings, skipped, label_column, encoding, progress) if source else None
+        located = from_annotations(source, recordings, skipped, *hints, progress) if source else None
         if not (unusable := _needless_copies(recordings, located)):
             try:
                 analysis = _analyse(recordings, located, settings, not segments, progress)
@@ -100,12 +104,14 @@ def run(
 
     progress("Saving", 0, 0)
     with Project.creating(output, overwrite=overwrite) as project:
-        clusters = _store(project, analysis, located)
+        clusters, stored_notes = _store(project, analysis, located, progress)
     covered = located.covered if located else []
     empty = np.setdiff1d(np.arange(len(recordings)), [*np.unique(analysis.segments.recording), *covered])
     notes = [
         *omissions.set_aside(project.set_aside),
         *(located.notes if located else []),
+        *stored_notes,
+        *(_embedding_notes(settings) if segments and located and located.embeddings else []),
         *(
             omissions.not_annotated(recordings, covered)
             if segments
@@ -154,6 +160,8 @@ def _analyse(
         found, fitted, described = segment_unchecked(
             given, located.covered if located else [], settings, scale, progress
         )
+    elif located and located.embeddings and settings.features.described_by == PAPERS_MODEL:
+        described = Described(given, located.embeddings(), {})
     run = Run(
         settings=settings,
         scale=scale,
@@ -164,13 +172,19 @@ def _analyse(
     return analyse(given.followed_by(found), run, progress, described)
 
 
-def _store(project: Project, analysis: Analysis, located: Located | None) -> int:
-    given = project.add_segments(located.segments, GIVEN) if located else None
-    ids, checked = analysis.store(project, AUTO), located.covered if located else []
-    if located and given is not None:
-        with project.building(IMPORTED, MANUAL, given) as imported:
-            fill_from_table(imported, given, located.table)
-            imported.mark_checked(checked)
+def _embedding_notes(settings: RunSettings) -> list[str]:
+    if settings.features.described_by == PAPERS_MODEL:
+        return ["The features are the Whisper embeddings that came with the segments."]
+    return ["The segments came with Whisper embeddings. --features whisper --model large-v3 takes those as features."]
+
+
+def _store(project: Project, analysis: Analysis, located: Located | None, progress: Progress) -> tuple[int, list[str]]:
+    """Returns the number of clusters, and notes."""
+    if located:
+        project.add_segments(located.segments, GIVEN)
+    ids, checked, notes = analysis.store(project, AUTO), located.covered if located else [], []
+    if located:
+        notes = add_annotations(project, located, IMPORTED, progress, checked)
     elif analysis.run.settings.audio.folder_labels:
         folders = [name.rpartition("/")[0] for name in relative_names([r.path for r in project.recordings])]
         with project.building(IMPORTED, MANUAL, ids) as imported:
@@ -178,7 +192,7 @@ def _store(project: Project, analysis: Analysis, located: Located | None) -> int
     with project.building(AUTO, AUTOMATED, ids) as auto:
         auto.guess(ids, name_groups(auto, ids, analysis.clustering.labels), analysis.clustering.confidence)
         auto.mark_checked(checked)
-    return len(auto.clusters)
+    return len(auto.clusters), notes
 
 
 def from_annotations(
@@ -187,10 +201,11 @@ def from_annotations(
     skipped: Sequence[AudioError],
     label_column: str | None,
     encoding: str | None,
+    columns: ColumnMapping | None,
     progress: Progress,
 ) -> Located:
     progress("Reading annotations", 0, 0)
-    located = locate(source, recordings, [error.path for error in skipped], label_column, encoding)
+    located = locate(source, recordings, [error.path for error in skipped], label_column, encoding, columns)
     if not len(located.segments):
         raise VocalclustError(" ".join(["The annotations hold no segments for these recordings.", *located.notes]))
     return located

@@ -12,7 +12,11 @@ from psygnal import Signal
 from napari_vocalclust.audio.finding import is_audio, open_recordings
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, first_free, listed
-from napari_vocalclust.formats.reading import Source, annotation_files, find_annotations, read_file
+from napari_vocalclust.formats.annotations import UnclearError
+from napari_vocalclust.formats.hints import Hints, Said
+from napari_vocalclust.formats.preview import Preview, preview
+from napari_vocalclust.formats.reading import Source, find_annotations, locate
+from napari_vocalclust.formats.registry import is_table
 from napari_vocalclust.plugin.messages import Notice
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
@@ -32,6 +36,8 @@ class FileCommands:
     folder_wanted = Signal()
     """The user has taken up the offer to find moved audio."""
     export_wanted = Signal()
+    columns_wanted = Signal(Preview, str, bool, object)
+    """A table's first rows, what is unclear, whether any recording is slowed, and what reads it by the answer."""
 
     def __init__(self, session: Session, page: Page, show_project: Callable[[Project], None]) -> None:
         self._session, self._messages, self._show_project = session, session.messages, show_project
@@ -40,8 +46,8 @@ class FileCommands:
         """Where Run will put the new project."""
         self.opened_with: tuple[int | None, float | None] = None, None
         """The one that the open recordings were asked for."""
-        self.encoding: str | None = None
-        """Of those annotations, if they are not Unicode."""
+        self.hints = Hints()
+        """What the user has said about the annotations."""
         self.annotations: list[Path] = []
         """Segments for Run to use, in place of a segmenter's."""
 
@@ -134,7 +140,7 @@ class FileCommands:
         home = folder if os.access(folder, os.W_OK) else user_documents_path()
         self.output = home / (first_free(name, {path.stem for path in home.glob(f"*{SUFFIX}")}) + SUFFIX)
         self.annotations = list(annotations)
-        self.encoding = self.encoding if annotations else None
+        self.hints = self.hints if annotations else Hints()
         self._session.open_recordings(audio, recordings)
         self._messages.say(f"{counted(len(recordings), 'recording')}. Press Run.")
         self._report(reading_notes(recordings, skipped))
@@ -162,7 +168,11 @@ class FileCommands:
         if not session.audio:
             raise VocalclustError("There are no recordings yet. Open a folder first.")
         self._refuse_if_busy()
-        options = session.settings.as_options() | {"segments": _source(self.annotations), "encoding": self.encoding}
+        options = session.settings.as_options() | {
+            "segments": _source(self.annotations),
+            "encoding": self.hints.encoding,
+            "columns": self.hints.said,
+        }
         session.jobs.run("Starting", run, session.audio, self.output, then=self._ran, **options)
 
     def cluster(self) -> None:
@@ -224,25 +234,42 @@ class FileCommands:
     # Labels in and out
 
     def import_labels(self, files: list[Path]) -> None:
-        self._messages.with_encoding(partial(self._import_labels, files))
+        self._messages.with_encoding(partial(self._import_or_ask, files))
 
-    def _import_labels(self, files: list[Path], encoding: str | None) -> None:
-        session, names = self._session, listed(path.name for path in files)
-        if not session.has_project:
-            if not session.audio:
-                raise VocalclustError(f"Open the recordings that belong to {names} first.")
-            for file in annotation_files(_source(files) or files)[0]:
-                read_file(file, None, encoding)  # so that a problem shows now, and not after Run
-            self.annotations, self.encoding = files, encoding
+    def _import_or_ask(self, files: list[Path], encoding: str | None) -> None:
+        try:
+            self._import(files, encoding, {})
+        except UnclearError as error:
+            if not self._ask_columns(files, error.path, Hints(encoding=encoding), str(error)):
+                raise
+
+    def _ask_columns(self, files: list[Path], table: Path, hints: Hints, problem: str = "") -> bool:
+        is_slowed = any(recording.expansion != 1 for recording in self._session.recordings)
+        if shown := preview(table, hints):
+            self.columns_wanted.emit(shown, problem, is_slowed, partial(self._import, files, hints.encoding))
+        return shown is not None
+
+    def _import(self, files: list[Path], encoding: str | None, said: Said) -> None:
+        session, names, source = self._session, listed(path.name for path in files), _source(files) or files
+        if session.has_project:
+            with session.jobs.here() as progress:
+                imported = import_labeling(session.project, source, progress=progress, encoding=encoding, columns=said)
+            if imported.names:
+                session.use(session.project.labeling(imported.names[-1]))
+            self._messages.say(str(imported))
+            self._report(imported.notes)
+            unlabelled = imported.unlabelled
+        elif session.audio:  # read now, so that a problem does not wait for Run
+            unlabelled = locate(source, session.recordings, encoding=encoding, columns=said).unlabelled
+            self.annotations, self.hints = files, Hints(said, encoding)
             session.options_changed.emit()
             self._messages.say(f"Run will use the segments in {names}.")
-            return
-        with session.jobs.here() as progress:
-            imported = import_labeling(session.project, _source(files) or files, progress=progress, encoding=encoding)
-        if imported.names:
-            session.use(session.project.labeling(imported.names[-1]))
-        self._messages.say(str(imported))
-        self._report(imported.notes)
+        else:
+            raise VocalclustError(f"Open the recordings that belong to {names} first.")
+        self._messages.dismiss("columns")
+        for table in filter(is_table, unlabelled[:1]):
+            ask = partial(self._ask_columns, files, table, Hints(said, encoding))
+            self._messages.post("columns", Notice(f"No labels were read from {table.name}.", "Choose columns…", ask))
 
     def export(self, output: Path, format: str | None, overwrite: bool) -> None:
         with self._session.jobs.here() as progress:
