@@ -14,6 +14,7 @@ import napari_vocalclust as vc
 from napari_vocalclust.cli.options import (
     Assets,
     Audio,
+    Columns,
     Command,
     Encoding,
     FigureFormat,
@@ -95,6 +96,7 @@ def run(
         Path | None, option(metavar="FILE|FOLDER", help="Learn the segmenter from these annotations' recordings")
     ] = None,
     label_column: LabelColumn = None,
+    columns: Columns = None,
     encoding: Encoding = None,
     clips: Annotated[bool, option("--clips", help="Each file is one vocalization")] = False,
     preset: Annotated[str | None, choice(PRESETS, "The paper's recipe; other options override it")] = None,
@@ -114,6 +116,7 @@ def run(
             segments=segments,
             learn_from=learn_from,
             label_column=label_column,
+            columns=columns,
             encoding=encoding,
             overwrite=overwrite,
             progress=progress,
@@ -132,6 +135,7 @@ def label(
     labeling: LabelingName = None,
     segments: GivenSegments = None,
     label_column: LabelColumn = None,
+    columns: Columns = None,
     encoding: Encoding = None,
     classifier: Annotated[
         str, choice(["best", "paper"], "paper is 5 nearest neighbours on 100 principal components")
@@ -151,6 +155,7 @@ def label(
             labeling=labeling,
             segments=segments,
             label_column=label_column,
+            columns=columns,
             encoding=encoding,
             classifier=classifier,
             channel=channel,
@@ -170,11 +175,12 @@ def import_labeling(
     name: Annotated[str | None, option("--as", metavar="NAME", help="The new labeling's name")] = None,
     labeling: Annotated[str | None, option(metavar="NAME", help="Which of another project's labelings to take")] = None,
     label_column: LabelColumn = None,
+    columns: Columns = None,
     encoding: Encoding = None,
 ) -> None:
     """Add another tool's annotations, or a colleague's labelings, to a project."""
     with progress_bar() as progress, vc.Project.open(path) as project:
-        result = vc.import_labeling(project, source, name, label_column, labeling, progress, encoding=encoding)
+        result = vc.import_labeling(project, source, name, label_column, labeling, progress, encoding, columns)
     print(result)
     show_notes(result.notes)
 
@@ -216,11 +222,12 @@ def compare(
     as_json: Annotated[bool, option("--json", help="Print everything as JSON")] = False,
     matrix: Annotated[bool, option("--matrix", help="Also print each pair's confusion matrix")] = False,
     label_column: LabelColumn = None,
+    columns: Columns = None,
     encoding: Encoding = None,
     **options: Any,
 ) -> None:
     """Agreement of every pair of labelings; one project alone compares its own."""
-    comparison = vc.compare(*sources, label_column=label_column, encoding=encoding, **options)
+    comparison = vc.compare(*sources, label_column=label_column, encoding=encoding, columns=columns, **options)
     if as_json:
         print(json.dumps(comparison.as_json()))
     else:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from napari_vocalclust import settings
+from napari_vocalclust.formats.hints import CHOICES, ROLES
 
 # The jobs say themselves what cannot be read, and pass over one such recording among many.
 argument = partial(typer.Argument, readable=False)
@@ -42,6 +43,14 @@ GivenSegments = Annotated[Path | None, option(metavar="FILE|FOLDER", help="Use t
 LabelColumn = Annotated[str | None, option(metavar="NAME", help="The annotations' column or TextGrid tier of labels")]
 Encoding = Annotated[
     str | None, option(metavar="NAME", help="The text encoding of files that are not Unicode, such as cp1252")
+]
+Columns = Annotated[
+    str | None,
+    option(
+        metavar="start=NAME,...",
+        help=f"What a table's columns hold, by name or number: {', '.join(ROLES)}. Also "
+        + ", ".join(f"{name}={'|'.join(choices)}" for name, choices in CHOICES.items()),
+    ),
 ]
 Assets = Annotated[Path | None, option(metavar="FOLDER", help="Also save each figure, and each table as CSV, here")]
 FigureFormat = Annotated[str, choice(settings.FIGURE_FORMATS, "Of the saved figures")]

@@ -15,8 +15,10 @@ from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.evaluation.agreement import SAME_EDGE_S, Agreement, Scores, agreement
 from napari_vocalclust.evaluation.timeline import pair_segments
-from napari_vocalclust.formats.annotations import OURS, NoSuchLabelsError
+from napari_vocalclust.formats.annotations import OURS, REJECTED, Annotations, NoSuchColumnError
+from napari_vocalclust.formats.hints import ColumnMapping, Hints
 from napari_vocalclust.formats.names import match_names
+from napari_vocalclust.formats.placing import slowing
 from napari_vocalclust.formats.reading import read_annotations
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.dataset import Dataset
@@ -46,6 +48,7 @@ class Side:
     """A project's, which are known by their sound whatever they are called."""
     remarks: Sequence[str] = ()
     """What the reader of its file passed over or guessed."""
+    annotations: Annotations | None = None
 
     @classmethod
     def of(cls, labeling: Labeling, prefix: str = "") -> "Side":
@@ -57,8 +60,8 @@ class Side:
         return cls(prefix + labeling.name, table, project.file_names, covered, project.path, project.recordings)
 
     @classmethod
-    def read(cls, path: Path, label_column: str | None, encoding: str | None) -> "Side":
-        read = read_annotations(path, label_column, encoding)
+    def read(cls, path: Path, hints: Hints) -> "Side":
+        read = read_annotations(path, None, hints.encoding, hints.said)
         if read.table.empty:
             raise VocalclustError(" ".join([f"{path} holds no segments.", *read.notes]))
         if read.label_choices and not (read.table["label"] != "").any():
@@ -67,8 +70,23 @@ class Side:
                 f'{listed(read.label_choices, 30)}. To compare boundaries alone, give --label-column "".'
             )
         files = pd.Index([*read.table["file"].unique(), *read.silent]).unique()
-        table = read.table[OURS[1:]].assign(recording=files.get_indexer(read.table["file"]), rejected=False)
-        return cls(str(path), table, list(files), np.arange(len(files)), read.path, remarks=read.notes)
+        table = read.table[OURS[1:]].assign(
+            recording=files.get_indexer(read.table["file"]), rejected=read.table.get(REJECTED, False)
+        )
+        return cls(str(path), table, list(files), np.arange(len(files)), read.path, (), read.notes, read)
+
+    def in_real_time(self, other: "Side") -> "Side":
+        """A file's side, by the clock of a project whose recordings are slowed."""
+        if self.annotations is None or all(recording.expansion == 1 for recording in other.recordings):
+            return self
+        facts = np.array([*((r.expansion, r.duration) for r in other.recordings), (1, np.inf)])
+        expansion, duration = facts[_files_in(other, self)[0][self.table["recording"]]].T
+        read = replace(self.annotations, notes=[])
+        slowed = slowing(read, expansion, self.table["onset_s"].to_numpy() >= duration)
+        table = self.table.assign(onset_s=self.table["onset_s"] / slowed, offset_s=self.table["offset_s"] / slowed)
+        return replace(
+            self, table=table, remarks=[*self.remarks, *(f"{self.path.name}: {note}" for note in read.notes)]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +157,11 @@ class Comparison:
 
 
 def compare(
-    *sources: Source, label_column: str | None = None, encoding: str | None = None, **options: Any
+    *sources: Source,
+    label_column: str | None = None,
+    encoding: str | None = None,
+    columns: ColumnMapping | None = None,
+    **options: Any,
 ) -> Comparison:
     """The agreement of every pair among annotation files, labelings and projects.
 
@@ -147,20 +169,24 @@ def compare(
         *sources: Paths, open projects or labelings. "P.vocalclust:NAME" is one labeling of a project.
         label_column: The column or tier that holds the labels, in the files that have it.
         encoding: Of text files that are not Unicode, such as "cp1252".
+        columns: What a table's columns hold, where their names do not say, as in {"start": "t0", "end": "t1"}.
         **options: `by`, `unassigned`, `bin_ms` and `tolerance_ms`, as in `vocalclust compare --help`.
     """
     settings = CompareSettings(**options)
-    sides, lacking = [], []
+    sides, lacking, hints = [], [], Hints.of(label_column, encoding, columns)
     for source in sources:
         try:
-            sides += _sides(source, label_column, encoding, alone=len(sources) == 1)
-        except NoSuchLabelsError as error:
+            sides += _sides(source, hints, alone=len(sources) == 1)
+        except NoSuchColumnError as error:
             lacking.append(error)
             try:
-                [side] = _sides(source, None, encoding, alone=False)
+                [side] = _sides(source, Hints(encoding=encoding), alone=False)
             except VocalclustError:
                 raise error from None
             remark = f"{side.path.name} has no {label_column!r}, so its usual labels were read."
+            remark = (
+                f"{side.path.name} lacks the columns that were named, and was read as usual." if columns else remark
+            )
             sides.append(replace(side, remarks=[*side.remarks, remark]))
     if lacking and len(lacking) == sum(not side.recordings for side in sides):
         raise lacking[0]
@@ -188,7 +214,7 @@ def timed(project: Dataset, ids: Array) -> pd.DataFrame:
     return pd.DataFrame({name: getattr(segments, name) for name in ("recording", "onset_s", "offset_s")}, ids)
 
 
-def _sides(source: Source, label_column: str | None, encoding: str | None, alone: bool) -> list[Side]:
+def _sides(source: Source, hints: Hints, alone: bool) -> list[Side]:
     if isinstance(source, Labeling):
         return [Side.of(source)]
     if isinstance(source, Project):
@@ -197,13 +223,14 @@ def _sides(source: Source, label_column: str | None, encoding: str | None, alone
     stem, named, name = str(source).partition(f"{SUFFIX}:")
     path = Path(stem + SUFFIX if named else source)
     if path.suffix.lower() != SUFFIX:
-        return [Side.read(path, label_column, encoding)]
+        return [Side.read(path, hints)]
     with Project.open(path) as project:
         names = [name] if named else project.labeling_names
         return [Side.of(project.labeling(name), "" if alone else f"{path}:") for name in names]
 
 
 def _compare(a: Side, b: Side, settings: CompareSettings) -> Pair:
+    a, b = a.in_real_time(b), b.in_real_time(a)
     places, matching = _files_in(a, b)
     ours, theirs = a.table, b.table.assign(recording=places[b.table["recording"]])
     shared = np.intersect1d(a.covered, places[b.covered])

@@ -89,7 +89,9 @@ def export(
         return {"features": project_features(project, ids, progress)[ids], "embedding": embedding}
 
     ending = "" if one_file else chosen.ending
-    content = Export(table, project.all_segments[ids], annotated, output, ending, arrays, notes)
+    analysed = project.run.settings.features.described_by, project.run.scale.high_hz
+    content = Export(table, project.all_segments[ids], annotated, output, ending, arrays, notes, *analysed)
+    content = content if chosen.real_time else content.as_played()
     if ending and (unseen := len(project.recordings) - len(annotated)):
         content.notes.append(
             f"No file was written for {counted(unseen, 'recording')} that this labeling does not cover."

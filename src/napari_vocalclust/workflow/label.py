@@ -20,6 +20,7 @@ from napari_vocalclust.common import tags
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.files import check_writable, written_whole
 from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.formats.hints import ColumnMapping
 from napari_vocalclust.formats.reading import Source
 from napari_vocalclust.formats.writing import csv_bytes
 from napari_vocalclust.project.labeling import Labeling
@@ -80,6 +81,7 @@ def label(
     segments: Source | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    columns: ColumnMapping | None = None,
     classifier: str = "best",
     channel: int | None = None,
     device: str | None = None,
@@ -97,6 +99,7 @@ def label(
         segments: Annotations whose boundaries are used instead of the project's segmenter.
         label_column: The column or tier that holds the labels in an annotation file.
         encoding: Of text files that are not Unicode, such as "cp1252".
+        columns: What a table's columns hold, where their names do not say, as in {"start": "t0", "end": "t1"}.
         classifier: "best", or the "paper"'s.
         channel: Counted from 1; by default as in the project.
         device: "auto", "cpu", "cuda" or "mps"; by default as in the project.
@@ -120,7 +123,7 @@ def label(
     given, notes = None, [*segmenter.notes] if segmenter else []
     if segments:
         recordings, skipped = open_recordings(audio, channel, progress, expansion)
-        located = from_annotations(segments, recordings, skipped, label_column, encoding, progress)
+        located = from_annotations(segments, recordings, skipped, label_column, encoding, columns, progress)
         table = located.table.assign(start=located.segments.start, stop=located.segments.stop)
         given = {recordings[row].path: rows for row, rows in table.groupby(located.segments.recording)}
         notes = located.notes + omissions.not_annotated(recordings, located.covered)

@@ -22,6 +22,7 @@ from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.plugin.widgets import steps
+from napari_vocalclust.plugin.widgets.columns import ColumnsDialog
 from napari_vocalclust.plugin.widgets.compare import CompareStep
 from napari_vocalclust.plugin.widgets.controls import (
     PROMINENT,
@@ -92,6 +93,7 @@ class Panel(QWidget):
         controller.session.opened.connect(self._on_opened)
         controller.session.jobs.changed.connect(self._enable)
         controller.files.folder_wanted.connect(self._find_audio)
+        controller.files.columns_wanted.connect(lambda *asked: ColumnsDialog(self, *asked).open())
         controller.files.export_wanted.connect(self._unfold_export)
         self._on_opened()
 
