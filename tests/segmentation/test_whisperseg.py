@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from napari_vocalclust.audio.band import AUDIBLE
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.segmentation import whisperseg
@@ -95,7 +96,7 @@ def test_ultrasound_is_not_lost_to_a_lower_rate(perfect, record, chosen):
 def test_the_papers_preset_has_its_authors_values_and_each_can_be_set(perfect):
     def preset(**options):
         settings = RunSettings.from_options("paper", **options).segmenting
-        return whisperseg.Checkpoint(perfect, "cpu").preset(settings, settings.scale([44_100]), 44_100)
+        return whisperseg.Checkpoint(perfect, "cpu").preset(settings, AUDIBLE, 44_100)
 
     assert preset() == whisperseg.Preset(32_000, 312, 0.002, 0.01, 0.02)
     ours = {"whisperseg_rate": 48_000, "whisperseg_step_ms": 1, "whisperseg_tolerance_ms": 8}

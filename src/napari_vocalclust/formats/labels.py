@@ -21,9 +21,9 @@ SURELY_RUNNING = 5
 _NOT_LABELS = re.compile(
     r"[(\[].*[)\]]$|^(begin|end|duration) |^(selection|view|channel|tags|labelled_by)$", re.IGNORECASE
 )
-_COUNTER = re.compile("|call|n|no|nr|selec|.*(num|number|id|index)")
+_COUNTER = re.compile("|call|n|no|nr|.*(num|number|id|index)")
 """Under any other name, two rising numbers are too few to tell."""
-_SCORE = re.compile("score|conf|prob|rank|rating|quality|count|snr|dist", re.IGNORECASE)
+_SCORE = re.compile("score|conf|prob|rank|rating|quality|count|snr|dist|selec", re.IGNORECASE)
 
 
 def take_labels(path: Path, columns: Columns, files: Array, program: Program, notes: list[str]) -> Array | None:
