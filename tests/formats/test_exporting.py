@@ -179,7 +179,7 @@ def test_measurements_are_written_once_and_need_the_audio(project, tmp_path):
     )
     project.recordings[0].path.unlink()
     exported = export(project.labeling("auto"), tmp_path / "third.csv")
-    assert pd.read_csv(exported.output).equals(first.loc[:, :"confidence"])
+    assert pd.read_csv(exported.output).equals(first.loc[:, :"high_hz"])
     assert "measurements" in exported.notes[0]
 
 
