@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from napari_vocalclust.formats.annotations import OURS
-from napari_vocalclust.formats.cells import key, parse_numbers, unguarded
+from napari_vocalclust.formats.cells import parse_numbers, unguarded
+from napari_vocalclust.formats.columns import key
 from napari_vocalclust.formats.reading import read_annotations
 
 TIMES = OURS[1:3]
