@@ -14,6 +14,7 @@ from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.measuring.columns import DECIMALS, PITCH, SOUND
+from napari_vocalclust.measuring.harmonics import FRAMES
 from napari_vocalclust.measuring.pitch import Habit, contours, pitch_measures
 from napari_vocalclust.measuring.sequence import sequence_measures
 from napari_vocalclust.measuring.window import MeanPicture
@@ -75,7 +76,7 @@ class Measurer:
                 progress("Measuring pitch in its window", 0, 0)
                 _, in_window[rows] = contours(window.candidates(segments[rows]), window.habit)
         values = np.column_stack([segments.duration_s, heard["spectrum"], pitch, in_window])
-        times_s = (segments.onset_s + found["first_s"])[:, None] + found["step_s"][:, None] * np.arange(hertz.shape[1])
+        times_s = (segments.onset_s + found["first_s"])[:, None] + found["step_s"][:, None] * np.arange(FRAMES)
         return Measured(pd.DataFrame(values, columns=list(SOUND)).round(DECIMALS), times_s, hertz)
 
 
