@@ -51,6 +51,20 @@ def test_each_kind_tells_tones_apart_and_applies_as_it_fitted(kind, tones, whisp
     assert np.isfinite(fit_features(one_sample, settings)[0]).all()
 
 
+@pytest.fixture
+def full_precision(monkeypatch):
+    monkeypatch.setattr("torch.cpu.get_capabilities", dict)
+
+
+def test_bfloat16_gives_the_same_features(tones, whisper, monkeypatch):
+    segments, rows = Segments.from_bounds(tones.recordings, [np.array([[0, 3000]])]), []
+    for able in (False, True):
+        monkeypatch.setattr("torch.cpu.get_capabilities", lambda able=able: {"avx512_bf16": able})
+        rows.append(fit_features(segments, FeatureSettings("whisper", whisper[1], "cpu"))[0][0])
+    assert rows[0] @ rows[1] / np.prod(np.linalg.norm(rows, axis=1)) > 0.999 and (rows[0] != rows[1]).any()
+
+
+@pytest.mark.usefixtures("full_precision")
 @pytest.mark.parametrize("samples", [1, 3001, 79_500, 90_000])
 def test_the_shortcuts_give_the_whole_encoders_first_position(samples, tones, whisper):
     import torch
@@ -62,6 +76,7 @@ def test_the_shortcuts_give_the_whole_encoders_first_position(samples, tones, wh
     np.testing.assert_allclose(fit_features(segment, FeatureSettings("whisper", folder, "cpu"))[0], expected, atol=1e-4)
 
 
+@pytest.mark.usefixtures("full_precision")
 def test_the_whisper_front_end_can_be_set(tones, whisper):
     import torch
 

@@ -46,7 +46,9 @@ class Encoder:
     def first_position(self, mels: Array) -> Array:
         """Position 0 of the encoder's output for each (bands, columns) input."""
         *earlier, last = self._net.layers
-        with torch.inference_mode():
+        # A processor that multiplies in bfloat16 is over twice as fast in it; sums and norms keep full precision.
+        halved = self._device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, halved):
             hidden = self._through(mels, earlier)
             return _as_array(self._net.layer_norm(_at_first_position(last, hidden)))
 

@@ -16,8 +16,8 @@ from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysis import features_like
 
-SAME_FEATURES = 1e-3
-"""The share of their size by which rounding can change features."""
+SAME_FEATURES = 0.02
+"""The share of their size by which rounding can change features, in half precision."""
 
 
 def lost_recordings(recordings: Sequence[Recording]) -> dict[int, AudioError]:
