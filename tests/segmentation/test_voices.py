@@ -121,6 +121,7 @@ def test_time_expanded_bats_are_in_real_time(tmp_path, rate, guano, options):
         exported = vc.export(project.labeling("auto"), tmp_path / "out.csv").output
     for table in map(pd.read_csv, (exported, vc.label(tmp_path / "bat.wav", path, tmp_path / "all.csv").path)):
         np.testing.assert_allclose(table[["onset_s", "offset_s"]], spans, rtol=0, atol=0.001)
+        assert table["low_hz"].between(15_000, 33_000).all() and table["high_hz"].between(57_000, 80_000).all()
 
 
 @pytest.mark.parametrize(("name", "least"), [("mice", 0.9), ("bat_social", 0.9), ("bats", 0.87)])

@@ -63,9 +63,11 @@ def test_a_file_damaged_in_the_middle_is_skipped(bird, tmp_path):
     data = bytearray((tmp_path / "2.flac").read_bytes())
     data[20_000:30_000] = bytes(10_000)
     (tmp_path / "2.flac").write_bytes(data)
-    result = vc.run(tmp_path, tmp_path / "p")
+    steps = []
+    result = vc.run(tmp_path, tmp_path / "p", progress=lambda *step: steps.append(step))
     assert result.recordings == 1
     assert "2.flac" in result.notes[-1]
+    assert [total for step, done, total in steps if step == "Measuring loudness" and not done] == [1]
 
 
 def test_clips_take_labels_from_their_folders(bird, tmp_path):

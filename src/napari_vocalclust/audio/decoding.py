@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 import soundfile
+from fastcrc import crc16
 
 from napari_vocalclust.audio.headers import Extent, find_extent, scan_flac, scan_mp3, scan_ogg
 from napari_vocalclust.common.arrays import Array
@@ -197,6 +199,21 @@ def survey(path: Path) -> Sound:
         if path.suffix.lower() == ".cbin":  # not remembered, since its .rec can change
             return _as_stated(path, stamp, open_cbin(path))
         return _surveyed(path, stamp)
+
+
+def check_intact(sound: Sound) -> None:
+    """Raise `AudioError` for a FLAC with damage inside, which would otherwise show only halfway through a job.
+
+    Each frame ends in its CRC, so the CRC of all frames together is 0. Decoding is needed only if it is not.
+    """
+    if sound.format == "FLAC":
+        with reading(sound.path), sound.path.open("rb") as file:
+            file.seek(scan_flac(file).start)
+            crc = 0
+            while data := file.read(BLOCK):
+                crc = crc16.umts(data, crc)
+        if crc:
+            deque(sound.blocks(), 0)
 
 
 def _as_stated(path: Path, stamp: str, file: soundfile.SoundFile) -> Sound:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from napari_vocalclust.audio.decoding import stamp_of
+from napari_vocalclust.audio.decoding import check_intact, stamp_of, survey
 from napari_vocalclust.audio.fingerprint import file_fingerprint
 from napari_vocalclust.audio.recording import Recording, check_name, printable
 from napari_vocalclust.common.arrays import Array
@@ -87,6 +87,7 @@ def open_recordings(
 
     def attempt(file: Path) -> Recording | AudioError:
         try:
+            check_intact(survey(file))
             return Recording.open(file, channel, expansion)
         except AudioError as error:
             return error

@@ -98,7 +98,7 @@ def run(
             try:
                 analysis = _analyse(recordings, located, settings, not segments, progress)
                 break
-            except AudioError as error:  # damage in the middle of a file shows only on decoding
+            except AudioError as error:  # such as a file that was changed or removed meanwhile
                 if len(recordings) == 1 or error.path not in (recording.path for recording in recordings):
                     raise
                 unusable = [error]
