@@ -1,17 +1,11 @@
 """The 2-D UMAP of the features, and a place in it for new segments."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
-from importlib.util import find_spec, module_from_spec
-from types import ModuleType
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
+from napari_vocalclust.clustering.optimizer import umap_layouts
 from napari_vocalclust.common.arrays import Array, principal_axes, sample_rows
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.settings import ClusterSettings
@@ -25,16 +19,14 @@ TIE = 0.2
 """Against 1 for a nearest neighbour: too weak to hide a gap within a cluster."""
 PLACING_NEIGHBOURS = 5
 PLACING_REACH = 0.02
+"""Neighbours further apart than this share of the embedding may have a void between them."""
 MOST_PLACING_PAIRS = 2**28
 """Very many new rows are placed by a sample of the known ones, so that the time stays linear."""
-"""Neighbours further apart than this share of the embedding may have a void between them."""
 
 LOADING = "Loading UMAP (the first time on a computer, it compiles, which takes a while)"
 EPOCHS = 200
 START_SPREAD = 4.0
 """The standard deviation of the starting points, in UMAP's units."""
-
-_umap_modules: dict[str, ModuleType] = {}
 
 
 def embed(
@@ -135,7 +127,7 @@ def lay_out(graph: sparse.csr_array, start: Array, min_dist: float, seed: int, p
     plane = (start - start.mean(axis=0)) * (START_SPREAD / start.std(axis=0).max())
     plane = np.ascontiguousarray(plane + random.normal(0, 0.01, plane.shape), np.float32)
     a, b = _curve(min_dist)
-    with _umap_layouts() as layouts:
+    with umap_layouts() as layouts:
         progress("Embedding", 0, 0)
         return layouts.optimize_layout_euclidean(
             head_embedding=plane,
@@ -165,36 +157,3 @@ def _curve(min_dist: float) -> tuple[float, float]:
     wanted = np.exp(-np.maximum(distance - min_dist, 0))
     (a, b), _ = curve_fit(lambda x, a, b: 1 / (1 + a * x ** (2 * b)), distance, wanted)
     return float(a), float(b)
-
-
-@contextmanager
-def _umap_layouts() -> Iterator[ModuleType]:
-    """`umap.layouts` without `umap/__init__.py`, whose imports are most of the first run's compiling.
-
-    numba looks modules up by name, so they are in `sys.modules` during the block. Afterwards `import umap` is as usual.
-    """
-    if "umap" in sys.modules:
-        yield import_module("umap.layouts")
-        return
-    spec: Any = find_spec("umap")
-    sys.modules.update(_umap_modules or {"umap": module_from_spec(spec)})
-    try:
-        with _compiling_on_use():
-            layouts = import_module("umap.layouts")
-        yield layouts
-    finally:
-        _umap_modules.update(
-            {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "umap"}
-        )
-
-
-@contextmanager
-def _compiling_on_use() -> Iterator[None]:
-    """UMAP gives its six optimizers signatures, so that importing compiles them all. A layout needs one."""
-    numba: Any = import_module("numba")
-    njit = numba.njit
-    numba.njit = lambda *signature, **options: njit(*(() if options.get("parallel") else signature), **options)
-    try:
-        yield
-    finally:
-        numba.njit = njit
