@@ -92,11 +92,10 @@ class FindingsStep(Step):
             widget.parentWidget().setVisible(self._found is not None)
         self.dates.parentWidget().setVisible(bool(readings))
         self.changes.parentWidget().setVisible(bool(len(self._changed)))
-        if len(self._changed) and not self._cluster:
-            self.changes.setCurrentIndex(1)
-            self._choose_change(1)
-        else:
-            self._draw(self._cluster, self._measure)
+        listed = [(change.cluster, change.measure) for change in self._changed.itertuples()]
+        shown = listed[0] if listed and not self._cluster else (self._cluster, self._measure)
+        self.changes.setCurrentIndex(listed.index(shown) + 1 if shown in listed else 0)
+        self._draw(*shown)
 
     def _draw(self, cluster: str, measure: str) -> None:
         if self._found is None:
