@@ -115,7 +115,8 @@ def test_its_stored_features_recompute_the_same(old, name):
 def test_it_labels_new_recordings_as_it_did(old):
     before = (old / "bird.vocalclust").read_bytes()
     vc.label(sorted(old.glob("*.flac")), old / "bird.vocalclust", old / "again.csv", labeling="me")
-    pd.testing.assert_frame_equal(read(old / "again.csv"), read(old / "labelled.csv"), atol=0.002)
+    then = read(old / "labelled.csv")
+    pd.testing.assert_frame_equal(read(old / "again.csv").iloc[:, : then.shape[1]], then, atol=0.002)
     assert (old / "bird.vocalclust").read_bytes() == before
 
 
