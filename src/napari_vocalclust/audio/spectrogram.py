@@ -13,6 +13,10 @@ SILENCE = 1e-14
 
 SAMPLE = 200
 LENGTH, FRAMES = 256, 16
+WINDOW_FACTOR = 3.5
+"""It gives a finch's syllables the customary window of about 9 ms."""
+SHORTEST_WINDOW, LONGEST_WINDOW = 16, 2**16
+"""In samples."""
 
 
 def power_spectra(wave: Array, starts: Array | slice, length: int, n_fft: int | None = None) -> Array:
@@ -41,16 +45,31 @@ def display_band(rate: int) -> Band:
     return 0.0, rate / 2 if rate > 96_000 else min(rate / 2, 12_000.0)
 
 
-def picture(recording: Recording, start: int, stop: int, columns: int, rows: int, band: Band) -> Array:
+def fitting_window_s(duration_s: float, band: Band) -> float:
+    """The window that blurs a sound of this length and band by the same share in time as in frequency."""
+    return float(f"{WINDOW_FACTOR * np.sqrt(duration_s / (band[1] - band[0])):.2g}")
+
+
+def picture(
+    recording: Recording, start: int, stop: int, columns: int, rows: int, band: Band, window_s: float | None = None
+) -> Array:
     """A (rows, columns) spectrogram in dB below full scale, with the lowest frequency in row 0.
 
     A column that spans many frames shows their maximum, so short calls stay visible when zoomed out.
+    With a `window_s`, so does a row that spans many bins. Without one, the window follows the rate and the band.
     """
-    length = 128 if recording.rate <= 12_000 else 256 if recording.rate <= 24_000 else 384
-    low, high = band
-    length *= max(round(recording.rate / (4 * high)), 1)  # a low voice at a high rate needs as long a frame as ever
-    n_fft = 2 * length
-    bins = np.round((low + (np.arange(rows) + 0.5) / rows * (high - low)) / recording.rate * n_fft).astype(int)
+    (low, high), rate = band, recording.rate
+    if window_s is None:
+        length = 128 if rate <= 12_000 else 256 if rate <= 24_000 else 384
+        length *= max(round(rate / (4 * high)), 1)  # a low voice at a high rate needs as long a frame as ever
+        n_fft = 2 * length
+    else:
+        length = int(np.clip(round(window_s * rate), SHORTEST_WINDOW, LONGEST_WINDOW))
+        n_fft = 2 * fft.next_fast_len(int(np.clip(rows * rate / (high - low) / 2, length / 2 + 1, 2 * length)), True)
+    bins = np.round((low + (np.arange(rows) + 0.5) / rows * (high - low)) / rate * n_fft).astype(int)
+    top = n_fft // 2
+    reach = 0 if window_s is None else int((high - low) / rate * n_fft / rows / 2)
+    spanned = np.clip(bins + np.arange(-reach, reach + 1)[:, None], 0, top)
     width = (stop - start) / columns
     pooled = max(int(np.ceil(width / length)), 1)
     image = np.empty((columns, rows), np.float32)
@@ -61,8 +80,8 @@ def picture(recording: Recording, start: int, stop: int, columns: int, rows: int
         power = power_spectra(
             _read_centred(recording, starts[0], starts[-1] + length), starts - starts[0], length, n_fft
         )
-        image[first : first + step] = power.reshape(-1, pooled, length + 1).max(axis=1)[:, np.minimum(bins, length)]
-    image[:, bins > length] = 0
+        image[first : first + step] = power.reshape(-1, pooled, top + 1).max(axis=1)[:, spanned].max(axis=1)
+    image[:, bins > top] = 0
     return decibels(image.T / (length / 4) ** 2)
 
 

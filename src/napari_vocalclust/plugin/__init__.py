@@ -4,3 +4,6 @@
 `controller`, which joins the `layers` and `review` to the state: the `session`, with its `gallery`, `page`,
 `coloring`, `measured`, `jobs` and `messages`.
 """
+
+ROLE = "vocalclust"
+"""The metadata key that says what one of our layers is."""

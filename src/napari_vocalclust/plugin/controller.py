@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
+import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Layer
+from napari.layers import Image, Layer
 from psygnal import Signal
 
+from napari_vocalclust.clustering.embedding import EXTENT
 from napari_vocalclust.plugin.bouts import BoutRows
 from napari_vocalclust.plugin.commands.clusters import ClusterCommands
 from napari_vocalclust.plugin.commands.files import FileCommands
@@ -26,6 +28,14 @@ from napari_vocalclust.project.project import Project
 
 P = ParamSpec("P")
 
+PAGED = data.SPECTROGRAM, data.SEGMENTS
+HINTS = {
+    data.LASSO: "Drag to lasso (Shift adds, Ctrl takes away), click to pick, right-drag to pan",
+    data.SEGMENTS: "Select rectangles, then press a cluster's key, or T to tag. Draw or resize them with the layer's tools",
+    data.SPECTROGRAM: "Wheel to scroll; with Ctrl, zoom in time; with Shift, in frequency",
+}
+OTHER_HINT = "Select points, then press a cluster's key. L is the lasso"
+
 
 class Controller:
     switched = Signal()
@@ -44,18 +54,21 @@ class Controller:
         self.segments = SegmentCommands(session, self.gallery, self.page, self.offers, self.compounds)
         self.files = FileCommands(session, self.page, self.open_project)
         self.blobs = Blobs(viewer, session, self.gallery)
-        self.spectrogram = Spectrogram(session, self.gallery, self.page, self.segments, self.review, self.measurements)
+        self.spectrogram = Spectrogram(session, self.page, self.segments, self.review, self.measurements)
         self.embedding: Embedding | None = None
         self.layers: dict[str, Layer] = {}
-        """The open project's layers by role, whether or not the user has removed them from the viewer."""
+        """The layers of what is open, by role, whether or not the user has removed them from the viewer."""
         self._project: Project | None = None
+        self._shift, self._is_aside = 0.0, False
+        """How far the embedding has moved to make way for the user's images, and whether that took it out of view."""
+        self.spectrogram.pressed.connect(self._use_spectrogram)
         session.opened.connect(self._on_opened)
         session.restructured.connect(self._label_layers)
         for signal in (self.review.changed, self.page.turned, self.bouts.toggled, session.edited, session.restyled):
             signal.connect(self._tell_switched)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         viewer.layers.events.removed.connect(self._on_removed, position="last")
-        viewer.layers.selection.events.active.connect(self._tell_switched)
+        viewer.layers.selection.events.active.connect(self._on_active, position="last")
 
     def do(self, command: Callable[P, object], /, *args: P.args, **kwargs: P.kwargs) -> None:
         """Run a command for a key, a button or the mouse, and show its error if it has one."""
@@ -70,7 +83,7 @@ class Controller:
             *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
             *(session.limited, self.review.queue.found, self.measurements.changed),
             *(session.searches.changed, self.offers.changed, self.compounds.found),
-            *(self.bouts.changed, self.bouts.realigned, self.bouts.toggled),
+            *(self.bouts.changed, self.bouts.realigned, self.bouts.toggled, self.spectrogram.stale),
         ):
             signal.disconnect()
         session.close()
@@ -93,22 +106,63 @@ class Controller:
             if role == data.LASSO and facts["project"] is not self._project and not facts.get("closed"):
                 self.session.open_project(self._after_guide(facts["project"]))
                 self.files.look_around()
-            elif role == data.SPECTROGRAM:
-                layer.visible, layer.translate = False, (0, 0)  # the docked one takes its place
             elif role == data.RECORDING and "annotations" not in facts:
                 self.files.dropped_audio(facts["audio"])
             elif role == data.ANNOTATIONS:
+                layer.editable = False  # it only shows a file, so an edit would be lost
                 self.files.dropped_annotations(facts["annotations"], facts["audio"])
+        if role not in (None, data.RECORDING, data.ANNOTATIONS):
+            layer.events.help.connect(self._explain)
+            self._explain()
+        self._make_way()
 
     def settle_dropped_layers(self) -> None:
-        """Hide the layers of dropped files once they would cover the embedding, or belong to other recordings."""
+        """A dropped recording's layer gives way to the paged one. Annotations are hidden once they are outdated."""
         session, paths = self.session, {recording.path for recording in self.session.recordings}
-        for layer in self.viewer.layers:
+        for layer in list(self.viewer.layers):
             role, recording = layer.metadata.get(data.ROLE), layer.metadata.get("recording")
             outdated = recording is not None and paths and not session.jobs.busy and recording.path not in paths
-            if role in (data.RECORDING, data.ANNOTATIONS) and layer.visible and (session.has_project or outdated):
+            if role == data.RECORDING and paths and ("annotations" not in layer.metadata or session.has_project):
+                self.viewer.layers.remove(layer)
+                self.use_lasso()
+            elif role in (data.RECORDING, data.ANNOTATIONS) and layer.visible and (session.has_project or outdated):
                 layer.visible = False
                 self.use_lasso()
+
+    @property
+    def shows_recording(self) -> bool:
+        """Whether the main canvas has a recording's own spectrogram."""
+        return any(layer.metadata.get(data.ROLE) == data.RECORDING and layer.visible for layer in self.viewer.layers)
+
+    def take_feature_edits(self) -> None:
+        for view in (self.embedding, self.spectrogram.boxes):
+            if view is not None:
+                view.features.take_edits()
+
+    def _make_way(self) -> None:
+        """The embedding moves to the left of the user's own images."""
+        if self.embedding is None:
+            return
+        images = [layer for layer in self.viewer.layers if isinstance(layer, Image) and data.ROLE not in layer.metadata]
+        shift = min([self._shift, *(image.extent.world[0, -1] - 3 * EXTENT for image in images)])
+        self._shift, self._is_aside = shift, self._is_aside or shift != self._shift
+        for layer in (*self.blobs.layers, *(layer for role, layer in self.layers.items() if role not in PAGED)):
+            if layer.affine.translate[-1] != shift:
+                layer.affine = np.array([[1, 0, 0], [0, 1, shift], [0, 0, 1]])
+
+    def _on_active(self) -> None:
+        active = self.viewer.layers.selection.active
+        if self._is_aside and active in self.layers.values():
+            self.fit()
+        self._tell_switched()
+
+    def _explain(self) -> None:
+        """On our layers, napari's hints would name keys that are ours."""
+        for layer in self.viewer.layers:
+            if (role := layer.metadata.get(data.ROLE)) not in (None, data.RECORDING, data.ANNOTATIONS):
+                layer.help = HINTS.get(role, OTHER_HINT)
+                if layer is self.viewer.layers.selection.active:
+                    self.viewer.help = layer.help
 
     def _after_guide(self, read: Project) -> Project:
         """The guide saves its guesses as it ends, perhaps to the file that was just read. Then read that again."""
@@ -132,14 +186,19 @@ class Controller:
 
     def _on_opened(self) -> None:
         project = self.session.project if self.session.has_project else None
-        if project is not self._project:
+        if project is not self._project or not self.session.recordings:
             self._release_layers()
             if project is not None:
                 self._bind_layers(project)
+        if self.session.recordings and not self.layers:
+            self.layers = {data.SPECTROGRAM: Layer.create(*data.page_layer(self.spectrogram.frame.silence()))}
+            self.viewer.add_layer(self.layers[data.SPECTROGRAM])
+        if self.spectrogram.image is not self.layers.get(data.SPECTROGRAM):
+            self.spectrogram.use(*map(self.layers.get, PAGED))
         if self.embedding is not None:
             self._label_layers()
             self.embedding.draw()
-            self.embedding.fit()
+            self.fit()
         self._tell_switched()
 
     def _bind_layers(self, project: Project) -> None:
@@ -154,9 +213,10 @@ class Controller:
         for layer in ours:
             if layer not in self.layers.values():
                 viewer.layers.remove(layer)
-        for role in (data.SPECTROGRAM, data.EMBEDDING, data.LASSO):
+        for role in data.PROJECT_ROLES:
             self.layers[role].name = role
-        self.layers[data.SPECTROGRAM].events.visible.connect(self.copy_page)
+        self._shift = 0
+        self._make_way()
         self.use_lasso()
 
     def _release_layers(self) -> None:
@@ -175,12 +235,6 @@ class Controller:
         for layer in self.blobs.layers:
             layer.metadata.update(data.metadata(self.session.labeling, "blobs"))
 
-    def copy_page(self) -> None:
-        """The project's own spectrogram layer, hidden at first, follows the docked one."""
-        layer, page = self.layers.get(data.SPECTROGRAM), self.spectrogram.image
-        if layer is not None and layer.visible and layer.data is not page.data:
-            layer.data, layer.contrast_limits = page.data, page.contrast_limits
-
     # Tools on the embedding
 
     @property
@@ -198,15 +252,23 @@ class Controller:
         self._use(PANNING)
 
     def fit(self) -> None:
+        self._is_aside = False
         if self.embedding is not None:
             self.embedding.fit()
-        elif any(layer.metadata.get(data.ROLE) == data.RECORDING for layer in self.viewer.layers):
+        elif self.shows_recording:
             camera = self.viewer.scene.camera  # the whole of a long recording would be thinner than a pixel
             camera.center, camera.zoom = (0, data.ROWS / 2, self.viewer.canvas.size[1] / 2), 1
 
     def _tool(self) -> str:
-        active = self.viewer.layers.selection.active
-        return active.mode if self.embedding is not None and active is self.embedding.lasso else ""
+        """A press on the embedding takes the lasso back from the spectrogram's layers."""
+        active, ready = self.viewer.layers.selection.active, map(self.layers.get, (data.LASSO, *PAGED))
+        return self.embedding.lasso.mode if self.embedding is not None and active in ready else ""
+
+    def _use_spectrogram(self) -> None:
+        """So that napari's layer controls offer the tools for what was clicked."""
+        layer = self.layers.get(data.SEGMENTS, self.layers.get(data.SPECTROGRAM))
+        if layer is not None and layer in self.viewer.layers:
+            self.viewer.layers.selection.active = layer
 
     def _use(self, mode: str) -> None:
         if self.embedding is not None:

@@ -179,5 +179,9 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
             Command(page.next_recording, "Ctrl+PgDown", "Next recording", "The recording after"),
             Command(page.zoom_in, "+", "Zoom in", "Show less time; so does the wheel with Ctrl"),
             Command(page.zoom_out, "-", "Zoom out", "Show more time"),
+            Command(page.narrow_band, "Shift+Up", "Fewer frequencies", "Zoom in on the low frequencies"),
+            Command(page.widen_band, "Shift+Down", "More frequencies", "Zoom out in frequency"),
+            Command(page.lengthen_window, "Shift+Right", "Longer window", "Sharper in frequency"),
+            Command(page.shorten_window, "Shift+Left", "Shorter window", "Sharper in time"),
         ],
     }

@@ -1,33 +1,41 @@
 """The workbench: our docks around one napari viewer, and the ways to open it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import napari
+from napari.layers import Layer
 from napari.qt import QtViewer
 from napari.viewer import Viewer
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QSizePolicy, QTabWidget, QWidget
+from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QSizePolicy, QTabWidget, QWidget
 
-from napari_vocalclust.plugin.controller import Controller
+from napari_vocalclust.plugin.controller import PAGED, Controller
 from napari_vocalclust.plugin.layers.data import ROLE
 from napari_vocalclust.plugin.widgets.bouts import BoutsView
 from napari_vocalclust.plugin.widgets.clusters import ClusterTable
 from napari_vocalclust.plugin.widgets.compare import CompareStep
-from napari_vocalclust.plugin.widgets.controls import Actions, fill, is_typing
+from napari_vocalclust.plugin.widgets.controls import Actions, button, fill, is_typing, row
 from napari_vocalclust.plugin.widgets.gallery import Gallery
 from napari_vocalclust.plugin.widgets.panel import Panel
 from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
 from napari_vocalclust.plugin.widgets.step import Step
 from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep
 from napari_vocalclust.plugin.widgets.toolbar import Prompt, Toolbar
+from napari_vocalclust.plugin.writers import offer_ours_first
 
-PANEL_PX, GALLERY_PX, CLUSTERS_PX, SPECTROGRAM_PX = 300, 400, 200, 230
-"""They leave a square of about 500 for the embedding on a screen of 1440 by 900."""
-AUDIT_SHARE = 0.45
-"""Of the window's height, which the spectrogram takes during an audit."""
-LEAST_WINDOW_PX = 1400, 820
+PANEL, GALLERY, CLUSTERS, SPECTROGRAM = "Vocalclust", "Gallery", "Clusters", "Spectrogram"
+AREAS = {PANEL: "left", GALLERY: "right", CLUSTERS: "right", SPECTROGRAM: "bottom"}
+PANEL_PX, CLUSTERS_PX = 300, 190
+GALLERY_SHARE = 0.5
+"""Of the width that the panel and the clusters leave. The embedding has the rest."""
+SPECTROGRAM_SHARE, AUDIT_SHARE, LISTENING_SHARE = 0.33, 0.45, 0.6
+"""Of the window's height: as a rule, during an audit, and before there is an embedding."""
+TALL_PX, LAYER_LIST_PX = 950, 340
+"""A window this tall has room for napari's layer list below the panel."""
+FEATURES_MS = 300
 
 
 class Workbench(QObject):
@@ -41,7 +49,7 @@ class Workbench(QObject):
 
     def __init__(self, qt_viewer: QtViewer) -> None:
         super().__init__(qt_viewer.window())
-        self.viewer, self.canvas = qt_viewer.viewer, qt_viewer.canvas.native
+        self.viewer, self.canvas, self._qt_viewer = qt_viewer.viewer, qt_viewer.canvas.native, qt_viewer
         self.controller = controller = Controller(self.viewer)
         self.actions = Actions(controller, self.main)
         self.panel = Panel(controller, self.actions)
@@ -50,52 +58,83 @@ class Workbench(QObject):
         self.bouts = BoutsView(controller, self.actions, self.main.centralWidget(), self.canvas)
         self.toolbar, self.prompt = Toolbar(controller, self.actions, self.canvas), Prompt(controller, self.canvas)
         self.main.addToolBar(self.toolbar)
-        self._settle = QTimer(self, singleShot=True, interval=0)
-        self._settle.timeout.connect(self._settle_layers)
-        self._lent = QTimer(self, singleShot=True, interval=0)
-        self._lent.timeout.connect(self._show_around_panel)
-        self._is_new = False
-        self._height_before_audit = 0
-        controller.review.changed.connect(self._make_room_for_audit)
+        self.toolbar.hide()
+        self.views = dict(zip(AREAS, (self.panel, self.gallery, self.clusters, self.spectrogram), strict=True))
+        self.steps: list[Step] = []
+        """Those that have docks of their own, the newest first."""
+        self.views_menu = QMenu("Views", self.main)
+        for name in self.views:
+            self.views_menu.addAction(name).triggered.connect(partial(self._reopen, name))
+        self.views_menu.addAction("Toolbar").triggered.connect(self.toolbar.show)
+        self.views_menu.addSeparator()
+        self.views_menu.addAction("Arrange all").triggered.connect(self.arrange)
+        self.main.menuBar().addMenu(self.views_menu)
+        self._settle, self._lent = self._timer(self._settle_layers), self._timer(self.arrange)
+        self._resized = self._timer(self._refit)
+        self._features = QTimer(self, interval=FEATURES_MS)
+        self._features.timeout.connect(controller.take_feature_edits)
+        self._is_new, self._share, self._source = False, 0.0, None
         self._title = self.viewer.title
+        controller.review.changed.connect(self._size_spectrogram)
         controller.session.opened.connect(self._on_opened)
         controller.session.messages.said.connect(self._raise_panel_for_error)
         controller.session.selected.connect(self._leave_text_field)
-        self.viewer.layers.events.inserted.connect(self._settle_soon)
+        self.viewer.layers.events.inserted.connect(self._on_inserted, position="last")
+        self.viewer.layers.selection.events.active.connect(self._on_active)
         self.destroyed.connect(controller.close)
         self.main.installEventFilter(self)
+        self.canvas.installEventFilter(self)
+        offer_ours_first()
         for layer in list(self.viewer.layers):
+            self._leave_to_dock(layer)
             controller.adopt(layer)
+
+    def _timer(self, slot: Callable[[], object]) -> QTimer:
+        timer = QTimer(self, singleShot=True, interval=0)
+        timer.timeout.connect(slot)
+        return timer
 
     @property
     def main(self) -> QMainWindow:
         return self.parent()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """A program may end without ever destroying its window."""
-        if event.type() == QEvent.Type.Close:
-            self.controller.review.keep_guesses()
+        if event.type() == QEvent.Type.Close:  # a program may end without ever destroying its window
+            self.controller.session.save_wanted.emit()
+        elif event.type() == QEvent.Type.Resize and watched is self.canvas:
+            self._resized.start()
         return False
 
+    # Docks
+
     def show(self) -> None:
-        """Dock the views that are not docked. The panel becomes a tab in front of napari's layer list."""
-        window = self.viewer.window
-        views: dict[str, tuple[QWidget, str]] = {
-            "Vocalclust": (self.panel, "left"),
-            "Gallery": (self.gallery, "right"),
-            "Clusters": (self.clusters, "right"),
-            "Spectrogram": (self.spectrogram, "bottom"),
-        }
-        new = [(name, view, area) for name, (view, area) in views.items() if _dock_of(view) is None]
-        for name, view, area in new:
-            window.add_dock_widget(view, name=name, area=area, add_vertical_stretch=False)
-            view.show()
-        if new:
-            self._arrange()
-        for view, _ in views.values():
-            _dock_of(view).show()
-        _dock_of(self.panel).raise_()
+        """Dock the views that are not docked."""
+        if not all(map(_dock_of, self.views.values())):
+            self.arrange()
+
+    def arrange(self) -> None:
+        """Put every view in its place. napari's layer controls become a tab beside the panel; no other dock moves."""
+        main, across, down = self.main, Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+        panel, gallery, clusters, _ = map(self._dock, self.views)
+        left = Qt.DockWidgetArea.LeftDockWidgetArea
+        main.setCorner(Qt.Corner.BottomLeftCorner, left)
+        main.setTabPosition(left, QTabWidget.TabPosition.North)
+        is_tall, layer_list = main.height() >= TALL_PX, self._qt_viewer.dockLayerList
+        steps = [_dock_of(step.native) for step in self.steps]
+        for dock in filter(None, (*steps, layer_list, self._qt_viewer.dockLayerControls)):
+            if main.dockWidgetArea(dock) == left and not (dock.isHidden() or dock.isFloating()):
+                main.removeDockWidget(dock)  # Qt would leave one that is a tab already where it is
+                if dock is layer_list and is_tall:
+                    main.addDockWidget(left, dock)
+                else:
+                    main.tabifyDockWidget(panel, dock)
+                dock.show()
+        main.splitDockWidget(gallery, clusters, across)
         self.toolbar.show()
+        self._is_new, self._share = True, 0
+        self._settle.start()
+        if is_tall:
+            main.resizeDocks([panel, layer_list], [main.height() - LAYER_LIST_PX, LAYER_LIST_PX], down)
 
     def lend_panel(self) -> Panel:
         """Give up the panel's dock, for the one that napari is about to make."""
@@ -104,37 +143,49 @@ class Workbench(QObject):
         self._lent.start()
         return self.panel
 
-    def _show_around_panel(self) -> None:
-        self.show()
-        self._arrange()
-
-    def _arrange(self) -> None:
-        main, views = self.main, (self.panel, self.gallery, self.clusters, self.spectrogram)
-        panel, gallery, clusters, spectrogram = map(_dock_of, views)
-        left = Qt.DockWidgetArea.LeftDockWidgetArea
-        main.setCorner(Qt.Corner.BottomLeftCorner, left)
-        main.setTabPosition(left, QTabWidget.TabPosition.North)
-        for dock in main.findChildren(QDockWidget):
-            if dock is not panel and main.dockWidgetArea(dock) == left and not dock.isHidden():
-                main.removeDockWidget(dock)  # Qt would leave one that is a tab already where it is
-                main.tabifyDockWidget(panel, dock)
+    def put_in_front(self, step: Step) -> None:
+        """As a tab beside the panel, if they share a side."""
+        dock, panel = _dock_of(step.native), _dock_of(self.panel)
+        if dock is not None:
+            if panel is not None and self.main.dockWidgetArea(dock) == self.main.dockWidgetArea(panel):
+                self.main.removeDockWidget(dock)
+                self.main.tabifyDockWidget(panel, dock)
                 dock.show()
-        spectrogram.topLevelChanged.connect(self._dock_again, Qt.ConnectionType.QueuedConnection)
-        spectrogram.setFeatures(spectrogram.features() & ~QDockWidget.DockWidgetFeature.DockWidgetMovable)
-        main.splitDockWidget(gallery, clusters, Qt.Orientation.Horizontal)
-        room = main.screen().availableSize()
-        main.resize(main.size().expandedTo(room.boundedTo(type(room)(*LEAST_WINDOW_PX))))
-        main.resizeDocks([panel, gallery, clusters], [PANEL_PX, GALLERY_PX, CLUSTERS_PX], Qt.Orientation.Horizontal)
-        main.resizeDocks([spectrogram], [SPECTROGRAM_PX], Qt.Orientation.Vertical)
-        self._is_new = True
-        self._settle_soon()
+            dock.toggleViewAction().toggled.connect(dock.raise_, Qt.ConnectionType.QueuedConnection)
+            QTimer.singleShot(0, dock.raise_)
 
-    def _make_room_for_audit(self) -> None:
-        dock, before = _dock_of(self.spectrogram), self._height_before_audit
-        if dock is not None and self.controller.review.is_auditing != bool(before):
-            self._height_before_audit = 0 if before else dock.height()
-            height = before or max(dock.height(), round(AUDIT_SHARE * self.main.height()))
-            self.main.resizeDocks([dock], [height], Qt.Orientation.Vertical)
+    def _dock(self, name: str) -> QDockWidget:
+        view = self.views[name]
+        if (dock := _dock_of(view)) is None:
+            dock = self.viewer.window.add_dock_widget(view, name=name, area=AREAS[name], add_vertical_stretch=False)
+            view.show()
+            if name == SPECTROGRAM:
+                dock.topLevelChanged.connect(self._dock_again, Qt.ConnectionType.QueuedConnection)
+                dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetMovable)
+        dock.show()
+        return dock
+
+    def _reopen(self, name: str, checked: bool = False) -> None:
+        if _dock_of(self.views[name]) is None:
+            closed = [other for other, view in self.views.items() if other != name and not _is_open(view)]
+            self.arrange()
+            for other in closed:
+                _dock_of(self.views[other]).hide()
+        self._dock(name).raise_()
+
+    def _size_docks(self) -> None:
+        gallery = round(GALLERY_SHARE * (self.main.width() - PANEL_PX - CLUSTERS_PX))
+        docks = [_dock_of(view) for view in (self.panel, self.gallery, self.clusters)]
+        if all(docks):
+            self.main.resizeDocks(docks, [PANEL_PX, gallery, CLUSTERS_PX], Qt.Orientation.Horizontal)
+
+    def _size_spectrogram(self) -> None:
+        session = self.controller.session
+        share = AUDIT_SHARE if self.controller.review.is_auditing else SPECTROGRAM_SHARE
+        share = LISTENING_SHARE if session.recordings and not session.has_project else share
+        if (dock := _dock_of(self.spectrogram)) is not None and share != self._share:
+            self._share = share
+            self.main.resizeDocks([dock], [round(share * self.main.height())], Qt.Orientation.Vertical)
 
     def _dock_again(self) -> None:
         """A napari canvas goes black in a window of its own."""
@@ -144,29 +195,58 @@ class Workbench(QObject):
 
     def _on_opened(self) -> None:
         session = self.controller.session
+        source = session.project if session.has_project else session.recordings
         if session.recordings:
-            self.show()
+            if source is not self._source:
+                self.show()
+                self._dock(SPECTROGRAM)
             self.canvas.setFocus()
-            self._settle_soon()
+            self._settle.start()
+        self._source = source
+        (self._features.start if session.has_project else self._features.stop)()
         name = f"{session.project.path.name}{' (read-only)' * session.read_only} – " if session.has_project else ""
         self.viewer.title = name + self._title
 
-    def _settle_soon(self) -> None:
+    # Layers
+
+    def _on_inserted(self, event: Any) -> None:
+        self._leave_to_dock(event.value)
         self._settle.start()
+
+    def _leave_to_dock(self, layer: Layer) -> None:
+        """The spectrogram's layers are in the list, but only the dock's canvas draws them."""
+        if layer.metadata.get(ROLE) in PAGED and (visual := self._qt_viewer.layer_to_visual.get(layer)) is not None:
+            visual.close()
+            visual.node.visible = False
+
+    def _on_active(self) -> None:
+        active = self.viewer.layers.selection.active
+        if active is not None and active.metadata.get(ROLE) in PAGED and self._source and not self._settle.isActive():
+            self._reopen(SPECTROGRAM)
 
     def _settle_layers(self) -> None:
         """What has to wait until napari has added the layers and Qt has laid out the docks."""
-        self.controller.settle_dropped_layers()
-        if not self.controller.session.has_project:
-            self.controller.fit()
+        controller = self.controller
+        controller.settle_dropped_layers()
+        self._settle.stop()
+        if controller.shows_recording:
+            controller.fit()
+            if controller.session.recordings and (dock := _dock_of(self.spectrogram)) is not None:
+                dock.hide()  # the canvas has the same picture, under an annotation file's rectangles
+        self._size_spectrogram()
         if self._is_new:
             self._is_new = False
-            _dock_of(self.panel).raise_()
-            self.controller.fit()
+            self._size_docks()
+            if front := _dock_of(next((step.native for step in self.steps if _is_open(step.native)), self.panel)):
+                front.raise_()
+
+    def _refit(self) -> None:
+        if self.controller.embedding is not None:
+            self.controller.embedding.refit()
 
     def _raise_panel_for_error(self) -> None:
         if self.controller.session.messages.is_error and self.panel.visibleRegion().isEmpty():
-            self.show()
+            self._reopen(PANEL)
 
     def _leave_text_field(self) -> None:
         """After a click on a view that takes no focus, the next key is a command."""
@@ -202,16 +282,22 @@ def _dock_of(view: QWidget) -> QDockWidget:
     return parent
 
 
+def _is_open(view: QWidget) -> bool:
+    return (dock := _dock_of(view)) is not None and not dock.isHidden()
+
+
 def launch(path: Path | None) -> None:
     """Show a project, a folder, a recording or nothing yet, and return when the window is closed."""
-    workbench = open_window(path)
-    workbench.main.showMaximized()
+    open_window(path, maximized=True)
     napari.run()
 
 
-def open_window(path: Path | None) -> Workbench:
+def open_window(path: Path | None, maximized: bool = False) -> Workbench:
     viewer = napari.Viewer(title="Vocalclust", show_welcome_screen=False)
     workbench = Workbench.of(viewer)
+    if maximized:  # the docks are arranged for the size that it is about to have
+        workbench.main.resize(workbench.main.screen().availableSize())
+        workbench.main.showMaximized()
     workbench.show()
     if path is not None:
         workbench.controller.do(workbench.controller.files.open, path)
@@ -234,8 +320,19 @@ class _Alone(Step):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         workbench = Workbench.of(napari_viewer)
-        workbench.show()
+        self._openers = row(
+            button("Open folder…", workbench.panel.open_folder.click),
+            button("Open project…", workbench.panel.open_project.click),
+        )
         super().__init__(workbench.controller, workbench.actions)
+        self.native.layout().insertWidget(0, self._openers)
+        self._offer_opening()
+        self.session.opened.connect(self._offer_opening)
+        workbench.steps.insert(0, self)
+        QTimer.singleShot(0, partial(workbench.put_in_front, self))
+
+    def _offer_opening(self) -> None:
+        self._openers.setVisible(not self.session.recordings)
 
 
 class SegmentationWidget(_Alone, SegmentStep):

@@ -1,13 +1,56 @@
 """File > Save. Any one of a project's layers leads to the whole project, so the layers' own data is not used."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_vocalclust.common.errors import VocalclustError
+from napari_vocalclust.common.errors import VocalclustError, first_free, listed
 from napari_vocalclust.formats.registry import FORMATS
+from napari_vocalclust.plugin import ROLE
 
 Writer = Callable[..., list[str]]
+
+
+def offer_ours_first() -> None:
+    """Make the project the default of File > Save whenever one of our layers is among those to be saved.
+
+    napari orders writers by layer types alone, so a manifest would come first for everyone's layers or for nobody's.
+    """
+    from npe2 import PluginManager
+
+    manager = PluginManager.instance()
+    manager.iter_compatible_writers = partial(_ours_first, manager)
+
+
+def _ours_first(manager: Any, layer_types: Sequence[str]) -> Any:
+    import napari
+
+    writers, viewer = list(type(manager).iter_compatible_writers(manager, layer_types)), napari.current_viewer()
+    for layers in () if viewer is None else (viewer.layers.selection, viewer.layers):
+        kinds = sorted(type(layer).__name__.lower() for layer in layers)
+        if kinds == sorted(layer_types) and any(ROLE in layer.metadata for layer in layers):
+            writers.sort(key=lambda writer: not writer.command.startswith("napari-vocalclust."))
+    return iter(writers)
+
+
+def _write_others(layers: list[Any], output: Path) -> tuple[list[str], list[str]]:
+    """The user's own layers go to a new folder beside `output`, in napari's formats. Returns paths and notes."""
+    from napari_builtins import io
+
+    folder = output.with_name(first_free(f"{output.stem} layers", {path.name for path in output.parent.iterdir()}))
+    paths: list[str] = []
+    left_out = []
+    for data, facts, kind in layers:
+        if write := getattr(io, f"napari_write_{kind}", None):
+            folder.mkdir(exist_ok=True)
+            name = first_free(re.sub(r"[^\w -]", "_", facts["name"]), {Path(path).stem for path in paths})
+            paths.append(write(str(folder / name), data[0] if facts.get("multiscale") else data, facts))
+        else:
+            left_out.append(facts["name"])
+    notes = [f"Your other layers are in {folder}."] * bool(paths)
+    return paths, notes + [f"Not saved, since napari has no format for them: {listed(left_out)}."] * bool(left_out)
 
 
 def _writer(format: str | None, ending: str) -> Writer:
@@ -17,7 +60,7 @@ def _writer(format: str | None, ending: str) -> Writer:
         from napari_vocalclust.workflow.export import export
 
         described = [attributes] if attributes is not None else [layer[1] for layer in layers]
-        ours = [facts for layer in described if "vocalclust" in (facts := layer.get("metadata", {}))]
+        ours = [facts for layer in described if ROLE in (facts := layer.get("metadata", {}))]
         if not ours:
             return []
         facts = next((facts for facts in reversed(ours) if "project" in facts), None)
@@ -29,9 +72,10 @@ def _writer(format: str | None, ending: str) -> Writer:
         overwrite = known and output.is_file()
         # napari shows no progress here, so the slow measurements are left to the Export step.
         exported = export(facts["project"].labeling(facts["labeling"]), output, format, overwrite, measure=False)
-        if exported.notes:
-            show_info(" ".join(exported.notes).replace("<", "‹"))
-        return [str(path) for path in exported.paths]
+        others = [] if attributes else [layer for layer in layers if ROLE not in layer[1].get("metadata", {})]
+        paths, notes = _write_others(others, exported.output)
+        show_info(" ".join([str(exported), *exported.notes, *notes]).replace("<", "‹"))
+        return [*map(str, exported.paths), *paths]
 
     return write
 

@@ -135,6 +135,15 @@ class Dataset:
                 self.announce()
         return ids
 
+    def add_box(self, box: Segments, origin: int) -> Array:
+        """The id of one segment with just this band. If its samples are known with another, it is a repeat of them."""
+        known = self.all_segments
+        twins = np.flatnonzero(
+            (known.start == box.start) & (known.stop == box.stop) & (known.recording == box.recording)
+        )
+        same = twins[np.isclose(known.band[twins], box.band, equal_nan=True).all(axis=1)]
+        return same[:1] if len(same) else self.add_segments(known[twins].followed_by(box), origin)[-1:]
+
     def move_recordings(self, moved: Mapping[int, Recording]) -> None:
         """Say where the `moved` recordings, by id, are now."""
         with self.transaction():

@@ -322,11 +322,20 @@ class Labeling(Labels):
         with self.edit(description):
             old = self._own(old)
             going = self.project.all_segments[old]
-            inherited = self._state.members[old[going.duration_s.argmax()]].item() if len(old) else BLANK
             if len(old) and ((new.start >= going.start.min()) & (new.stop <= going.stop.max())).all():
                 new = new.with_bands_of(going)  # sound that is newly taken in may lie outside the old band
-            ids = self.project.add_segments(new, DRAWN)
-            members = self._state.members  # grown by now
+            return self.replace_ids(old, self.project.add_segments(new, DRAWN))
+
+    def replace_ids(self, old: ArrayLike, ids: Array) -> Array:
+        """Like `replace_segments`, where the project has the new segments already.
+
+        Args:
+            old: Ids of the segments that go.
+            ids: Of those that come.
+        """
+        with self.edit("Change segments"):
+            old, members = self._own(old), self._state.members
+            inherited = members[old[self.project.all_segments[old].duration_s.argmax()]].item() if len(old) else BLANK
             members[old] = ABSENT
             members[ids[~members["present"][ids]]] = inherited
             self._state.set_marked("removed", {*self._state.marked("removed"), *old.tolist()} - set(ids.tolist()))

@@ -21,6 +21,9 @@ from napari_vocalclust.project.history import History
 from napari_vocalclust.project.labeling import MANUAL, Labeling
 from napari_vocalclust.project.state import BLANK, State
 
+VIEW_NOTE = "spectrogram"
+"""The note that keeps how the window draws spectrograms. It is nobody's work."""
+
 
 class Project(Dataset):
     """Recordings, their segments and embedding, and any number of labelings, as the file held them when it was opened.
@@ -115,7 +118,7 @@ class Project(Dataset):
 
     def _work(self) -> set[object]:
         """What people have put in: the context, each step of each history, and labelings that they imported."""
-        work: set[object] = {json.dumps(note) for note in self._notes.items()}
+        work: set[object] = {json.dumps(note) for note in self._notes.items() if note[0] != VIEW_NOTE}
         for labeling in self._labelings:
             work.update(labeling.history.steps())
             if not (labeling.history.length or labeling.is_untouched):

@@ -1,7 +1,9 @@
 """Drawing, resizing, splitting and joining segments, and finding the new ones a place in the embedding."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,31 @@ COLUMNS, EDGE, LEEWAY = 100, 15, 10
 """A segment's loudness has this many columns. No cut is sought at the edge, nor far from its cluster's dip."""
 GAP_DB = 10
 """A cut in a dip this deep leaves a gap."""
+
+
+class Box(NamedTuple):
+    """A rectangle in time and frequency. Its frequencies are NaN if it has none."""
+
+    id: int | None
+    """The segment whose place it takes."""
+    recording: int
+    start: int
+    stop: int
+    low_hz: float
+    high_hz: float
+
+
+def draw_boxes(labeling: Labeling, boxes: Sequence[Box]) -> Array:
+    """A change of band alone makes a new segment too, so it can be undone and reaches no other labeling."""
+    ids: list[int] = []
+    with labeling.edit("Draw segment" if boxes[0].id is None else "Resize segment"):
+        for box in boxes:
+            if box.low_hz >= box.high_hz:
+                raise VocalclustError("A rectangle must lie on the spectrogram.")
+            stretch = _stretches(labeling, box.recording, [box.start, box.stop])
+            new = labeling.project.add_box(replace(stretch, band=np.array([[box.low_hz, box.high_hz]])), DRAWN)
+            ids.extend(labeling.replace_ids([] if box.id is None else [box.id], new))
+    return np.array(ids)
 
 
 def draw_segment(labeling: Labeling, recording: int, start: int, stop: int) -> Array:

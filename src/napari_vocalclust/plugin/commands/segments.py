@@ -2,6 +2,7 @@
 
 import numpy as np
 import soxr
+from psygnal import Signal
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError
@@ -19,6 +20,9 @@ TAIL_S = 0.1
 
 
 class SegmentCommands:
+    toggled = Signal()
+    """`is_editing` changed."""
+
     def __init__(
         self, session: Session, gallery: GalleryContents, page: Page, offers: Offers, compounds: Compounds
     ) -> None:
@@ -29,6 +33,27 @@ class SegmentCommands:
 
     def toggle_editing(self) -> None:
         self.is_editing = not self.is_editing
+        self.toggled.emit()
+
+    def select(self, ids: Array) -> None:
+        """Segments that were picked on the spectrogram. The gallery follows."""
+        if len(ids) and not len(ids := ids[self._session.labeling.has(ids)]):
+            return  # a click on the guide's proposal leaves the question as it is
+        if len(ids) == 1 and ids[0] not in self._gallery.ids:
+            self._gallery.show_cluster_of(ids[0])
+        elif len(ids) > 1:
+            self._gallery.show(ids, "Selection")
+        self._session.select(ids)
+
+    def reshape(self, boxes: list[boundaries.Box]) -> None:
+        """Rectangles that were drawn, moved or resized with napari's tools."""
+        if boxes:
+            ids, (id, _, *edges) = boundaries.draw_boxes(self._session.labeling, boxes), boxes[0][:4]
+            segments = self._session.project.all_segments
+            if len(ids) > 1 or (id is not None and edges == [segments.start[id], segments.stop[id]]):
+                self.select(ids)
+            else:
+                self._offers.take_correction(ids)
 
     def draw(self, start: int, stop: int) -> None:
         self._offers.take_correction(boundaries.draw_segment(self._session.labeling, self._page.index, start, stop))
@@ -67,7 +92,11 @@ class SegmentCommands:
         """Only what is in sight, so that a stray key after a lasso takes nothing away."""
         if not set(self._session.needed_selection()) <= set(self._page.ids()):
             raise VocalclustError("Only segments in the visible spectrogram can be deleted. X rejects any selection.")
-        boundaries.delete_segments(self._session.labeling, self._session.selection)
+        self.delete_these(self._session.selection)
+
+    def delete_these(self, ids: Array) -> None:
+        if len(ids):
+            boundaries.delete_segments(self._session.labeling, ids)
 
     @property
     def is_checked(self) -> bool:

@@ -1,32 +1,35 @@
 """Projects, recordings and annotations as napari's layer tuples."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from napari.layers import Vectors
-from napari.utils.triangulation_backend import TriangulationBackend, get_backend, set_backend
 
 from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.spectrogram import display_band, picture
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import display_band, fitting_window_s, picture
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError
+from napari_vocalclust.plugin import ROLE
 from napari_vocalclust.plugin.coloring import cluster_colors, value_colors
-from napari_vocalclust.plugin.page import USUAL
+from napari_vocalclust.plugin.layers.features import segment_features
+from napari_vocalclust.plugin.look import COLORMAP, RANGE_DB, Frame, Look
+from napari_vocalclust.plugin.page import LONGEST, SEGMENTS_ACROSS, SHORTEST
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 
 LayerData = tuple[Any, dict[str, Any], str]
 
-ROLE = "vocalclust"
-"""The metadata key that says what one of our layers is."""
-EMBEDDING, LASSO, SPECTROGRAM, RECORDING, ANNOTATIONS = "embedding", "lasso", "spectrogram", "recording", "annotations"
-COLORMAP = "magma"
+SPECTROGRAM, SEGMENTS, EMBEDDING, LASSO = PROJECT_ROLES = "spectrogram", "segments", "embedding", "lasso"
+RECORDING, ANNOTATIONS = "recording", "annotations"
 ACCENT = "#2f9bff"
-RANGE_DB = 60
+PAGE_TOP = 1100
+"""In napari's world, the spectrogram lies below the embedding."""
+EDGE_PX = 1.5
+MOST_BOXES = 300
 NOISE_SPREAD_DB = 5
 ROWS = 256
 COLUMNS_PER_SAMPLE = 1 / 32
@@ -34,20 +37,6 @@ COLUMNS_PER_SAMPLE = 1 / 32
 TILE = 512
 MOST_LABELS_DRAWN = 500
 """napari's time to draw text on shapes grows with the square of their number."""
-
-
-@contextmanager
-def shapes_without_compiling() -> Iterator[None]:
-    """napari's default freezes the window for seconds at the first lasso, and is no quicker for our few shapes.
-
-    The backend is one for the whole process, so it is put back afterwards, and one that the user chose is left alone.
-    """
-    default, plain = TriangulationBackend.fastest_available, TriangulationBackend.pure_python
-    if replaced := get_backend() == default:
-        set_backend(plain)
-    yield
-    if replaced and get_backend() == plain:
-        set_backend(default)
 
 
 def metadata(labeling: Labeling, role: str) -> dict[str, Any]:
@@ -60,18 +49,11 @@ def project_layers(project: Project) -> list[LayerData]:
     ids = labeling.ids()
     ids = ids[np.isfinite(project.results.points[ids, 0])]
     colors = cluster_colors(labeling, labeling.clusters_of(ids))
-    first = project.all_segments[ids[:1]]
-    page = np.full((ROWS, 1000), -np.float32(RANGE_DB))
-    with suppress(AudioError):  # the labels are still worth showing
-        for index, start in zip(first.recording, np.maximum(first.start - USUAL // 20, 0), strict=True):
-            page = picture(
-                project.recordings[index], start, start + USUAL, page.shape[1], ROWS, project.run.scale.band
-            )[::-1]
     layers: list[LayerData] = [
-        (page, {"colormap": COLORMAP, "contrast_limits": contrast(page), "translate": (1040, 0)}, "image"),
+        *_first_page(labeling),
         (
             project.results.points[ids],
-            {"features": point_features(labeling, ids), "face_color": colors, "border_color": colors}
+            {"features": segment_features(labeling, ids), "face_color": colors, "border_color": colors}
             | {"border_width": 0, "blending": "translucent_no_depth", **point_style(len(ids))},
             "points",
         ),
@@ -79,13 +61,58 @@ def project_layers(project: Project) -> list[LayerData]:
     ]
     return [
         (data, options | {"name": role, "metadata": metadata(labeling, role)}, kind)
-        for role, (data, options, kind) in zip((SPECTROGRAM, EMBEDDING, LASSO), layers, strict=True)
+        for role, (data, options, kind) in zip(PROJECT_ROLES, layers, strict=True)
     ]
 
 
-def point_features(labeling: Labeling, ids: Array) -> pd.DataFrame:
-    # The number comes first, so that Qt never takes napari's tooltip for rich text.
-    return pd.DataFrame({"segment": ids, "label": pd.Series(labeling.names_of(ids), dtype=object)})
+def _first_page(labeling: Labeling) -> list[LayerData]:
+    ids, look, band = labeling.ids(), Look.of(labeling.project), labeling.project.run.scale.band
+    segments, frame = labeling.project.all_segments[ids], Frame(0, SHORTEST, look.band or band, 1000, ROWS)
+    decibels, rows = frame.silence(), segments.time_order()
+    if len(ids):
+        recording = segments.recordings[index := segments.recording[rows[0]]]
+        length = int(np.clip(SEGMENTS_ACROSS * np.median(segments.length), SHORTEST, LONGEST))
+        length = min(length, recording.frames)
+        frame = frame._replace(start=np.clip(segments.start[rows[0]] - length // 20, 0, recording.frames - length))
+        frame = frame._replace(length=length)
+        rows = rows[(segments.recording[rows] == index) & (segments.start[rows] < frame.start + length)][:MOST_BOXES]
+        with suppress(AudioError):  # the labels are still worth showing
+            decibels = frame.decibels(
+                recording, look.window_s or fitting_window_s(np.median(segments.duration_s), band)
+            )
+    _, options, kind = boxes_layer()
+    options["features"] = segment_features(labeling, ids[rows])
+    if len(rows):
+        options["edge_color"] = cluster_colors(labeling, labeling.clusters_of(ids[rows]))
+        options["text"] |= {"string": "label", "color": ACCENT}
+    return [page_layer(decibels), (list(segment_rectangles(segments[rows], frame)), options, kind)]
+
+
+def page_layer(decibels: Array) -> LayerData:
+    options = {"colormap": COLORMAP, "contrast_limits": contrast(decibels), "translate": (PAGE_TOP, 0)}
+    return decibels, options | {"name": SPECTROGRAM, "metadata": {ROLE: SPECTROGRAM}}, "image"
+
+
+def boxes_layer() -> LayerData:
+    options = {
+        "ndim": 2,
+        "shape_type": "rectangle",
+        "translate": (PAGE_TOP, 0),
+        "face_color": "transparent",
+        "edge_width": EDGE_PX,
+        "opacity": 1,
+        "blending": "translucent_no_depth",
+        "text": {"string": {"constant": ""}, "anchor": "upper_left", "size": 11, "translation": (-2, 1)},
+    }
+    return [], options, "shapes"
+
+
+def segment_rectangles(segments: Segments, frame: Frame) -> Array:
+    """One without frequency bounds is as tall as the picture."""
+    left, right = frame.x_of(segments.start), frame.x_of(segments.stop)
+    bottom, top = frame.y_of(np.where(np.isnan(segments.band), frame.band, segments.band)).T
+    top, bottom = top.clip(0.5, frame.rows - 2.5), bottom.clip(0.5, frame.rows - 1.5)
+    return rectangles(top, left, np.maximum(bottom, top + 1), np.maximum(right, left + 1))
 
 
 def point_style(count: int) -> dict[str, Any]:

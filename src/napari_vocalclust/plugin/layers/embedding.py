@@ -15,16 +15,20 @@ from napari_vocalclust.plugin.coloring import CLUSTER
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.blobs import Blobs
+from napari_vocalclust.plugin.layers.features import Features
 from napari_vocalclust.plugin.review import ReviewModes
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.history import Edited
 
 DIMMED = np.array([0.35, 0.35, 0.35, -0.5], np.float32)
 """Points outside a selection go halfway to this: greyer, and a quarter as opaque."""
-MOST_RINGS = 40
+MOST_RINGS, RING_PX = 40, 16
 MARGIN = 0.88
 MOST_NAMES, MOST_FOR_NAMES = 60, 20_000
 NAME_REACH = 120
+LETTER_PX, LINE_PX = 9, 15
+ZOOM_STEPS = 4
+"""Names and rings are placed again this many times for each doubling of the zoom."""
 DRAWING, PANNING = "add_path", "pan_zoom"
 """A path is drawn like napari's polygon lasso, but is never filled, so it may cross itself."""
 FREEHAND = (DRAWING, "add_polygon_lasso")
@@ -32,8 +36,6 @@ CLICK_PX = 6
 """A press that strays less than this is a click."""
 REACH_PX = 20
 NEIGHBOURS_SHOWN = 100
-EDGE_PX = 1.5
-HINT = "Drag to lasso (Shift adds, Ctrl takes away), click to pick, right-drag to pan, wheel to zoom"
 
 
 class Embedding:
@@ -65,20 +67,25 @@ class Embedding:
             ndim=2, name="cluster names", size=1, opacity=1, face_color="transparent", border_color="transparent"
         )
         self.names.blending = self.names.text.blending = "translucent_no_depth"
+        self.features = Features(session, points)
+        self._anchors: list[tuple[str, Array]] = []
+        """Each name, with the top, bottom, left and right point of its cluster."""
+        self._fitted: tuple[float, ...] | None = None
         self._named: object = None
         self._marked: object = None
-        self._drawing = False
+        self._drawing, self._zoom = False, 1.0
         self._plane: Array | None = None
         self._modifiers: tuple[Any, ...] = ()
         self._outlined: Array | None = None
         self._bonds = ExitStack()
-        self._bonds.enter_context(data.shapes_without_compiling())
         for signal, slot in (
             (session.edited, self._follow_edit),
             (session.selected, self._follow_selection),
             (session.restyled, self.draw),
             (session.restructured, self.draw),
             (viewer.events.theme, self.draw),
+            (viewer.scene.camera.events.zoom, self._follow_zoom),
+            (points.events.features, self._take_features),
             (points.events.data, self._undo_napari_edit),
             (points.selected_data.events.items_changed, self._take_napari_selection),
             (self.lasso.events.data, self._on_shape),
@@ -86,7 +93,6 @@ class Embedding:
             signal.connect(slot)
             self._bonds.callback(signal.disconnect, slot)
         viewer.mouse_drag_callbacks.append(self._on_press)
-        self.lasso.events.mode.connect(self._explain, position="last")
         self.lasso.mode = DRAWING
 
     def release(self) -> None:
@@ -104,7 +110,7 @@ class Embedding:
                 for name, value in data.point_style(len(self.ids)).items():
                     setattr(layer, name, value)
         self._draw_colors(moved)
-        self._draw_labels()
+        self._draw_labels(moved)
         if session.inner_points is not self._plane:
             self._plane = session.inner_points
             self._erase()
@@ -114,8 +120,21 @@ class Embedding:
         """Show all the points."""
         if len(places := self.points.data):
             low, high, camera = places.min(axis=0), places.max(axis=0), self._viewer.scene.camera
-            camera.center = (0, *(low + high) / 2)
+            camera.center = self._fitted = (0, *self.points.data_to_world((low + high) / 2))
             camera.zoom = MARGIN * float(np.min(np.array(self._viewer.canvas.size) / np.maximum(high - low, 100)))
+
+    def refit(self) -> None:
+        """For a canvas of another size, unless the user has panned or zoomed."""
+        camera = self._viewer.scene.camera
+        if self._fitted and np.abs(np.subtract(camera.center, self._fitted)[1:]).max() * camera.zoom < 1:
+            self.fit()
+
+    def _follow_zoom(self) -> None:
+        zoom = 2 ** (np.floor(np.log2(self._viewer.scene.camera.zoom) * ZOOM_STEPS) / ZOOM_STEPS)
+        if zoom != self._zoom and self._session.has_project:
+            self._zoom = zoom
+            self._draw_marks()
+            self._place_names()
 
     def _follow_edit(self, edited: Edited) -> None:
         labeling, ids = self._session.labeling, edited.segments
@@ -151,16 +170,21 @@ class Embedding:
                 layer.refresh(extent=False, thumbnail=False, highlight=False)
         self._draw_marks()
 
-    def _draw_labels(self) -> None:
-        if not self.points.features.equals(features := data.point_features(self._session.labeling, self.ids)):
-            with self._own_changes():
-                self.points.features = features
+    def _draw_labels(self, anew: bool = False) -> None:
+        with self._own_changes():
+            self.features.show(self.ids, anew)
         self._draw_names()
 
     def _draw_marks(self) -> None:
         session = self._session
         ringed = self._placed(session.selection if len(session.selection) <= MOST_RINGS else NO_IDS)
         places = session.points[ringed]
+        crowded = np.linalg.norm(places[:, None] - places, axis=2) * self._zoom < RING_PX
+        apart: list[int] = []
+        for row in np.argsort(ringed != session.current, kind="stable"):  # rings that overlap would be a blot
+            if not crowded[row, apart].any():
+                apart.append(row)
+        places = places[apart]
         if (wanted := (places.tolist(), self._ink)) == self._marked:
             return
         self._marked = wanted
@@ -172,27 +196,40 @@ class Embedding:
         self.marks.refresh(thumbnail=False)
 
     def _draw_names(self) -> None:
-        """Each name stands above the thickest part of its cluster."""
+        """Each name stands beside the thickest part of its cluster."""
         labeling = self._session.labeling
         ids = self.ids[self.points.shown] if self._session.color_by == CLUSTER else NO_IDS
         ids = ids[:: len(ids) // MOST_FOR_NAMES + 1]
         clusters, points = self._session.shown_clusters(ids), self._session.points[ids]
-        places, names = [], []
+        self._anchors = []
         for id, cluster in list(labeling.clusters.items())[:MOST_NAMES]:
             if len(own := points[clusters == id]):
                 sample = own[:: len(own) // 50 + 1]
                 beside = np.abs(sample[:, None] - sample).max(axis=2) < NAME_REACH
                 around = own[np.abs(own - sample[beside.sum(axis=1).argmax()]).max(axis=1) < NAME_REACH]
-                places.append(around[around[:, 0].argmin()].tolist())
-                names.append(cluster.name[:12])
+                ends = np.column_stack([around.argmin(axis=0), around.argmax(axis=0)]).ravel()
+                self._anchors.append((cluster.name[:12], around[ends]))
+        self._place_names()
+
+    def _place_names(self) -> None:
+        """Above, below, left or right, wherever no other name is. With no room, a name waits for a closer zoom."""
+        middles, halves, names = np.empty((0, 2)), np.empty((0, 2)), []
+        for name, ends in self._anchors:
+            half = np.array([LINE_PX, LETTER_PX * len(name) + 3]) / 2 / self._zoom
+            for middle in ends + np.array([(-1, 0), (1, 0), (0, -1), (0, 1)]) * (half + 3 / self._zoom):
+                if (np.abs(middles - middle) >= halves + half).any(axis=1).all():
+                    middles, halves = np.vstack([middles, middle]), np.vstack([halves, half])
+                    names.append(name)
+                    break
+        places = middles.tolist()
         if (wanted := (places, names, self._ink)) != self._named:
             self._named = wanted
             with self.names.events.set_data.blocker(), self.names.events.data.blocker():
                 self.names.text.visible = False
                 self.names.data = np.reshape(places, (-1, 2))
-                text = {"string": names, "color": self._ink, "size": 10, "anchor": "upper_left", "visible": True}
+                text = {"string": names, "color": self._ink, "size": 10, "anchor": "center", "visible": True}
                 if names:
-                    self.names.text.update(text | {"translation": (-6, 0)}, recurse=False)
+                    self.names.text.update(text, recurse=False)
             self.names.refresh(thumbnail=False)
 
     @property
@@ -226,12 +263,10 @@ class Embedding:
             self._gallery.show(ids[nearest], "Nearest to the click", sort=False)
         session.select(hit)
 
-    def _explain(self) -> None:
-        """napari's own hint names keys that are ours now."""
-        self._viewer.help = self.lasso.help = HINT if self.lasso.mode in FREEHAND else "L brings the lasso back"
-
     def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         active, camera = viewer.layers.selection.active, viewer.scene.camera
+        if active is not None and active.metadata.get(data.ROLE) in (data.SPECTROGRAM, data.SEGMENTS):
+            viewer.layers.selection.active = active = self.lasso if self.lasso in viewer.layers else None
         if active is not None and (
             data.ROLE not in active.metadata or (active is not self.lasso and active.mode != PANNING)
         ):
@@ -239,7 +274,7 @@ class Embedding:
         drawing = active is self.lasso and self.lasso.mode in FREEHAND
         if drawing:
             self._erase()
-            self.lasso.current_edge_width = EDGE_PX / camera.zoom
+            self.lasso.current_edge_width = data.EDGE_PX / camera.zoom
         self._modifiers, button = tuple(event.modifiers), event.button
         first = last = np.array(event.pos, float)
         strayed = 0.0
@@ -256,7 +291,7 @@ class Embedding:
             self._abandon()
         if strayed < CLICK_PX and button == 1:
             with self._session.messages.reporting():
-                self.click(np.array(event.position[-2:]), self._modifiers)
+                self.click(np.array(self.points.world_to_data(event.position)), self._modifiers)
         if not drawing:
             self._modifiers = ()
 
@@ -297,6 +332,10 @@ class Embedding:
         if not self._drawing and event.action in ("added", "changed", "removed"):
             self.draw()
             self._session.messages.say("Points show segments, and cannot be edited. X rejects the selection.")
+
+    def _take_features(self) -> None:
+        if not self._drawing:
+            self.features.take_edits()
 
     def _take_napari_selection(self) -> None:
         rows = [row for row in self.points.selected_data if row < len(self.ids)]

@@ -1,6 +1,7 @@
 """One page of a recording as an Image layer, its segments as Shapes, and the mouse on them.
 
-napari zooms both axes alike, so the page is drawn anew at the canvas's size: a unit is one pixel.
+Both layers are in the window's layer list, and in a viewer of their own that the dock shows. napari zooms both axes
+alike, so the page is drawn anew at the canvas's size: a unit is one pixel.
 """
 
 from collections.abc import Iterator
@@ -8,16 +9,19 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
+from napari.layers import Image, Layer, Shapes
+from napari.utils.colormaps import AVAILABLE_COLORMAPS
+from psygnal import Signal
 
-from napari_vocalclust.audio.spectrogram import picture
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.measuring.pitch import are_alike
-from napari_vocalclust.plugin.coloring import cluster_colors, notable_tags
 from napari_vocalclust.plugin.commands.segments import SegmentCommands
-from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.layers import data
-from napari_vocalclust.plugin.layers.embedding import CLICK_PX, combined
+from napari_vocalclust.plugin.layers.boxes import Boxes
+from napari_vocalclust.plugin.layers.data import MOST_BOXES
+from napari_vocalclust.plugin.layers.embedding import CLICK_PX, PANNING, combined
+from napari_vocalclust.plugin.look import COLORMAP, Frame
 from napari_vocalclust.plugin.measured import Measurements
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.review import ReviewModes
@@ -28,26 +32,24 @@ LABEL_STRIP_PX = 22
 GRIP_PX = 5
 DIMMED_DB = 20
 """What lies outside the audit's stretch is that much darker."""
-MOST_BOXES, MOST_LABELS = 300, 90
-REJECTED_COLOR = (0.5, 0.5, 0.5, 0.5)
 CONTOUR_STROKES = (-1.3, "black"), (1.3, "black"), (0, "#00ffd0")
 """Edged, since pitch lies on the brightest part of the picture."""
-CURVE_COLORS = ("white", "#39d353", "#39d3d3")
-"""The envelope, the threshold and the peak that a segment must reach."""
+THRESHOLD_COLORS = ("#39d353", "#39d3d3")
+"""Of the threshold, and of the peak that a segment must reach."""
+LIMITS_DB = -140, 0
+"""The ends of napari's contrast slider."""
 
 
 class Spectrogram:
+    stale = Signal()
+    pressed = Signal()
+    """The mouse went down on the picture."""
+
     def __init__(
-        self,
-        session: Session,
-        gallery: GalleryContents,
-        page: Page,
-        commands: SegmentCommands,
-        review: ReviewModes,
-        measurements: Measurements,
+        self, session: Session, page: Page, commands: SegmentCommands, review: ReviewModes, measurements: Measurements
     ) -> None:
         self._review, self._measurements = review, measurements
-        self._session, self._gallery, self._page, self._commands = session, gallery, page, commands
+        self._session, self._page, self._commands = session, page, commands
         self.viewer = viewer = ViewerModel(title="Spectrogram")
         self.width, self.height = 1000, 200
         self.problem = ""
@@ -55,32 +57,75 @@ class Spectrogram:
         self.preview: Preview | None = None
         self.ids = NO_IDS
         """The segment of each rectangle."""
-        self.image = viewer.add_image(np.zeros((2, 2), np.float32), name="spectrogram", colormap=data.COLORMAP)
-        self.image.translate = LABEL_STRIP_PX, 0
-        text = {"string": {"constant": ""}, "anchor": "upper_left", "size": 11, "translation": (-2, 1)}
-        self.boxes = viewer.add_shapes(ndim=2, name="segments", opacity=1, text=text, blending="translucent_no_depth")
-        self.lines = viewer.add_layer(data.line_layer("threshold"))
+        self.wave = np.empty((0, 2))
+        """The lowest and the highest sample of each column."""
+        self.image: Image | None = None
+        self.boxes: Boxes | None = None
+        self.lines = viewer.add_layer(data.line_layer("outlines"))
+        self.lines.translate = data.PAGE_TOP, 0
         viewer.canvas.background_color_override = "black"  # in both themes, like the picture
-        viewer.layers.selection.clear()  # so that napari's own tools and keys leave these layers alone
-        viewer.scene.camera.mouse_pan = viewer.scene.camera.mouse_zoom = False
+        for event in (viewer.scene.camera.events.mouse_pan, viewer.scene.camera.events.mouse_zoom):
+            event.connect(self._hold_camera)
+        self._hold_camera()
         viewer.mouse_double_click_callbacks.clear()
         viewer.mouse_wheel_callbacks.clear()
         viewer.mouse_drag_callbacks[:] = [self._on_press]
+        commands.toggled.connect(self._put_tool_away)
         self._pictured: object = None
-        self._boxed: object = None
+        self._decibels: Array | None = None
 
-    def x_of(self, samples: Array | float) -> Any:
-        return (samples - self._page.start) * self.width / self._page.length - 0.5
+    def use(self, image: Image | None, shapes: Shapes | None) -> None:
+        """Draw in these layers from now on."""
+        if self.boxes is not None:
+            self.boxes.release()
+        if self.image is not None:
+            self.image.events.contrast_limits.disconnect(self._take_contrast)
+            self.image.events.colormap.disconnect(self._take_colormap)
+        del self.viewer.layers[:-1]
+        self.image, self.boxes, self._pictured = image, None, None
+        for layer in (shapes, image):
+            if layer is not None:
+                _keep_to_pixels(layer)
+                self.viewer.layers.insert(0, layer)
+        if image is not None:
+            image.events.contrast_limits.connect(self._take_contrast)
+            image.events.colormap.connect(self._take_colormap)
+        if shapes is not None:
+            self.boxes = Boxes(self._session, self._commands, shapes)
+            self.boxes.stale.connect(self.stale)
+            self.boxes.taken.connect(self.draw)
+        self.viewer.layers.selection.active = shapes
+        self.stale.emit()
 
-    def sample_at(self, x: float) -> int:
-        return round(self._page.start + (x + 0.5) * self._page.length / self.width)
+    @property
+    def frame(self) -> Frame:
+        page, size = self._page, (max(self.width, 2), max(self.height - LABEL_STRIP_PX, 4))
+        return Frame(page.start, page.length, page.band if self._session.recordings else (0, 1), *size)
+
+    @property
+    def has_tool(self) -> bool:
+        """Whether the mouse belongs to one of napari's tools."""
+        return self.boxes is not None and self.boxes.layer.mode != PANNING
 
     def draw(self) -> None:
-        self._draw_picture()
-        self._draw_boxes()
+        if self.boxes is not None and self.boxes.is_held:
+            return
+        self.ids = self._page.ids()
+        if self.image is not None:
+            self._draw_picture(self.image)
+        if self.boxes is not None:
+            shown = len(self.ids) <= MOST_BOXES and self.preview is None
+            self.boxes.draw(self.ids if shown else NO_IDS, self.frame, self._page.index)
         self._draw_lines()
-        camera = self.viewer.scene.camera
-        camera.center, camera.zoom = (0, (self.height - 1) / 2, (self.width - 1) / 2), 1
+        camera, middle = self.viewer.scene.camera, data.PAGE_TOP - LABEL_STRIP_PX + (self.height - 1) / 2
+        camera.center, camera.zoom = (0, middle, (self.width - 1) / 2), 1
+
+    def reading(self, x: float, y: float) -> tuple[float, float, float] | None:
+        """Seconds, hertz and dB below full scale at a pixel of the picture."""
+        frame, decibels = self.frame, self._decibels
+        if decibels is None or not (0 <= y < decibels.shape[0] and 0 <= x < decibels.shape[1]):
+            return None
+        return frame.sample_at(x) / self._page.recording.rate, frame.hertz_at(y), float(decibels[int(y), int(x)])
 
     def edge_at(self, x: float) -> tuple[int, int] | None:
         """The segment with an edge under the mouse, and the sample of its other edge."""
@@ -88,102 +133,70 @@ class Spectrogram:
             return None
         segments = self._session.project.all_segments[self.ids]
         edges = np.stack([segments.start, segments.stop])
-        outside = (x < self.x_of(segments.start)) | (x > self.x_of(segments.stop))
-        distances = np.abs(self.x_of(edges) - x)
+        outside = (x < self.frame.x_of(segments.start)) | (x > self.frame.x_of(segments.stop))
+        distances = np.abs(self.frame.x_of(edges) - x)
         side, row = np.unravel_index((distances + outside * 0.01).argmin(), edges.shape)
         return (int(self.ids[row]), int(edges[1 - side, row])) if distances[side, row] <= GRIP_PX else None
 
-    def _draw_picture(self) -> None:
-        page, shape = self._page, (max(self.height - LABEL_STRIP_PX, 2), max(self.width, 2))
-        recording = page.recording if self._session.recordings else None
-        band, stretch = self._session.band(recording) if recording else None, self._review.stretch
-        if (wanted := (recording, band, page.start, page.length, shape, stretch)) != self._pictured or self.problem:
-            self._pictured, self.problem = wanted, ""
-            decibels = np.full(shape, -np.float32(data.RANGE_DB))
+    def _draw_picture(self, image: Image) -> None:
+        page, frame, stretch, look = self._page, self.frame, self._review.stretch, self._page.look
+        recording, x = page.recording, np.arange(frame.columns)
+        if (wanted := (recording, frame, page.window_s, stretch)) != self._pictured or self.problem:
+            self._pictured, self.problem, self._decibels, self.wave = wanted, "", None, self.wave[:0]
             try:
-                if recording and band:
-                    decibels = picture(recording, page.start, page.stop, shape[1], shape[0], band)[::-1]
+                self._decibels = frame.decibels(recording, page.window_s)
+                samples, firsts = recording.read(page.start, page.stop), x * frame.length // frame.columns
+                nexts = samples[np.append(firsts[1:], -1)]  # so that the columns join up
+                ends = np.minimum, np.maximum
+                self.wave = np.column_stack([end(end.reduceat(samples, firsts), nexts) for end in ends])
+                self.wave = self.wave[x < frame.x_of(recording.frames)]
             except AudioError as error:
                 self.problem = str(error)
+            decibels = frame.silence() if self._decibels is None else self._decibels
             if stretch is not None and stretch.recording == page.index:
-                x = np.arange(shape[1])
-                decibels = decibels - np.float32(DIMMED_DB) * (
-                    (x < self.x_of(stretch.start)) | (x > self.x_of(stretch.stop))
-                )
-            self.image.data = decibels
-        recorded = self.width if recording is None else int(self.x_of(recording.frames)) + 1
-        limits = data.contrast(self.image.data[:, : max(recorded, 1)], page.range_db)
-        if list(limits) != list(self.image.contrast_limits):
-            self.image.contrast_limits = limits
+                outside = (x < frame.x_of(stretch.start)) | (x > frame.x_of(stretch.stop))
+                decibels = decibels - np.float32(DIMMED_DB) * outside
+            with image.events.data.blocker():  # else the window would draw the embedding again
+                image.data = decibels
+        recorded = image.data[:, : max(int(frame.x_of(recording.frames)) + 1, 1)]
+        with (
+            image.events.contrast_limits.blocker(self._take_contrast),
+            image.events.colormap.blocker(self._take_colormap),
+        ):
+            if list(limits := look.limits_db or data.contrast(recorded, look.range_db)) != list(image.contrast_limits):
+                image.contrast_limits_range = min(LIMITS_DB[0], limits[0]), max(LIMITS_DB[1], limits[1])
+                image.contrast_limits = limits
+            if image.colormap.name != look.colormap:
+                image.colormap = look.colormap if look.colormap in AVAILABLE_COLORMAPS else COLORMAP
 
-    def _draw_boxes(self) -> None:
-        self.ids = ids = self._page.ids()
-        if not 0 < len(ids) <= MOST_BOXES or self.preview is not None:
-            self._set_boxes(np.empty((0, 4, 2)), np.empty((0, 4)), np.empty((0, 4)), [])
-            return
-        session, labeling = self._session, self._session.labeling
-        rejected, segments = labeling.are_rejected(ids), session.project.all_segments[ids]
-        edges = cluster_colors(labeling, session.shown_clusters(ids))
-        edges[rejected] = REJECTED_COLOR
-        faces, selected = edges.copy(), np.isin(ids, session.selection)
-        faces[selected, :3], faces[:, 3] = 1, selected * 0.22
-        names = np.where(rejected, "×", np.where(labeling.has(ids), labeling.names_of(ids), "?"))
-        labels = [
-            name + "*" * bool(notable_tags(text)) for name, text in zip(names, labeling.tags_of(ids), strict=True)
-        ]
-        left, right = self.x_of(segments.start), self.x_of(segments.stop)
-        room = np.maximum(np.diff(left, append=np.inf).clip(max=999) // 9, 1).astype(int)
-        labels = [
-            label[:letters] if len(ids) <= MOST_LABELS else "" for label, letters in zip(labels, room, strict=True)
-        ]
-        low, high = session.band(self._page.recording)
-        heights = np.where(np.isnan(segments.band), [0, 1], (segments.band - low) / (high - low)).clip(0, 1)
-        bottom, top = (self.height - 2 - heights * (self.height - 2 - LABEL_STRIP_PX)).T
-        corners = data.rectangles(top, left, np.maximum(bottom, top + 1), np.maximum(right, left + 1))
-        self._set_boxes(corners, edges, faces, labels)
+    def _take_contrast(self, event: Any) -> None:
+        self._page.set_look(limits_db=tuple(map(float, event.source.contrast_limits)))
 
-    def _set_boxes(self, corners: Array, edges: Array, faces: Array, labels: list[str]) -> None:
-        """Each change to a Shapes layer is slow, so only what differs is set."""
-        boxes, wanted = self.boxes, (corners.tolist(), edges.tolist(), labels)
-        if wanted != self._boxed:
-            with boxes.events.set_data.blocker(), boxes.block_thumbnail_update():
-                boxes.text.visible = False
-                if self._boxed is None or wanted[0] != self._boxed[0]:  # type: ignore[index]
-                    boxes.data = []
-                    if len(corners):
-                        boxes.add_rectangles(corners, edge_width=1.5, edge_color=edges, face_color=faces)
-                elif len(corners):
-                    boxes.edge_color = edges
-                if any(labels):
-                    boxes.text.update(
-                        {"string": labels, "color": 1 - 0.65 * (1 - edges), "visible": True}, recurse=False
-                    )
-            self._boxed = wanted
-            boxes.refresh(thumbnail=False)
-        if len(corners) and not np.allclose(boxes.face_color, faces):
-            with boxes.block_thumbnail_update():
-                boxes.face_color = faces
+    def _take_colormap(self, event: Any) -> None:
+        self._page.set_look(colormap=event.source.colormap.name)
 
     def _draw_lines(self, draft: tuple[float, float] | None = None) -> None:
         """The segmenter's preview, a suspect's edges, the audit's stretch, pitch, and a rectangle being dragged."""
         paths: list[tuple[Array, str]] = []
+        frame = self.frame
+        ink = "black" if self.image is not None and self.image.colormap.colors[0, :3].mean() > 0.5 else "white"
         spans = [] if draft is None else [draft]
         if (preview := self.preview) is not None and len(preview.samples):
             curves = np.stack([preview.envelope_db, preview.threshold_db, preview.peak_db])
             low, high = curves.min(), curves.max() + 3
             starts = np.arange(0, len(preview.samples), len(preview.samples) // self.width + 1)
             heights = (np.maximum.reduceat(curves, starts, axis=1) - low) / (high - low)
-            rows = self.height - 4 - heights * (self.height - LABEL_STRIP_PX - 4)
-            x = self.x_of(preview.samples[starts])
-            paths = [(np.column_stack([y, x]), color) for y, color in zip(rows, CURVE_COLORS, strict=True)]
-            spans += self.x_of(preview.bounds).tolist()
+            rows = (1 - heights) * (frame.rows - 4)
+            x = frame.x_of(preview.samples[starts])
+            paths = [(np.column_stack([y, x]), color) for y, color in zip(rows, (ink, *THRESHOLD_COLORS), strict=True)]
+            spans += frame.x_of(preview.bounds).tolist()
         if (suspect := self._review.suspect) is not None and suspect.recording == self._page.index:
-            spans += self.x_of(suspect.new).tolist()
+            spans += frame.x_of(suspect.new).tolist()
         if (stretch := self._review.stretch) is not None and stretch.recording == self._page.index:
-            paths += [(np.array([[0, x], [self.height, x]]), "white") for x in self.x_of(np.array(stretch[1:]))]
+            paths += [(np.array([[0, x], [frame.rows, x]]), ink) for x in frame.x_of(np.array(stretch[1:]))]
         paths += [(np.add(line, (dy, 0)), color) for line in self._contours() for dy, color in CONTOUR_STROKES]
         left, right = np.reshape(spans, (-1, 2)).T
-        outlines = data.rectangles(LABEL_STRIP_PX - 8, left, self.height - 2, right)
+        outlines = data.rectangles(-8, left, frame.rows - 2, right)
         paths += [(outline[[0, 1, 2, 3, 0]], data.ACCENT) for outline in outlines]
         if paths or len(self.lines.data):
             self.lines.data = data.strokes([path for path, _ in paths])
@@ -195,28 +208,41 @@ class Spectrogram:
         if (found := self._measurements.contours) is None or not 0 < len(self.ids) <= MOST_BOXES:
             return
         recording, rows = self._page.recording, found.table.index.get_indexer(self.ids)
-        low, high = self._session.band(recording)
+        frame = self.frame
         for row in rows[rows >= 0]:
             hertz = found.hertz[row]
-            y = self.height - 0.5 - (hertz - low) / (high - low) * (self.height - LABEL_STRIP_PX)
-            points = np.column_stack([np.minimum(y, self.height - 2), self.x_of(found.times_s[row] * recording.rate)])
+            y = np.minimum(frame.y_of(hertz), frame.rows - 2)
+            points = np.column_stack([y, frame.x_of(found.times_s[row] * recording.rate)])
             breaks = np.flatnonzero(~are_alike(hertz[1:], hertz[:-1])) + 1
             yield from (piece for piece in np.split(points, breaks) if len(piece) > 1)
 
+    def _hold_camera(self) -> None:
+        self.viewer.scene.camera.mouse_pan = self.viewer.scene.camera.mouse_zoom = False
+
+    def _put_tool_away(self) -> None:
+        if self.boxes is not None:
+            self.boxes.layer.mode = PANNING
+
     def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
-        if event.button != 1 or not self._session.has_project:
-            return
-        first, modifiers = event.position[-1], tuple(event.modifiers)
+        self.pressed.emit()
+        if self.boxes is not None and self.has_tool:
+            yield from self.boxes.hold(event)
+        elif event.button == 1 and self._session.has_project:
+            yield from self._drag(event)
+
+    def _drag(self, event: Any) -> Iterator[None]:
+        first, modifiers, frame = event.position[-1], tuple(event.modifiers), self.frame
         edge = self.edge_at(first)
-        anchor = self.sample_at(first) if edge is None else edge[1]
+        anchor = frame.sample_at(first) if edge is None else edge[1]
         yield
         while event.type == "mouse_move":
-            self._draw_lines((self.x_of(anchor), event.position[-1]))
+            self._draw_lines((self.frame.x_of(anchor), event.position[-1]))
             yield
         self._draw_lines()
         last = event.position[-1]
         dragged = abs(last - first) >= (CLICK_PX if edge is None else 1)
-        start, stop = sorted((anchor if dragged else self.sample_at(last), self.sample_at(last)))
+        end = self.frame.sample_at(last)
+        start, stop = sorted((anchor if dragged else end, end))
         with self._session.messages.reporting():
             if not (dragged and self._commands.is_editing):
                 self._select_between(start, stop, modifiers)
@@ -229,11 +255,10 @@ class Spectrogram:
         session, segments = self._session, self._session.project.all_segments[self.ids]
         slack = 2 * self._page.length / self.width
         touched = self.ids[(segments.stop + slack >= start) & (segments.start - slack <= stop)]
-        ids = combined(session.selection, touched[:1] if start == stop else touched, modifiers)
-        if len(ids) and not len(ids := ids[session.labeling.has(ids)]):
-            return  # a click on the guide's proposal leaves the question as it is
-        if len(ids) == 1 and ids[0] not in self._gallery.ids:
-            self._gallery.show_cluster_of(ids[0])
-        elif len(ids) > 1:
-            self._gallery.show(ids, "Selection")
-        session.select(ids)
+        self._commands.select(combined(session.selection, touched[:1] if start == stop else touched, modifiers))
+
+
+def _keep_to_pixels(layer: Layer) -> None:
+    """Each canvas tells its layers its zoom, which sizes their handles. Two canvases would take turns for ever."""
+    layer.scale_factor = 1
+    layer._update_draw = lambda **_: None  # noqa: SLF001

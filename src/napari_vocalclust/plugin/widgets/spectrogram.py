@@ -1,28 +1,44 @@
-"""The docked spectrogram: a second napari canvas, with rulers, a scroll bar and its tools."""
+"""The docked spectrogram: a second napari canvas, with rulers, a waveform, a scroll bar and its tools."""
 
 import numpy as np
 from napari.qt import QtViewer
-from qtpy.QtCore import QEvent, QObject, QRect, Qt, QTimer
-from qtpy.QtGui import QPainter, QPaintEvent, QWheelEvent
-from qtpy.QtWidgets import QApplication, QLabel, QScrollBar, QSlider, QWidget
+from qtpy.QtCore import QEvent, QLineF, QObject, QPointF, QRect, Qt, QTimer
+from qtpy.QtGui import QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from qtpy.QtWidgets import QApplication, QScrollBar, QWidget
 
 from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.plugin.controller import Controller
-from napari_vocalclust.plugin.layers.spectrogram import LABEL_STRIP_PX, MOST_BOXES
-from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
+from napari_vocalclust.plugin.layers.data import MOST_BOXES
+from napari_vocalclust.plugin.layers.spectrogram import LABEL_STRIP_PX
+from napari_vocalclust.plugin.widgets.controls import (
+    Actions,
+    Chooser,
+    PlainLabel,
+    fill,
+    menu_button,
+    on_right_click,
+    row,
+)
+from napari_vocalclust.plugin.widgets.look import LookMenu
 from napari_vocalclust.project.history import Edited
 
 LEFT_PX, BOTTOM_PX = 44, 17
 """Room for the rulers."""
 SCROLL_STEPS = 100
 """In one page."""
+WAVE_SHARE = 0.14
+"""Of the view's height."""
+NOTCH = 1.25
+"""The zoom for one notch of the wheel."""
+REST_MS = 1000
+"""The look is saved once it has stayed as it is for this long."""
 
 
 class SpectrogramView(QWidget):
     def __init__(self, controller: Controller, actions: Actions) -> None:
         super().__init__()
-        page, review, segments = controller.page, controller.review, controller.segments
+        page, segments = controller.page, controller.segments
         self._controller, self._page, self._spectrogram = controller, page, controller.spectrogram
         QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)  # else closing the dock breaks it
         qt_viewer = QtViewer(self._spectrogram.viewer)
@@ -31,40 +47,34 @@ class SpectrogramView(QWidget):
         self.canvas = qt_viewer.canvas.native
         self.canvas.setMinimumSize(200, 90)
         self.canvas.installEventFilter(self)
-        self._rulers = _Rulers(controller, qt_viewer, self.canvas)
-        self.recordings, self.note = Chooser("The recording", 12), PlainLabel(wrap=False)
+        self.rulers = _Rulers(controller, qt_viewer, self.canvas)
+        self.recordings, self.note = Chooser("The recording", 22), PlainLabel(wrap=False)
+        self.reading = PlainLabel(wrap=False)
+        self.reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.recordings.activated.connect(lambda index: controller.do(page.open, index))
         self.scroll = QScrollBar(Qt.Orientation.Horizontal)
         self.scroll.actionTriggered.connect(self._scrolled)
-        self.contrast = QSlider(Qt.Orientation.Horizontal, minimum=-100, maximum=-20, value=-controller.page.range_db)
-        self.contrast.setToolTip("Contrast of the spectrogram and the gallery")
-        self.contrast.setFixedWidth(70)
-        self.contrast.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.contrast.valueChanged.connect(lambda value: page.set_range(-value))
-        before, after = actions.button(page.previous_recording, "|‹"), actions.button(page.next_recording, "›|")
-        paging = page.back, review.previous_segment, review.next_segment, page.forward, page.zoom_out, page.zoom_in
-        moves = map(actions.button, paging, "«‹›»−+")
-        mending = segments.toggle_editing, segments.split, segments.join, controller.offers.show
-        editing = *mending, segments.delete, segments.toggle_checked
-        tools = map(actions.button, (segments.play, segments.play_page, *editing))
-        top = row(before, self.recordings, after, *tools, QLabel("Contrast"), self.contrast, stretch=self.recordings)
-        fill(
-            self,
-            top,
-            self.note,
-            self._rulers,
-            row(self.scroll, *moves, stretch=self.scroll),
-            stretch=self._rulers,
-            margin=2,
-        )
-        self.layout().setSpacing(0)
+        self.look = LookMenu(page, self)
+        mending = segments.split, segments.join, controller.offers.show, segments.delete
+        paging = page.back, page.forward, page.previous_recording, page.next_recording
+        menu = actions.menu(self, mending, [segments.toggle_checked], [segments.play_page], paging)
+        on_right_click(self.canvas, menu)
+        tools = *map(actions.button, (segments.play, segments.toggle_editing)), menu_button("More", menu)
+        self._view = menu_button("View", self.look, "Frequency range, window length, contrast, grey scale and waveform")
+        zooms = map(actions.button, (page.zoom_out, page.zoom_in), "−+")
+        top = row(self.recordings, *tools, self.reading, *zooms, self._view, stretch=self.reading)
+        fill(self, top, self.note, self.rulers, self.scroll, stretch=self.rulers, margin=2)
+        self.layout().setSpacing(1)
+        self._rest = QTimer(self, singleShot=True, interval=REST_MS)
+        self._rest.timeout.connect(page.save_look)
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self.draw)
         self._names: tuple[object, list[str]] = None, []
         session = controller.session
-        for signal in (controller.page.turned, session.restructured, session.selected, review.changed):
+        for signal in (controller.page.turned, session.restructured, session.selected, controller.review.changed):
             signal.connect(self.draw_soon)
         controller.measurements.changed.connect(self.draw_soon)
+        self._spectrogram.stale.connect(self.draw_soon)
         session.edited.connect(self._follow_edit)
         self.draw_soon()
 
@@ -74,9 +84,13 @@ class SpectrogramView(QWidget):
 
     def draw(self) -> None:
         page, spectrogram, session = self._page, self._spectrogram, self._controller.session
+        self.rulers.make_room(round(WAVE_SHARE * self.rulers.height()) * page.look.waveform)
         spectrogram.width, spectrogram.height = self.canvas.width(), self.canvas.height()
         spectrogram.draw()
-        self._controller.copy_page()
+        self._rest.start()
+        self._view.setEnabled(bool(session.recordings))
+        if self.look.isVisible():
+            self.look.refresh()
         if self._names[0] is not session.recordings:
             self._names = session.recordings, relative_names([recording.path for recording in session.recordings])
         checked = set(session.labeling.checked_recordings()) if session.has_project else set()
@@ -91,7 +105,7 @@ class SpectrogramView(QWidget):
         self.note.setVisible(bool(self.note.text()))
         if spectrogram.problem and session.has_project and "audio" not in session.messages.notices:
             self._controller.files.offer_search(f"{page.recording.path.name} is missing or has changed.")
-        self._rulers.update()
+        self.rulers.update()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
@@ -99,8 +113,9 @@ class SpectrogramView(QWidget):
             self.draw_soon()
         elif kind == QEvent.Type.Leave:
             self._page.pointer = None
+            self.reading.setText("")
         elif kind == QEvent.Type.MouseMove:
-            self._hover(event.position().x())
+            self._hover(event.position())
         elif kind == QEvent.Type.Wheel:
             self._wheel(event)
         elif kind == QEvent.Type.KeyPress and event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
@@ -114,49 +129,101 @@ class SpectrogramView(QWidget):
         if on_page.any() or edited.clusters or not len(edited.segments):
             self.draw_soon()
 
-    def _hover(self, x: float) -> None:
-        self._page.pointer, shapes = self._spectrogram.sample_at(x), Qt.CursorShape
-        editing = shapes.CrossCursor if self._spectrogram.edge_at(x) is None else shapes.SizeHorCursor
-        self.canvas.setCursor(editing if self._controller.segments.is_editing else shapes.ArrowCursor)
+    def _hover(self, at: QPointF) -> None:
+        spectrogram, shapes = self._spectrogram, Qt.CursorShape
+        self._page.pointer = spectrogram.frame.sample_at(at.x())
+        reading = spectrogram.reading(at.x(), at.y() - LABEL_STRIP_PX) if spectrogram.image else None
+        self.reading.setText("" if reading is None else self._in_words(*reading))
+        if not spectrogram.has_tool:
+            editing = shapes.CrossCursor if spectrogram.edge_at(at.x()) is None else shapes.SizeHorCursor
+            self.canvas.setCursor(editing if self._controller.segments.is_editing else shapes.ArrowCursor)
+
+    def _in_words(self, seconds: float, hertz: float, decibels: float) -> str:
+        """With as many digits as tell one pixel from the next."""
+        frame, (unit, size) = self._spectrogram.frame, _unit(self._page.band[1])
+        steps = frame.length / frame.columns / self._page.recording.rate, np.ptp(frame.band) / frame.rows / size
+        time, pitch = np.maximum(np.ceil(-np.log10(steps)), 0).astype(int)
+        return f"{seconds:.{time}f} s    {hertz / size:.{pitch}f} {unit}    {decibels:.0f} dB  ".replace("-", "−")
 
     def _wheel(self, event: QWheelEvent) -> None:
-        turn, page = event.angleDelta(), self._page
-        notches = max(turn.x(), turn.y(), key=abs) / 120
+        notches, page, frame = _notches(event), self._page, self._spectrogram.frame
+        if self._spectrogram.boxes is not None and self._spectrogram.boxes.is_held:
+            return
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self._controller.do(page.zoom, 1.25**notches)
+            self._controller.do(page.zoom, NOTCH**notches)
+        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self._controller.do(page.zoom_band, NOTCH**notches, frame.hertz_at(event.position().y() - LABEL_STRIP_PX))
         else:
             self._controller.do(page.go, page.start - notches * page.length / 8)
-        self._hover(event.position().x())
+        self._hover(event.position())
 
     def _scrolled(self) -> None:
         self._controller.do(self._page.go, self.scroll.sliderPosition() * self._page.length / SCROLL_STEPS)
 
 
 class _Rulers(QWidget):
-    """Paints frequency to the left of the canvas, and time below it."""
+    """Paints frequency to the left of the canvas, and the waveform and time below it. The mouse moves the frequencies."""
 
     def __init__(self, controller: Controller, qt_viewer: QWidget, canvas: QWidget) -> None:
         super().__init__()
-        self._controller, self._canvas = controller, canvas
-        fill(self, qt_viewer).setContentsMargins(LEFT_PX, 0, 0, BOTTOM_PX)
+        self._controller, self._page, self._canvas = controller, controller.page, canvas
+        self._wave_px, self._held_y = 0, 0.0
+        self.setToolTip("On the frequencies: the wheel zooms, a drag moves, and a double click shows the animal's band")
+        fill(self, qt_viewer)
+        self.make_room(0)
+
+    def make_room(self, wave_px: int) -> None:
+        self._wave_px = wave_px
+        self.layout().setContentsMargins(LEFT_PX, 0, 0, BOTTOM_PX + wave_px)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        around = self._controller.spectrogram.frame.hertz_at(event.position().y() - LABEL_STRIP_PX)
+        if event.position().x() < LEFT_PX:
+            self._controller.do(self._page.zoom_band, NOTCH ** _notches(event), around)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._held_y = event.position().y() if event.position().x() < LEFT_PX else np.nan
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        frame, y = self._controller.spectrogram.frame, event.position().y()
+        if event.buttons() and event.position().x() < LEFT_PX and np.isfinite(self._held_y):
+            shift, self._held_y = (y - self._held_y) / frame.rows * np.ptp(frame.band), y
+            self._controller.do(self._page.set_band, *np.add(frame.band, shift))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if event.position().x() < LEFT_PX:
+            self._page.set_look(band=None)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._controller.session.recordings:
             return
-        page, flags = self._controller.page, Qt.AlignmentFlag
-        area = QRect(self._canvas.mapTo(self, self._canvas.rect().topLeft()), self._canvas.size())
-        rate, (low, high) = page.recording.rate, np.divide(self._controller.session.band(page.recording), 1000)
+        page, flags, spectrogram = self._page, Qt.AlignmentFlag, self._controller.spectrogram
+        frame, rate, (unit, size) = spectrogram.frame, page.recording.rate, _unit(page.band[1])
+        foot = self._canvas.height() + self._wave_px
         with QPainter(self) as painter:
             painter.setPen(self.palette().windowText().color())
-            for second in ticks(page.start / rate, page.stop / rate, area.width() // 90):
-                x = area.left() + round((second * rate - page.start) / page.length * area.width())
-                painter.drawLine(x, area.bottom(), x, area.bottom() + 8)
-                painter.drawText(QRect(x + 3, area.bottom() + 3, 80, BOTTOM_PX), flags.AlignLeft, f"{second:.9g} s")
-            painter.drawText(QRect(0, 0, LEFT_PX - 6, 14), flags.AlignRight, "kHz")
-            for khz in ticks(low, high * 0.95, area.height() // 28):
-                y = area.bottom() - round((khz - low) / (high - low) * (area.height() - LABEL_STRIP_PX))
+            for second in ticks(page.start / rate, page.stop / rate, frame.columns // 90):
+                x = LEFT_PX + round(frame.x_of(second * rate))
+                painter.drawLine(x, foot, x, foot + 8)
+                painter.drawText(QRect(x + 3, foot + 2, 80, BOTTOM_PX), flags.AlignLeft, f"{second:.9g} s")
+            painter.drawText(QRect(0, 0, LEFT_PX - 6, 14), flags.AlignRight, unit)
+            for value in ticks(*np.divide(frame.band, size), frame.rows // 22):
+                y = LABEL_STRIP_PX + round(frame.y_of(value * size))
                 painter.drawLine(LEFT_PX - 4, y, LEFT_PX, y)
-                painter.drawText(QRect(0, y - 8, LEFT_PX - 6, 16), flags.AlignRight | flags.AlignVCenter, f"{khz:g}")
+                painter.drawText(QRect(0, y - 8, LEFT_PX - 6, 16), flags.AlignRight | flags.AlignVCenter, f"{value:g}")
+            if self._wave_px and len(wave := spectrogram.wave):
+                ys = foot - 1 - (wave - wave.min()) / (np.ptp(wave) or 1) * (self._wave_px - 3)
+                painter.setOpacity(0.7)
+                for x, (low, high) in enumerate(ys.tolist(), LEFT_PX):
+                    painter.drawLine(QLineF(x, low + 0.5, x, high - 0.5))
+
+
+def _unit(highest_hz: float) -> tuple[str, int]:
+    return ("kHz", 1000) if highest_hz >= 2000 else ("Hz", 1)
+
+
+def _notches(event: QWheelEvent) -> float:
+    return max(event.angleDelta().x(), event.angleDelta().y(), key=abs) / 120
 
 
 def ticks(low: float, high: float, most: int) -> Array:
