@@ -17,6 +17,7 @@ MOST_COMPARED = 4000
 FENCE = 3.0
 """Tukey's fence for "far out", in interquartile ranges above the upper quartile."""
 MOST_PER_PAIR = 300
+MOST_CHAINED = 1000
 
 
 def outlier_scores(vectors: Array, labels: Array) -> Array:
@@ -80,6 +81,24 @@ def exemplars(vectors: Array, labels: Array, count: int) -> dict[int, Array]:
             picks.append(int(remoteness.argmax()))
         chosen[label] = typical[picks]
     return chosen
+
+
+def chain(vectors: Array) -> Array:
+    """The rows in an order that starts at the most remote, and always goes on to the nearest that is left.
+
+    Of very many, a sample is chained, and each of the others follows its nearest in the sample.
+    """
+    if not len(vectors):
+        return np.empty(0, np.int64)
+    links = vectors[sample_rows(len(vectors), MOST_CHAINED)].astype(np.float32)
+    centred = links - links.mean(axis=0)
+    norms = np.einsum("ij,ij->i", centred, centred)
+    remoteness, ranks, link = norms - 2 * centred @ centred.T, np.empty(len(links)), norms.argmax()
+    for rank in range(len(links)):
+        ranks[link], remoteness[:, link] = rank, np.inf
+        link = remoteness[link].argmin()
+    followed, distances = nearest(links, vectors, 1)
+    return np.lexsort((distances[:, 0], ranks[followed[:, 0]]))
 
 
 def _clusters(labels: Array) -> Iterator[tuple[int, Array]]:

@@ -13,11 +13,14 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.evaluation.timeline import SILENT, overlay, pair_segments
+from napari_vocalclust.evaluation.timeline import SILENT, counterparts, overlay, pair_segments
 from napari_vocalclust.settings import CompareSettings
 
 SAME_EDGE_S = 0.0006
 """Edges this close are the same edge: other tools round to a millisecond, and we round to a sample."""
+
+NO_SEGMENT = "(no segment)"
+"""The row or column of the confusion matrix for segments that only the other side has."""
 
 TRUNCATIONS = {tags.TRUNCATED_BEGINNING, tags.TRUNCATED_END}
 
@@ -127,21 +130,41 @@ class Agreement:
     table: Contingency
     items: pd.DataFrame
     """What both sides mark: `id_a` and `id_b` from the tables' indexes, their labels and tags, and a `weight`."""
+    pairs: pd.DataFrame
+    """Each segment with its counterpart: `id_a`, `id_b`, `label_a` and `label_b`, or -1 and `NO_SEGMENT`."""
 
     @property
     def overlap(self) -> float:
         """The share of what was scored that both sides mark; 1 when comparing by segments."""
         return int(self.table.counts.sum()) / self.count
 
+    def confusion(self, most: int) -> pd.DataFrame:
+        """Counts of `pairs` for `most` clusters a side, matched ones on the diagonal, and then `NO_SEGMENT`."""
+        a, b = self.pairs["label_a"], self.pairs["label_b"]
+        both = (a != NO_SEGMENT) & (b != NO_SEGMENT)
+        counts = Contingency.of(a[both], b[both]).confusion(most) if both.any() else pd.DataFrame()
+        only_a, only_b = a[b == NO_SEGMENT].value_counts(), b[a == NO_SEGMENT].value_counts()
+        rows, columns = (
+            [*list(dict.fromkeys([*met, *alone.index]))[:most], *[NO_SEGMENT] * bool(len(other))]
+            for met, alone, other in ((counts.index, only_a, only_b), (counts.columns, only_b, only_a))
+        )
+        counts = counts.reindex(index=rows, columns=columns, fill_value=0)
+        if len(only_a):
+            counts[NO_SEGMENT] = only_a.reindex(rows, fill_value=0)
+        if len(only_b):
+            counts.loc[NO_SEGMENT] = only_b.reindex(columns, fill_value=0)
+        return counts.astype(np.int64)
+
     def ids_in_cell(self, label_a: str, label_b: str) -> tuple[Array, Array]:
         """Each table's segments that one cell of the confusion matrix counts."""
-        cell = self.items[(self.items["label_a"] == label_a) & (self.items["label_b"] == label_b)]
-        return np.unique(cell["id_a"]), np.unique(cell["id_b"])
+        cell = self.pairs[(self.pairs["label_a"] == label_a) & (self.pairs["label_b"] == label_b)]
+        return np.setdiff1d(cell["id_a"], SILENT), np.setdiff1d(cell["id_b"], SILENT)
 
 
 def agreement(a: pd.DataFrame, b: pd.DataFrame, settings: CompareSettings) -> Agreement:
     """Both tables have `recording` (a number), `onset_s`, `offset_s`, `label` and `tags`, and at least one row."""
     row_a, row_b = pair_segments(a, b, SAME_EDGE_S)
+    pairs = _pairs(a, b, row_a, row_b)
     by = settings.by if settings.by != "auto" else "segments" if len(a) == len(b) == len(row_a) else "bins"
     weights = np.ones(len(row_a), np.int64)
     if by == "bins":
@@ -150,6 +173,7 @@ def agreement(a: pd.DataFrame, b: pd.DataFrame, settings: CompareSettings) -> Ag
     if settings.unassigned == "ignore":
         kept = (assigned_a[row_a] | (row_a == SILENT)) & (assigned_b[row_b] | (row_b == SILENT))
         row_a, row_b, weights = row_a[kept], row_b[kept], weights[kept]
+        pairs = pairs[(pairs["label_a"] != "") & (pairs["label_b"] != "")]
     if not (count := int(weights.sum())):
         raise VocalclustError(_nothing_to_score(by, settings))
 
@@ -162,7 +186,22 @@ def agreement(a: pd.DataFrame, b: pd.DataFrame, settings: CompareSettings) -> Ag
     with_tags = Scores.of(reconcile(items), count) if tagged else scores
     hits = len(pair_segments(a, b, settings.tolerance_ms / 1000)[0])
     coverage = float(assigned_a.mean()), float(assigned_b.mean())
-    return Agreement(by, count, scores, with_tags, 2 * hits / (len(a) + len(b)), coverage, table, items)
+    return Agreement(by, count, scores, with_tags, 2 * hits / (len(a) + len(b)), coverage, table, items, pairs)
+
+
+def _pairs(a: pd.DataFrame, b: pd.DataFrame, same_a: Array, same_b: Array) -> pd.DataFrame:
+    """Rows with the same edges pair up. Each other one goes with the row that covers most of it, or with none."""
+    rest_a, rest_b = np.setdiff1d(np.arange(len(a)), same_a), np.setdiff1d(np.arange(len(b)), same_b)
+    row_a = np.r_[same_a, rest_a, counterparts(b.iloc[rest_b], a)]
+    row_b = np.r_[same_b, counterparts(a.iloc[rest_a], b), rest_b]
+    row_a, row_b = np.unique([row_a, row_b], axis=1)
+    met = (row_a != SILENT) & (row_b != SILENT)
+    kept = met | ~(np.isin(row_a, row_a[met]) | np.isin(row_b, row_b[met]))
+    columns = {}
+    for side, table, rows in (("a", a, row_a[kept]), ("b", b, row_b[kept])):
+        columns[f"id_{side}"] = np.append(table.index, SILENT)[rows]
+        columns[f"label_{side}"] = np.append(table["label"].to_numpy(object), NO_SEGMENT)[rows]
+    return pd.DataFrame(columns)
 
 
 def _side(table: pd.DataFrame, rows: Array, suffix: str) -> pd.DataFrame:

@@ -13,24 +13,54 @@ from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.workflow.proofread import Outliers, find_outliers, sort_segments
 
+SIZES = range(-1, 7)
+SIZE_STEP = 1.25
+RANKED = "outlier rank"
+
 
 class GalleryContents:
     filled = Signal()
+    resized = Signal()
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.order = "time"
+        self.order, self.size = "time", 0
         self.values: dict[str, pd.Series] = {}
         """Further orders: measurements by segment id."""
         self._clear()
         session.opened.connect(self._clear)
         session.edited.connect(self._follow_edit)
         session.limited.connect(self._follow_limit)
+        session.jobs.cancelled.connect(self._give_up_ranking)
+
+    @property
+    def zoom(self) -> float:
+        return SIZE_STEP**self.size
+
+    @property
+    def is_ranking(self) -> bool:
+        """The pictures are in time order until the outliers have been found."""
+        return self.order == RANKED and self.outliers is None
+
+    def set_size(self, size: int) -> None:
+        self.size = min(max(size, SIZES[0]), SIZES[-1])
+        self.resized.emit()
+
+    def enlarge(self) -> None:
+        self.set_size(self.size + 1)
+
+    def shrink(self) -> None:
+        self.set_size(self.size - 1)
+
+    def _give_up_ranking(self) -> None:
+        if self.is_ranking:
+            self.order = "time"
+            self.filled.emit()
 
     def _clear(self) -> None:
         self.ids, self.title = NO_IDS, ""
         self.outliers: Outliers | None = None
-        self.order, self.values = "time" if self.order in self.values else self.order, {}
+        self.order, self.values = "time" if self.order in (RANKED, *self.values) else self.order, {}
         self.filled.emit()
 
     def show(self, ids: Array, title: str, *, sort: bool = True) -> None:
@@ -59,7 +89,7 @@ class GalleryContents:
         """`again` ranks the outliers anew, by the clusters as they are now."""
         self.order = order
         self.show(self.ids, self.title)
-        if order == "outlier rank" and (self.outliers is None or again):
+        if order == RANKED and (self.outliers is None or again):
             self._rank_outliers()
 
     def _rank_outliers(self) -> None:
@@ -77,7 +107,7 @@ class GalleryContents:
     def _take_outliers(self, labeling: Labeling, outliers: Outliers) -> None:
         if labeling is self._session.labeling:
             self.outliers = outliers
-            if self.order == "outlier rank":
+            if self.order == RANKED:
                 self.show(self.ids, self.title)
 
     def _follow_limit(self) -> None:

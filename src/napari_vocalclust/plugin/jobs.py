@@ -3,10 +3,11 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from psygnal import Signal
 
@@ -20,6 +21,9 @@ from napari_vocalclust.workflow.study import study
 from napari_vocalclust.workflow.worker import Raised, Returned, Worker, Working
 
 SECONDS_TO_ESTIMATE = 1.0
+TURN_S = 0.03
+
+T = TypeVar("T")
 
 
 class _Job(NamedTuple):
@@ -43,6 +47,7 @@ class Jobs:
         self._queue: deque[_Job] = deque()
         self._step_began = 0.0
         self._is_here = self._cancelled_here = False
+        self.can_cancel_here = True
 
     @property
     def busy(self) -> bool:
@@ -64,21 +69,43 @@ class Jobs:
             self._start_next()
 
     @contextmanager
-    def here(self) -> Iterator[Progress]:
+    def here(self, *, can_cancel: bool = True) -> Iterator[Progress]:
         """Progress and cancelling for work that needs the open project, and so cannot go to the worker."""
 
         def progress(step: str, done: int, total: int) -> None:
             self._advance(Working(step, done, total))
             self.held_up.emit(self.progress)
-            if self._cancelled_here:
-                raise VocalclustError("Cancelled. Nothing was changed.")
+            self._stop_if_cancelled()
 
-        self._is_here, self._cancelled_here = True, False
+        self._is_here, self._cancelled_here, self.can_cancel_here = True, False, can_cancel
         try:
             yield progress
         finally:
             self._is_here = False
             self.held_up.emit(None)
+
+    def wait_for(self, title: str, work: Callable[[Progress], T], *, can_cancel: bool = True) -> T:
+        """Like `here`, but in a thread, so that the window lives however seldom the work reports.
+
+        The work must send no signal. If it edits, call this in a transaction, which holds them back.
+        """
+        latest = Working(title, 0, 0)
+
+        def report(step: str, done: int, total: int) -> None:
+            nonlocal latest
+            latest = Working(step, done, total)
+            self._stop_if_cancelled()
+
+        with self.here(can_cancel=can_cancel), ThreadPoolExecutor(1) as thread:
+            future = thread.submit(work, report)
+            while not wait([future], TURN_S).done:
+                self._advance(latest)
+                self.held_up.emit(latest)
+            return future.result()
+
+    def _stop_if_cancelled(self) -> None:
+        if self._cancelled_here and self.can_cancel_here:
+            raise VocalclustError("Cancelled. Nothing was changed.")
 
     def cancel_here(self) -> None:
         self._cancelled_here = True

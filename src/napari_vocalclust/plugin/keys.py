@@ -1,4 +1,4 @@
-"""The one table of commands. Shortcuts, buttons, tooltips and docs/keys.md all follow it."""
+"""The one table of commands. Shortcuts, the menu, buttons, tooltips and docs/keys.md all follow it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class Command(NamedTuple):
 
 
 def command_table(controller: Controller) -> dict[str, list[Command]]:
-    """By the heading that each group has in the manual."""
+    """By the heading that each group has in the menu and the manual."""
     labels, clusters, segments = controller.labels, controller.clusters, controller.segments
     review, blobs, page = controller.review, controller.blobs, controller.page
     return {
@@ -44,6 +44,8 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
                 "Show the bouts and their transitions in place of the embedding, or go back",
                 lambda: controller.bouts.is_open,
             ),
+            Command(controller.gallery.enlarge, "]", "Larger pictures", "In the gallery; so does the wheel with Ctrl"),
+            Command(controller.gallery.shrink, "[", "Smaller pictures", "In the gallery"),
             Command(labels.select_all, "Ctrl+A", "Select all", "Select everything in the gallery"),
             Command(labels.clear, "Esc", "Deselect", "Select nothing, stop being asked, and show all clusters"),
             Command(clusters.previous, "Up", "Previous cluster", "Show the previous cluster"),
@@ -64,9 +66,9 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
             Command(labels.unassign, "U", "Unassign", "Take it out of its cluster"),
             Command(labels.reject, "X", "Reject", "Mark it as not a vocalization, or restore it"),
             Command(
-                labels.tag_beginning, "B", "Trunc. start", "Tag it as truncated at the beginning, or remove the tag"
+                labels.tag_beginning, "B", "Truncated start", "Tag it as truncated at the beginning, or remove the tag"
             ),
-            Command(labels.tag_end, "E", "Trunc. end", "Tag it as truncated at the end, or remove the tag"),
+            Command(labels.tag_end, "E", "Truncated end", "Tag it as truncated at the end, or remove the tag"),
             Command(
                 labels.tag_uncertain,
                 "Q",

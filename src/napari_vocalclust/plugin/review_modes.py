@@ -1,6 +1,7 @@
 """Review modes lead the user from one segment, suspect, stretch or pair of clusters to the next."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -238,7 +239,7 @@ class GuidedLabelling(SortingByHand):
 
     def __init__(self, session: Session, gallery: GalleryContents) -> None:
         super().__init__(session, gallery)
-        self.guide = Guide(session.labeling, background=True)
+        self.guide = session.jobs.wait_for("Starting the guide", partial(Guide, session.labeling, background=True))
         self.guess = ""
         """What Y answers; "" is "not a vocalization"."""
         self.is_searching = False
@@ -303,6 +304,7 @@ class GuidedLabelling(SortingByHand):
         return self._can_ask(segment)
 
     def finish(self) -> None:
+        self.session.jobs.wait_for("Finishing the guide's search", lambda _: self.guide.settle(), can_cancel=False)
         self.session.guesses = None
         said = str(self.guide.keep_guesses())
         self.session.restyled.emit()

@@ -162,7 +162,7 @@ class Session:
         self.save_wanted.emit()
         self._labeling = labeling
         self._start_afresh()
-        self.keys = assign_keys(labeling.clusters, {})
+        self.keys = assign_keys(self.listed_clusters, {})
         self.opened.emit()
         self._place_new_segments()
 
@@ -199,7 +199,7 @@ class Session:
         self.selection = self.selection[labeling.has(self.selection)]
         if self.current is not None and not labeling.has(self.current):
             self.current = None
-        self.keys = assign_keys(labeling.clusters, self.keys)
+        self.keys = assign_keys(self.listed_clusters, self.keys)
         self.edited.emit(edited)
         self._place_new_segments()
 

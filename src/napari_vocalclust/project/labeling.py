@@ -36,6 +36,8 @@ MANUAL, SEMI_AUTOMATED, AUTOMATED = KINDS = ("manual", "semi-automated", "automa
 EDITED = "edited"
 """How a copy begins if its labels are all the machine's, but a person has worked on the original."""
 MOST_CLUSTERS = 10_000
+MOST_RESERVED = 40
+"""Colours that are kept free for other labelings' names. With more, those left would look alike."""
 LONGEST_THOUGHT_S = 60
 """A longer pause between two actions is a break, and is not counted as working time."""
 
@@ -189,6 +191,9 @@ class Labeling(Labels):
         if new_name != name and any(cluster.name == new_name for cluster in self.clusters.values()):
             raise VocalclustError(f"There is a cluster {new_name!r} already. Merge the two, or choose another name.")
         with self.edit(f"Rename {name} to {new_name}"):
+            shared = self._colors_elsewhere().get(new_name)
+            if shared and all(cluster.color != shared for cluster in self.clusters.values()):
+                self._update(name, color=shared)
             self._update(name, name=new_name)
             self._state.marks.add(f"named {self.cluster_id(new_name)}")
             self._rename_candidate(name, new_name)
@@ -487,12 +492,20 @@ class Labeling(Labels):
             raise VocalclustError(
                 f"A labeling holds at most {MOST_CLUSTERS:,} clusters. Is this column really the labels?"
             )
-        used = {cluster.color for cluster in self.clusters.values()}
+        used, elsewhere = {cluster.color for cluster in self.clusters.values()}, self._colors_elsewhere() if new else {}
+        reserved = set(list(elsewhere.values())[:MOST_RESERVED])
         for id, name in enumerate(new, self._state.next_cluster):
-            ids[name], self.clusters[id] = id, Cluster(name, next_color(used))
-            used.add(self.clusters[id].color)
+            is_shared = name in elsewhere and elsewhere[name] not in used
+            color = elsewhere[name] if is_shared else next_color(used | reserved)
+            ids[name], self.clusters[id] = id, Cluster(name, color)
+            used.add(color)
         self._state.next_cluster += len(new)
         return np.array([ids[name] for name in unique], np.int64)[codes]
+
+    def _colors_elsewhere(self) -> dict[str, str]:
+        """By name, in the project's other labelings, so that a name looks the same in all."""
+        query = "SELECT name, color FROM cluster WHERE labeling != ? ORDER BY labeling, id"
+        return dict(self.project.database.rows(query, self.id))
 
     def _settle(self, ids: Array) -> None:
         """A person has decided, so the tags that asked for a decision go."""

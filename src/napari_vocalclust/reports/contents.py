@@ -172,7 +172,7 @@ def _add_agreement(page: Page, labelings: Sequence[Labeling], settings: CompareS
     page.add("remarks", texts=comparison.notes)
     for pair in comparison.pairs:
         if not (counts := pair.confusion()).empty:
-            caption = f"Cells count {pair.agreement.by}; matched clusters lie on the diagonal."
+            caption = "Cells count segments; matched clusters lie on the diagonal."
             page.add_matrix(f"confusion {pair.a} {pair.b}", counts, pair.a, pair.b, caption)
 
 

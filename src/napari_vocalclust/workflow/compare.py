@@ -125,8 +125,11 @@ class Pair:
         return f"{result.scores} of {result.count:,} {result.by}.{tagged}{boundaries} {coverage}"
 
     def confusion(self, most: int = MOST_IN_MATRIX) -> pd.DataFrame:
-        """Rows are at `most` so many of `a`'s clusters and columns `b`'s, with matched ones on the diagonal."""
-        return self.agreement.table.confusion(most)
+        """Counts of segments, for at `most` so many of `a`'s clusters in rows and of `b`'s in columns.
+
+        Matched clusters lie on the diagonal. A last row and column, "(no segment)", count what only one side has.
+        """
+        return self.agreement.confusion(most)
 
 
 @dataclass(frozen=True, eq=False)

@@ -145,6 +145,8 @@ def _left_out(labeling: Labeling, table: pd.DataFrame, format: registry.Format) 
     }
     lost = [text for kind, text in present.items() if text and kind not in format.holds]
     notes = [f"Left out, as this format cannot hold them: {'; '.join(lost)}. Our CSV keeps them."] if lost else []
+    if unassigned := int((table["label"] == "").sum()):
+        notes.append(f"Included {counted(unassigned, 'unassigned segment')}, with no cluster's name.")
     if rejected := len(labeling.ids(with_rejected=True)) - len(table):
         notes.append(f"Left out {counted(rejected, 'rejected segment')}.")
     return notes

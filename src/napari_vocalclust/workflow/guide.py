@@ -142,9 +142,14 @@ class Guide:
             self._names(guesses.guess[rows]), pd.Index(self._ids[rows], name="segment"), dtype="str", name="label"
         )
 
+    def settle(self) -> None:
+        """Wait until the guesses take in every answer, so that keeping them is quick."""
+        self._catch_up(wait=True)
+        self._spread()
+
     def keep_guesses(self) -> Kept:
         """Write the guessed boundaries and labels into the labeling as the machine's, in one undo step."""
-        self._catch_up(wait=True)
+        self.settle()
         labeling, answers, (names, confidence) = self.labeling, self.answers, self._labels()
         rows, before = self._waiting(), labeling.names_of(self._ids)
         own, vocal = labeling.has(self._ids) & rows, set(self._ids[names != ""].tolist())

@@ -18,7 +18,7 @@ from napari_vocalclust.project.state import JUDGED, UNASSIGNED
 from napari_vocalclust.settings import FeatureSettings
 from napari_vocalclust.workflow.analysis import project_features
 
-ORDERS = ("time", "outlier rank", "duration", "similarity", "confidence", "random")
+ORDERS = ("time", "outlier rank", "neighbours", "duration", "similarity", "confidence", "random")
 MOST_PER_CLUSTER = 300
 """Members that stand for a cluster when it is shown or compared."""
 MOST_FEATURES_READ = 25_000
@@ -78,6 +78,8 @@ def sort_segments(labeling: Labeling, ids: Array, order: str, like: int | None, 
     elif order == "similarity" and like is not None:
         features = project_features(labeling.project, np.append(ids, like))
         keys = np.linalg.norm(features[ids] - features[like], axis=1)
+    elif order == "neighbours":
+        return ids[proofreading.chain(project_features(labeling.project, ids)[ids])]
     elif order == "confidence":
         keys = np.where(labeling.decided_by(ids) == JUDGED, np.inf, np.nan_to_num(labeling.confidence_of(ids), nan=-1))
     elif order == "duration":

@@ -52,7 +52,7 @@ class ClusterCommands:
 
     def proofread(self) -> None:
         """Mark the gallery's cluster as proofread, and go on to the next that is not."""
-        labeling, name = self._session.labeling, self._in_gallery()
+        labeling, name = self._session.labeling, self.in_gallery()
         if name is not None and not labeling.clusters[labeling.cluster_id(name)].proofread:
             ids = labeling.ids_in(name)
             if (labeling.decided_by(np.setdiff1d(ids, seen := self._session.within_limit(ids))) == MACHINE).any():
@@ -83,12 +83,12 @@ class ClusterCommands:
         return {c.name for id, c in clusters if not c.proofread and (id in held or not session.limit)}
 
     def rename(self) -> None:
-        name = self._in_gallery() or self.selected_names()[0]
+        name = self.in_gallery() or self.selected_names()[0]
         self._session.messages.ask(f"New name for {name}:", partial(self._rename, name), text=name)
 
     def name_in_song_order(self) -> None:
         self._review.stop()  # first, as the guide's guesses are part of the song
-        shown = self._in_gallery()
+        shown = self.in_gallery()
         if not (names := name_in_song_order(self._session.labeling)):
             raise VocalclustError("No cluster is named with a number or a letter, and other names stay.")
         if shown in names:
@@ -160,7 +160,7 @@ class ClusterCommands:
         self._session.select(NO_IDS)
         self._session.look_inside(inner)
 
-    def _in_gallery(self) -> str | None:
+    def in_gallery(self) -> str | None:
         """The cluster that the gallery was filled with, if it was one."""
         names = (cluster.name for cluster in self._session.labeling.clusters.values())
         return next((name for name in names if cluster_title(name) == self._gallery.title), None)
@@ -168,7 +168,7 @@ class ClusterCommands:
     def _step(self, by: int) -> None:
         self._review.stop()
         names = [cluster.name for cluster in self._session.listed_clusters.values()] or [""]
-        name = self._in_gallery()
+        name = self.in_gallery()
         self.show([names[(names.index(name) + by) % len(names) if name in names else 0]])
 
     def _rename(self, name: str, new_name: str) -> None:

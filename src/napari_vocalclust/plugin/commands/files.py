@@ -252,15 +252,21 @@ class FileCommands:
     def _import(self, files: list[Path], encoding: str | None, said: Said) -> None:
         session, names, source = self._session, listed(path.name for path in files), _source(files) or files
         if session.has_project:
-            with session.jobs.here() as progress:
-                imported = import_labeling(session.project, source, progress=progress, encoding=encoding, columns=said)
+            project, name = session.project, None
+            if len(files) == 1 and files[0].suffix.lower() != SUFFIX:
+                name = project.free_name(files[0].stem.strip() or IMPORTED)
+            read = partial(import_labeling, project, source, name, encoding=encoding, columns=said)
+            session.save_wanted.emit()
+            with project.transaction():
+                imported = session.jobs.wait_for("Importing", lambda progress: read(progress=progress))
             if imported.names:
                 session.use(session.project.labeling(imported.names[-1]))
             self._messages.say(str(imported))
             self._report(imported.notes)
             unlabelled = imported.unlabelled
         elif session.audio:  # read now, so that a problem does not wait for Run
-            unlabelled = locate(source, session.recordings, encoding=encoding, columns=said).unlabelled
+            find = partial(locate, source, session.recordings, encoding=encoding, columns=said)
+            unlabelled = session.jobs.wait_for("Reading annotations", lambda _: find(), can_cancel=False).unlabelled
             self.annotations, self.hints = files, Hints(said, encoding)
             session.options_changed.emit()
             self._messages.say(f"Run will use the segments in {names}.")
@@ -272,14 +278,18 @@ class FileCommands:
             self._messages.post("columns", Notice(f"No labels were read from {table.name}.", "Choose columns…", ask))
 
     def export(self, output: Path, format: str | None, overwrite: bool) -> None:
-        with self._session.jobs.here() as progress:
-            exported = export(self._session.labeling, output, format, overwrite, progress=progress)
-        self._messages.say(str(exported))
-        self._report(exported.notes)
+        session = self._session
+        session.save_wanted.emit()
+        write = partial(export, session.labeling, output, format, overwrite)
+        with session.project.save_wanted.blocked():
+            exported = session.jobs.wait_for("Exporting", lambda progress: write(progress=progress))
+        self._messages.say(" ".join([str(exported), *exported.notes]))
 
     def _report(self, notes: list[str]) -> None:
         if notes:
             self._messages.post("notes", Notice("\n".join(notes)))
+        else:
+            self._messages.dismiss("notes")
 
 
 def _source(files: list[Path]) -> Source | None:

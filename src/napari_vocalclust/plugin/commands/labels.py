@@ -146,8 +146,8 @@ class LabelCommands:
         session, ids = self._session, self._session.labeling.ids_in("")
         if not len(ids):
             raise VocalclustError("No segment is unassigned, so there is nothing to extend the labels to.")
-        with session.jobs.here() as progress:
-            extend_labels(session.labeling, method, progress)
+        with session.project.transaction():
+            session.jobs.wait_for("Extending labels", partial(extend_labels, session.labeling, method))
         unfamiliar = ids[session.labeling.have_tag(ids, tags.UNFAMILIAR)]
         if len(unfamiliar):
             self._gallery.pick(unfamiliar, "Unfamiliar")

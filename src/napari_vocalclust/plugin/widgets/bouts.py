@@ -13,7 +13,8 @@ from napari_vocalclust.plugin.bouts import Song
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row, tooltip
-from napari_vocalclust.plugin.widgets.grid import describe, ink_on
+from napari_vocalclust.plugin.widgets.grid import describe
+from napari_vocalclust.plugin.widgets.pictures import ink_on
 from napari_vocalclust.plugin.widgets.spectrogram import BOTTOM_PX, ticks
 
 ROW_PX, BAR_PX = 19, 15

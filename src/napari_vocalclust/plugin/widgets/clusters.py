@@ -16,13 +16,22 @@ from qtpy.QtCore import (
     QTimer,
 )
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPixmap
-from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QPushButton, QTableView, QWidget
+from qtpy.QtWidgets import QColorDialog, QHeaderView, QMenu, QTableView, QWidget
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.session import key_label
-from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row, tooltip
-from napari_vocalclust.plugin.widgets.grid import paint_label
+from napari_vocalclust.plugin.widgets.controls import (
+    Actions,
+    Chooser,
+    PlainLabel,
+    fill,
+    menu_button,
+    on_right_click,
+    row,
+    tooltip,
+)
+from napari_vocalclust.plugin.widgets.pictures import paint_label
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
 
@@ -33,7 +42,7 @@ PAUSE_MS = 2000
 _TITLES = ("Key", "Name", "Size", "✓")
 _HELP = (
     "Its key puts the selection in it; double-click for a colour",
-    "Double-click to rename",
+    "Double-click to rename; right-click to merge, split and more",
     "Segments",
     "Proofread",
 )
@@ -114,7 +123,14 @@ class _Table(QTableView):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        self.parent().take_click(self.indexAt(event.position().toPoint()))
+        if event.button() == Qt.MouseButton.LeftButton:
+            self.parent().take_click(self.indexAt(event.position().toPoint()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """A right click chooses the cluster before its menu opens."""
+        super().mousePressEvent(event)
+        if event.button() == Qt.MouseButton.RightButton:
+            self.parent().take_click(QModelIndex())
 
 
 class ClusterTable(QWidget):
@@ -124,35 +140,19 @@ class ClusterTable(QWidget):
         labels, clusters = controller.labels, controller.clusters
         self.labelings = Chooser("The labeling: each person or method has one, with its own undo history", 6)
         self.labelings.textActivated.connect(lambda name: controller.do(labels.use_labeling, name))
-        new, menu = QPushButton("New"), QMenu(self)
+        menu = QMenu(self)
         menu.addAction("Blank labeling…", partial(controller.do, labels.blank_labeling))
         menu.addAction("Copy of this one…", partial(controller.do, labels.copy_labeling))
         menu.addAction("Rename this one…", partial(controller.do, labels.rename_labeling))
-        new.setMenu(menu)
-        new.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        new = menu_button("New", menu, "Another labeling")
         self.model, self.table, self.summary = _Model(), _Table(self), PlainLabel(wrap=False)
         self.table.setModel(self.model)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.horizontalHeader().setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
         self.table.doubleClicked.connect(self._edit)
-        changes = (
-            clusters.rename,
-            clusters.choose_color,
-            clusters.merge,
-            clusters.split,
-            clusters.dissolve,
-            clusters.hide,
-        )
-        top = row(self.labelings, new, stretch=self.labelings)
-        fill(
-            self,
-            top,
-            self.table,
-            self.summary,
-            actions.grid(1, clusters.proofread),
-            actions.grid(2, *changes),
-            margin=2,
-        )
+        self.menu = actions.menu(self, actions.group_of(clusters.merge))
+        on_right_click(self.table, self.menu)
+        fill(self, row(self.labelings, new, stretch=self.labelings), self.table, self.summary, margin=2)
         for signal in (self._session.opened, self._session.edited, self._session.restructured):
             signal.connect(self._refresh)
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
@@ -222,7 +222,7 @@ class ClusterTable(QWidget):
         self._highlight()
 
     def _highlight(self) -> None:
-        """The clusters that the selection touches: those that the buttons below act on."""
+        """The clusters that the selection touches: those that the commands act on."""
         session = self._session
         touched = set(session.labeling.classes_of(session.selection).tolist()) if session.has_project else set()
         selection = QItemSelection()

@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QLabel,
     QListWidget,
     QListWidgetItem,
+    QMenu,
     QTableWidget,
     QTableWidgetItem,
     QVBoxLayout,
@@ -23,9 +24,10 @@ from qtpy.QtWidgets import (
 )
 
 from napari_vocalclust.common.errors import VocalclustError, counted
+from napari_vocalclust.evaluation.agreement import NO_SEGMENT
 from napari_vocalclust.plugin import jobs
 from napari_vocalclust.plugin.messages import Notice
-from napari_vocalclust.plugin.widgets.controls import Chooser, ask_output, button, row, tooltip
+from napari_vocalclust.plugin.widgets.controls import Chooser, ask_output, button, menu_button, row, tooltip
 from napari_vocalclust.plugin.widgets.step import Step
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.workflow.compare import MOST_IN_MATRIX, Comparison, Pair
@@ -44,7 +46,7 @@ PAGE_FILTERS = {
 MOST_TICK_ROWS = 4
 CELL_PX, WIDEST_HEADER_PX, MATRIX_PX = 19, 70, 165
 SHADE = 66, 146, 198
-NO_CLUSTER = "–"
+SHORT_NAMES = {"": "–", NO_SEGMENT: "none"}
 
 
 class CompareStep(Step):
@@ -72,11 +74,15 @@ class CompareStep(Step):
             "Report…": (self._report, "One web page on every labeling"),
             "Study…": (self._study, "The paper's table and box plots, from one project for each animal"),
         }
-        self.buttons = {
-            text: button(text, partial(self.controller.do, action), help) for text, (action, help) in actions.items()
+        menu = QMenu(self.native)
+        menu.setToolTipsVisible(True)
+        self.commands = {
+            text: menu.addAction(text, partial(self.controller.do, run)) for text, (run, _) in actions.items()
         }
-        for first in range(0, len(actions), 3):
-            self.add(row(*list(self.buttons.values())[first : first + 3]))
+        for text, (_, help) in actions.items():
+            self.commands[text].setToolTip(help)
+        first = [button(text, self.commands[text].trigger, actions[text][1]) for text in ("Add files…", "Report…")]
+        self.add(row(*first, menu_button("More", menu)))
         self.ticks.toggled.connect(self.refresh)
         self.ignoring.toggled.connect(lambda _: self.refresh())
         self.chooser.activated.connect(self._choose)
@@ -136,7 +142,7 @@ class CompareStep(Step):
                 counts, text = context_counts(self.session.labeling, fact), f"Segments of the open labeling, by {fact}."
             case None:
                 counts, text = pd.DataFrame(), "" if comparison.skipped else NOTHING_TO_COMPARE
-        self.matrix.show_counts(counts.iloc[:MOST_IN_MATRIX, :MOST_IN_MATRIX])
+        self.matrix.show_counts(counts.iloc[: MOST_IN_MATRIX + 1, : MOST_IN_MATRIX + 1])
         self.summary.setText(" ".join([text, *comparison.skipped[:1]]).strip())
 
     def _choice(self) -> Pair | str | None:
@@ -299,7 +305,6 @@ class Matrix(QTableWidget):
     def __init__(self) -> None:
         super().__init__()
         self.counts = pd.DataFrame()
-        self.setFixedHeight(MATRIX_PX)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
@@ -324,12 +329,15 @@ class Matrix(QTableWidget):
             (counts.columns, self.setHorizontalHeaderItem),
         ):
             for place, name in enumerate(names):
-                set_header(place, _item(name or NO_CLUSTER, name or "none"))
+                set_header(place, _item(SHORT_NAMES.get(name, name), name or "unassigned"))
         for line, column in np.argwhere(values).tolist():
             item = _item(str(values[line, column]), "Click to select these segments")
             item.setBackground(QColor(*SHADE, round(50 + 170 * values[line, column] / values[line].sum())))
             self.setItem(line, column, item)
         self.resizeColumnsToContents()
+        wanted = (len(counts.index) + 2) * self.verticalHeader().defaultSectionSize() + 6
+        self.setFixedHeight(min(wanted, max(self.window().height() // 3, MATRIX_PX)))
+        self.setVisible(not counts.empty)
 
 
 def show_figure(png: bytes, title: str, parent: QWidget) -> None:

@@ -4,13 +4,13 @@ Qt would take a cluster named `<b>x</b>` for markup.
 """
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from qtpy.QtCore import QObject, Qt
-from qtpy.QtGui import QAction, QKeySequence
+from qtpy.QtGui import QAction, QCursor, QKeySequence
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
@@ -20,7 +20,9 @@ from qtpy.QtWidgets import (
     QGridLayout,
     QHBoxLayout,
     QLabel,
+    QLayout,
     QLineEdit,
+    QMenu,
     QPlainTextEdit,
     QPushButton,
     QSizePolicy,
@@ -38,9 +40,10 @@ from napari_vocalclust.plugin.session import KEYS, shortcut
 _SHORT = {"Return": "↵", "Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}
 _TWINS = {"Return": [QKeySequence("Enter")], "+": [QKeySequence("=")]}
 STYLE = f"""
-QToolButton {{ padding: 2px 1px; border-radius: 2px; background: rgba(128, 138, 155, 30%); }}
+QToolButton {{ padding: 2px 3px; border-radius: 2px; background: rgba(128, 138, 155, 30%); }}
 QToolButton:hover {{ background: rgba(128, 138, 155, 55%); }}
 QToolButton:disabled {{ background: rgba(128, 138, 155, 10%); }}
+QToolButton::menu-indicator {{ image: none; }}
 QToolButton:checked {{ background: {ACCENT}; color: white; }}
 """
 PROMINENT = f"QPushButton:enabled {{ background: {ACCENT}; color: white; font-weight: bold; }}"
@@ -55,11 +58,12 @@ class Actions(QObject):
         self._keys: dict[QAction, str] = {}
         self._switches: dict[QAction, Callable[[], bool]] = {}
         self.by_command: dict[Callable[[], object], QAction] = {}
-        for command in chain(*command_table(controller).values()):
+        self.groups = command_table(controller)
+        for command in chain(*self.groups.values()):
             self.by_command[command.run] = action = self._add(command.key, command.run)
             key = QKeySequence(command.key).toString(QKeySequence.SequenceFormat.NativeText)
             short = _SHORT.get(command.key, key)
-            action.setText(command.text)
+            action.setText(f"{command.text}\t{key}")  # a menu then shows the key also while it is left to napari
             action.setIconText(f"{command.text} ({short})" if len(short) <= 2 else command.text)
             action.setToolTip(f"<qt>{command.help}. Key: <b>{key}</b></qt>")
             if command.is_on is not None:
@@ -97,6 +101,19 @@ class Actions(QObject):
             button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
             layout.addWidget(button, *divmod(place, columns))
         return box
+
+    def menu(self, parent: QWidget, *groups: Iterable[Callable[[], object]], title: str = "") -> QMenu:
+        """Commands with their keys, and a line between groups."""
+        menu = QMenu(title, parent)
+        menu.setToolTipsVisible(True)
+        for group in groups:
+            menu.addSeparator()
+            menu.addActions([self.by_command[command] for command in group])
+        return menu
+
+    def group_of(self, member: Callable[[], object]) -> list[Callable[[], object]]:
+        """All the commands under its heading."""
+        return next(runs for group in self.groups.values() if member in (runs := [one.run for one in group]))
 
     def refresh(self) -> None:
         """Show each switch's state, and leave the keys to napari while the user types or works on other layers."""
@@ -183,6 +200,22 @@ def button(text: str, action: Callable[[], object], help: str = "") -> QPushButt
     return widget
 
 
+def menu_button(text: str, menu: QMenu, help: str = "") -> QToolButton:
+    widget = QToolButton()
+    widget.setText(f"{text} ▾")
+    widget.setToolTip(help)
+    widget.setMenu(menu)
+    widget.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setStyleSheet(STYLE)
+    return widget
+
+
+def on_right_click(widget: QWidget, menu: QMenu) -> None:
+    widget.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+    widget.customContextMenuRequested.connect(lambda _: menu.popup(QCursor.pos()))
+
+
 def ask_output(parent: QWidget, suggested: Path, filters: str) -> tuple[Path | None, bool, str]:
     """The path, whether the dialog has had leave to replace it, and the filter chosen."""
     path, chosen = QFileDialog.getSaveFileName(parent, "Save", str(suggested), filters)
@@ -190,6 +223,12 @@ def ask_output(parent: QWidget, suggested: Path, filters: str) -> tuple[Path | N
         return None, False, ""
     asked = path.lower().endswith(suggested.suffix.lower())
     return Path(path if asked else path + suggested.suffix), asked and Path(path).exists(), chosen
+
+
+def clear(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) is not None:
+        item.widget().hide()
+        item.widget().deleteLater()
 
 
 def row(*widgets: QWidget, stretch: QWidget | None = None) -> QWidget:

@@ -1,45 +1,57 @@
 """The gallery: its segments, two clusters side by side, or a question; and what to do with the selection."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from qtpy.QtCore import QRect, Qt, QTimer
-from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
-from qtpy.QtWidgets import QStackedWidget, QWidget
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
+from qtpy.QtWidgets import QSizePolicy, QSlider, QStackedWidget, QWidget
 
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import counted
 from napari_vocalclust.plugin.controller import Controller
-from napari_vocalclust.plugin.layers.data import ACCENT
+from napari_vocalclust.plugin.gallery import SIZES
 from napari_vocalclust.plugin.measured import TITLES
 from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, SortingByHand, SuspectReview
 from napari_vocalclust.plugin.session import key_label
-from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row
+from napari_vocalclust.plugin.widgets.controls import (
+    Actions,
+    Chooser,
+    PlainLabel,
+    clear,
+    fill,
+    menu_button,
+    on_right_click,
+    row,
+)
 from napari_vocalclust.plugin.widgets.grid import (
     CAPTION_PX,
     GAP_PX,
-    MARGIN_PX,
     PICTURE_PX,
     WIDEST_PX,
     Cells,
     Grid,
-    paint_label,
-    paint_picture,
-    paint_stretch,
+    paint_frame,
     seconds_per_pixel,
 )
+from napari_vocalclust.plugin.widgets.pictures import MARGIN_PX, paint_chip, paint_label, paint_picture, paint_stretch
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.workflow.corrections import Offer
 from napari_vocalclust.workflow.proofread import ORDERS, cluster_exemplars
 
 ALL_ORDERS = [*ORDERS, *TITLES]
+ORDER_HELP = (
+    "<qt>The order of the pictures. <b>neighbours</b> puts each beside the one most like it; "
+    "<b>similarity</b> is to the segment clicked last</qt>"
+)
 PAIR_PX = 76
 """The widest picture of which two fit side by side in half a gallery."""
 EXEMPLARS = 2
 EXEMPLAR_PX = 54
 POLL_MS = 100
+SLIDER_PX, NARROWEST_BUTTON_PX = 64, 44
 BESIDE_EXAMPLES = SortingByHand | SuspectReview | Auditing
 
 
@@ -50,7 +62,12 @@ class Gallery(QWidget):
         labels, clusters, review = controller.labels, controller.clusters, controller.review
         self.title, self.status = PlainLabel(wrap=False), PlainLabel()
         self.status.setStyleSheet("font-weight: bold")
-        self.order = Chooser("The order of the pictures; similarity is to the segment clicked last", 8)
+        self.order = Chooser(ORDER_HELP, 7)
+        self.sizes = QSlider(Qt.Orientation.Horizontal, minimum=SIZES[0], maximum=SIZES[-1], pageStep=1)
+        self.sizes.setToolTip("The size of the pictures. Keys: [ and ], or the wheel with Ctrl")
+        self.sizes.setFixedWidth(SLIDER_PX)
+        self.sizes.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.sizes.valueChanged.connect(controller.gallery.set_size)
         self.order.activated.connect(self._sort)
         self.grid, self.examples = Grid(controller), ClusterExamples(controller)
         self.pair = Grid(controller, PAIR_PX), Grid(controller, PAIR_PX)
@@ -60,18 +77,19 @@ class Gallery(QWidget):
         self._stack = QStackedWidget()
         for page in (self.grid, self.overview, row(*self.pair), self.offer):
             self._stack.addWidget(page)
-        self._header = row(self.title, self.order, stretch=self.title)
-        self._answers = actions.grid(3, labels.accept_suggestion, review.skip, controller.segments.play)
-        self._verdicts = actions.grid(3, clusters.merge, clusters.keep, review.skip)
-        self._rulings = actions.grid(4, labels.accept_suggestion, clusters.keep, review.skip, controller.segments.play)
-        self._consent = row(actions.button(labels.accept_suggestion), actions.button(labels.clear, "Decline (Esc)"))
-        tagging = labels.tag_beginning, labels.tag_end, labels.tag_uncertain, labels.tag_freely
-        self._labelling = actions.grid(
-            4, labels.new_cluster, labels.assign_by_name, labels.unassign, labels.reject, *tagging
-        )
-        replies = self._answers, self._verdicts, self._rulings, self._consent
-        parts = self._header, self.status, self._stack, *replies, self._labelling
-        fill(self, *parts, stretch=self._stack, margin=2)
+        self._header = row(self.title, self.order, self.sizes, stretch=self.title)
+        labelling = [run for run in actions.group_of(labels.reject) if run not in (labels.undo, labels.redo)]
+        self.menu = actions.menu(self, [controller.segments.play], labelling, actions.group_of(clusters.merge))
+        for grid in (self.grid, *self.pair):
+            on_right_click(grid, self.menu)
+        self._actions, self._offered = actions, list[Callable[[], object]]()
+        self.more = menu_button("More", self.menu, "All that can be done with the selection; so does a right click")
+        self._commands = row()
+        self._foot = row(self._commands, self.more, stretch=self._commands)
+        self._foot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        fill(self, self._header, self.status, self._stack, self._foot, stretch=self._stack, margin=2)
+        self.setMinimumWidth(280)
+        controller.gallery.resized.connect(self._resize_pictures)
         controller.gallery.filled.connect(self._fill)
         controller.review.changed.connect(self._follow_mode)
         controller.offers.changed.connect(self._follow_mode)
@@ -84,6 +102,51 @@ class Gallery(QWidget):
         controller.session.edited.connect(self._follow_edit)
         self._fill()
         self._follow_mode()
+
+    @property
+    def pictures(self) -> QWidget:
+        return self._stack
+
+    def _resize_pictures(self) -> None:
+        self.sizes.setValue(self._controller.gallery.size)
+        for cells in (self.grid, *self.pair, self.examples, self.offer):
+            cells.lay_out()
+        self._question.fit(self.height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._resize_pictures()
+
+    def _next_commands(self) -> list[Callable[[], object]]:
+        """The few that suit what is on show. The rest are under More."""
+        controller = self._controller
+        labels, clusters, review = controller.labels, controller.clusters, controller.review
+        selection, mode = controller.session.selection, review.mode
+        if controller.offers.shown is not None:
+            return [labels.accept_suggestion, labels.clear]
+        if isinstance(mode, MergeReview):
+            return [clusters.merge, clusters.keep, review.skip]
+        if isinstance(mode, SuspectReview):
+            return [labels.accept_suggestion, clusters.keep, labels.reject, review.skip]
+        if isinstance(mode, SortingByHand):
+            agreeing = [labels.accept_suggestion] * review.is_guiding
+            return [*agreeing, labels.new_cluster, labels.reject, review.skip]
+        if not len(selection):
+            return []
+        if len(selection) == len(controller.gallery.ids) and clusters.in_gallery() is not None:
+            return [clusters.proofread, clusters.rename, clusters.merge]
+        return [labels.new_cluster, labels.assign_by_name, labels.reject]
+
+    def _offer_commands(self) -> None:
+        if (commands := self._next_commands()) != self._offered:
+            self._offered, layout = commands, self._commands.layout()
+            clear(layout)
+            for command in commands:
+                text = "Decline (Esc)" * (command == self._controller.labels.clear)
+                layout.addWidget(button := self._actions.button(command, text))
+                button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+                button.setMinimumWidth(NARROWEST_BUTTON_PX)
+        self.more.setVisible(self._controller.offers.shown is None)
+        self._foot.setVisible(bool(commands) or len(self._controller.gallery.ids) > 0)
 
     def _sort(self, index: int) -> None:
         self._controller.do(self._controller.measurements.sort_by, ALL_ORDERS[index])
@@ -124,12 +187,7 @@ class Gallery(QWidget):
         self._choose_page()
         self._header.setVisible(offer is None and not isinstance(mode, BESIDE_EXAMPLES | MergeReview))
         self._retitle()
-        self._answers.setVisible(isinstance(mode, SortingByHand))
-        self._rulings.setVisible(isinstance(mode, SuspectReview))
-        self._consent.setVisible(offer is not None)
-        self._labelling.setVisible(offer is None)
         (self._timer.start if isinstance(mode, GuidedLabelling) and mode.is_searching else self._timer.stop)()
-        self._verdicts.setVisible(isinstance(mode, MergeReview))
 
     def _choose_page(self) -> None:
         mode, page = self._controller.review.mode, self.grid
@@ -141,8 +199,10 @@ class Gallery(QWidget):
             page = self.overview
             self.examples.refresh()
             self._question.setVisible(mode is not None and not isinstance(mode, Auditing))
+            self._question.fit(self.height())
             self._question.update()
         self._stack.setCurrentWidget(page)
+        self.order.setVisible(page is self.grid)
         self.setEnabled(self._controller.session.has_project)
 
     def _status(self) -> str:
@@ -156,12 +216,15 @@ class Gallery(QWidget):
             return f"{offers.shown}{but}?\nY agrees; a click leaves one out; Esc declines.{cost}"
         if controller.review.mode is not None:
             return controller.review.mode.status
+        if controller.gallery.is_ranking and len(controller.gallery.ids):
+            return "In time order until the outliers are found…"
         held = np.unique(session.labeling.clusters_of(controller.gallery.ids))
         if len(held) == 1 and (parts := controller.compounds.parts_of(held[0])):
             return f"These look like {' then '.join(parts)}, run together. / cuts the selected ones."
         return ""
 
     def _retitle(self) -> None:
+        self._offer_commands()
         self.status.setText(self._status())
         self.status.setVisible(bool(self.status.text()))
         gallery, selection = self._controller.gallery, self._controller.session.selection
@@ -217,13 +280,13 @@ class OfferedPlaces(Cells):
         offer = self._offer
         assert offer is not None
         stretch, rows = offer.places[[place]], np.flatnonzero(offer.place == place)
-        left = paint_stretch(painter, self.controller, stretch, picture, self._scale)
+        left, scale = paint_stretch(painter, self.controller, stretch, picture, self._scale / self.zoom)
         if place in self.controller.offers.left_out:
             painter.fillRect(picture, QColor(0, 0, 0, 150))
             paint_label(painter, caption, "left out", "#444444")
             return
         paint_label(painter, caption, "" if len(rows) else "reject", UNASSIGNED_COLOR)
-        _paint_edges(painter, self.controller, offer.new[rows], offer.names[rows], stretch, left, self._scale, picture)
+        _paint_edges(painter, self.controller, offer.new[rows], offer.names[rows], stretch, left, scale, picture)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         at, offers, page = event.position().toPoint(), self.controller.offers, self.controller.page
@@ -273,14 +336,12 @@ class ClusterExamples(Cells):
         width = picture.width() // EXEMPLARS
         for number, segment in enumerate(self._exemplars.get(id, NO_IDS)):
             area = QRect(picture.left() + number * width, picture.top(), width - 1, picture.height())
-            paint_picture(painter, self.controller, segment, area, self.scale)
+            paint_picture(painter, self.controller, segment, area, self.scale / self.zoom)
         key = key_label(session.keys.get(id, ""))
-        paint_label(
-            painter, caption, cluster.name if key in ("", cluster.name) else f"{cluster.name}  ({key})", cluster.color
-        )
+        text = cluster.name if key in ("", cluster.name) else f"{cluster.name}  ({key})"
+        paint_chip(painter, caption, text, cluster.color)
         if cluster.name in self._concerned:
-            painter.setPen(QPen(QColor(ACCENT), 4))
-            painter.drawRect(picture.united(caption))
+            paint_frame(painter, picture.united(caption))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         at = event.position().toPoint()
@@ -301,11 +362,15 @@ class _Question(QWidget):
     def __init__(self, examples: ClusterExamples) -> None:
         super().__init__()
         self._examples = examples
-        self.setFixedHeight(2 * PICTURE_PX)
+
+    def fit(self, room: int) -> None:
+        """It leaves most of the `room`, a height, to the examples."""
+        self.setFixedHeight(max(min(2 * self._examples.picture_px, room // 3), PICTURE_PX))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         controller = self._examples.controller
-        session, suspect, scale = controller.session, controller.review.suspect, self._examples.scale
+        session, suspect = controller.session, controller.review.suspect
+        scale, high = self._examples.scale / self._examples.zoom, self.height() // 2
         if suspect is not None:
             place = Segments(session.recordings, *np.array([[suspect.recording], [suspect.start], [suspect.stop]]))
         elif session.has_project and session.current is not None:
@@ -313,14 +378,14 @@ class _Question(QWidget):
         else:
             return
         length = place.duration_s[0] / scale
-        small = QRect(GAP_PX, PICTURE_PX, min(max(int(length) + 16, EXEMPLAR_PX), self.width() // 3), PICTURE_PX)
+        small = QRect(GAP_PX, high, min(max(int(length) + 16, EXEMPLAR_PX), self.width() // 3), high)
         large = QRect(small.right() + 2 * GAP_PX, 0, self.width() - small.width() - 4 * GAP_PX, self.height())
         is_redrawn = suspect is not None and len(suspect.new) > 0
         large.setHeight(large.height() - CAPTION_PX * is_redrawn)
         with QPainter(self) as painter:
             paint_stretch(painter, controller, place, small, scale)
             scale *= max(0.5, length / (large.width() - 16))
-            left = paint_stretch(painter, controller, place, large, scale)
+            left, scale = paint_stretch(painter, controller, place, large, scale)
             if suspect is not None and is_redrawn:
                 new = suspect.segments(session.labeling)
                 _paint_edges(painter, controller, new, suspect.names, place, left, scale, large)

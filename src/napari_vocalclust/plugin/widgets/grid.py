@@ -1,47 +1,56 @@
 """A scrolling grid of segments' pictures. It paints only what is in sight, so its length does not matter."""
 
-from functools import lru_cache
+import time
 
 import numpy as np
-from napari.utils.colormaps import ensure_colormap
-from qtpy.QtCore import QEvent, QPoint, QRect, Qt
-from qtpy.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from qtpy.QtCore import QEvent, QPoint, QRect, Qt, QTimer
+from qtpy.QtGui import (
+    QColor,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QRegion,
+    QResizeEvent,
+    QWheelEvent,
+)
 from qtpy.QtWidgets import QAbstractScrollArea, QToolTip
 
-from napari_vocalclust.audio.band import Band
-from napari_vocalclust.audio.recording import Recording
-from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import picture
-from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import NO_IDS, Array
-from napari_vocalclust.common.errors import AudioError
-from napari_vocalclust.plugin.coloring import notable_tags
 from napari_vocalclust.plugin.controller import Controller
-from napari_vocalclust.plugin.layers.data import ACCENT, COLORMAP, contrast
+from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.widgets.controls import tooltip
-from napari_vocalclust.project.colors import UNASSIGNED_COLOR
-from napari_vocalclust.project.state import ACCEPTED, JUDGED, MACHINE, REJECTED
+from napari_vocalclust.plugin.widgets.pictures import MARGIN_PX, paint_caption, paint_picture
+from napari_vocalclust.project.state import ACCEPTED, JUDGED, MACHINE
 
-GAP_PX = 4
+GAP_PX, CAPTION_PX = 4, 15
 PICTURE_PX = 66
 NARROWEST_PX, USUAL_PX, WIDEST_PX = 48, 80, 114
 LEAST_FILLED_PX = 32
+"""These five are the sizes before any enlarging."""
+SMALL_WINDOW_PX = 750
+"""Pictures grow with a window that is higher."""
+ORDINARY = 1.25
+"""A segment up to this much longer than most of the others still gets a single cell."""
+PAINTING_S = 0.06
+"""Pictures that are not painted in this time wait for the next turn, so that keys and clicks get theirs."""
 _STEPS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
-
-CAPTION_PX = 15
-MARGIN_PX = 5
-"""Of context on each side, in which a truncation shows."""
-_MARKS = {tags.TRUNCATED_BEGINNING: "◂", tags.TRUNCATED_END: "▸", tags.UNCERTAIN: "?", tags.UNFAMILIAR: "!"}
 
 
 class Cells(QAbstractScrollArea):
-    """Equal cells in rows. A subclass says how many there are, and paints one."""
+    """Cells in rows. A subclass says how many there are and how wide, and paints one."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self.controller = controller
-        self.count, self.cell_width = 0, USUAL_PX
+        self.count, self.cell_width, self.zoom = 0, USUAL_PX, 1.0
+        self._slots = self._spans = NO_IDS
+        """For each cell, the first of the grid's slots that it takes, and how many."""
+        self._unpainted, self._turned = QRegion(), 0
+        self._later = QTimer(self, singleShot=True, interval=1)
+        self._later.timeout.connect(self._paint_more)
         self.setFrameShape(QAbstractScrollArea.Shape.NoFrame)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.verticalScrollBar().setSingleStep(30)
@@ -49,26 +58,43 @@ class Cells(QAbstractScrollArea):
     def paint_cell(self, painter: QPainter, place: int, picture: QRect, caption: QRect) -> None:
         raise NotImplementedError
 
+    def widths(self) -> Array:
+        """In pixels, what each cell needs. One that is wider than the others takes several slots."""
+        return np.zeros(self.count)
+
     @property
     def columns(self) -> int:
-        return max((self.viewport().width() - GAP_PX) // (self.cell_width + GAP_PX), 1)
+        return max((self.viewport().width() - GAP_PX) // (round(self.cell_width * self.zoom) + GAP_PX), 1)
+
+    @property
+    def picture_px(self) -> int:
+        return round(PICTURE_PX * self.zoom)
 
     def cell(self, place: int) -> QRect:
-        row, column = divmod(place, self.columns)
-        width, height = (self.viewport().width() - GAP_PX) // self.columns, PICTURE_PX + CAPTION_PX + GAP_PX
+        (row, column), (width, height) = divmod(int(self._slots[place]), self.columns), self._slot_size()
         top = GAP_PX + row * height - self.verticalScrollBar().value()
-        return QRect(GAP_PX + column * width, top, width - GAP_PX, height - GAP_PX)
+        return QRect(GAP_PX + column * width, top, int(self._spans[place]) * width - GAP_PX, height - GAP_PX)
 
     def places_in(self, area: QRect) -> list[int]:
-        height, scrolled = PICTURE_PX + CAPTION_PX + GAP_PX, self.verticalScrollBar().value()
+        height, scrolled = self._slot_size()[1], self.verticalScrollBar().value()
         first, last = ((y + scrolled) // height for y in (area.top() - GAP_PX, area.bottom()))
-        places = range(max(first, 0) * self.columns, min((last + 1) * self.columns, self.count))
+        places = range(*np.searchsorted(self._slots, [first * self.columns, (last + 1) * self.columns]))
         return [place for place in places if self.cell(place).intersects(area)]
 
     def lay_out(self) -> None:
-        total = -(-self.count // self.columns) * (PICTURE_PX + CAPTION_PX + GAP_PX) + GAP_PX
-        self.verticalScrollBar().setRange(0, max(total - self.viewport().height(), 0))
-        self.verticalScrollBar().setPageStep(self.viewport().height())
+        """After a change of size, about the same pictures are in sight."""
+        bar = self.verticalScrollBar()
+        share = bar.value() / max(bar.maximum() + bar.pageStep(), 1)
+        before = self.zoom
+        self.zoom = self.controller.gallery.zoom * max(round(self.window().height() / SMALL_WINDOW_PX, 1), 1)
+        columns, (width, height) = self.columns, self._slot_size()
+        self._spans = np.ceil((self.widths().round() + GAP_PX) / width).astype(int).clip(1, columns)
+        self._slots = _first_slots(self._spans, columns)
+        total = (int(self._slots.max(initial=-1)) // columns + 1) * height + GAP_PX
+        bar.setRange(0, max(total - self.viewport().height(), 0))
+        bar.setPageStep(self.viewport().height())
+        if self.zoom != before:
+            bar.setValue(round(share * total))
         self.viewport().update()
 
     def reveal(self, place: int) -> None:
@@ -78,14 +104,56 @@ class Cells(QAbstractScrollArea):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.lay_out()
 
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self._turned += event.angleDelta().y()  # a touchpad turns by less than a notch
+            notches = int(self._turned / 120)
+            self._turned -= 120 * notches
+            self.controller.gallery.set_size(self.controller.gallery.size + notches)
+        else:
+            super().wheelEvent(event)
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self.controller.session.has_project:
-            with QPainter(self.viewport()) as painter:
-                for place in self.places_in(self.viewport().rect()):
-                    cell = self.cell(place)
-                    self.paint_cell(
-                        painter, place, cell.adjusted(0, 0, 0, -CAPTION_PX), cell.adjusted(0, PICTURE_PX, 0, 0)
-                    )
+        if not self.controller.session.has_project:
+            return
+        deadline, is_late = time.monotonic() + PAINTING_S, False
+        with QPainter(self.viewport()) as painter:
+            for place in self.places_in(event.rect()):
+                cell = self.cell(place)
+                if not event.region().intersects(cell):
+                    continue
+                if is_late:
+                    self._unpainted = self._unpainted.united(cell)
+                    self._later.start()
+                else:
+                    picture, caption = cell.adjusted(0, 0, 0, -CAPTION_PX), cell.adjusted(0, self.picture_px, 0, 0)
+                    self.paint_cell(painter, place, picture, caption)
+                    is_late = time.monotonic() > deadline
+
+    def _paint_more(self) -> None:
+        self.viewport().update(self._unpainted)
+        self._unpainted = QRegion()
+
+    def _slot_size(self) -> tuple[int, int]:
+        width = max((self.viewport().width() - GAP_PX) // self.columns, NARROWEST_PX // 2)
+        return width, self.picture_px + CAPTION_PX + GAP_PX
+
+
+def _first_slots(spans: Array, columns: int) -> Array:
+    """A cell that would cross the end of its row begins the next."""
+    slots, skipped, shift = np.cumsum(spans) - spans, np.zeros_like(spans), 0
+    for place in np.flatnonzero(spans > 1).tolist():
+        if (left := columns - (slots[place] + shift) % columns) < spans[place]:
+            skipped[place], shift = left, shift + left
+    return slots + np.cumsum(skipped)
+
+
+def paint_frame(painter: QPainter, area: QRect) -> None:
+    for color, width in ((QColor(ACCENT), 4), (QColor("white"), 1)):
+        pen = QPen(color, width)
+        pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
+        painter.setPen(pen)
+        painter.drawRect(area.adjusted(1, 1, -2, -2))
 
 
 class Grid(Cells):
@@ -109,9 +177,8 @@ class Grid(Cells):
             )
             widest = seconds_per_pixel(self.controller, ids if like is None else like, self._widest_px)
             self.scale = float(np.clip(usual, widest, widest * self._widest_px / LEAST_FILLED_PX))
-            self.cell_width = max(
-                int((self._widest_px - 2 * MARGIN_PX) * widest / self.scale) + 2 * MARGIN_PX, NARROWEST_PX
-            )
+            filled = int(np.ceil((self._widest_px - 2 * MARGIN_PX) * widest / self.scale))
+            self.cell_width = max(filled + 2 * MARGIN_PX, NARROWEST_PX)
         self.lay_out()
         self.verticalScrollBar().setValue(0)
         self.follow_selection()
@@ -122,6 +189,12 @@ class Grid(Cells):
         self.lay_out()
         self._frame()
 
+    def widths(self) -> Array:
+        if not (self.count and self.controller.session.has_project):
+            return super().widths()
+        seconds = self.controller.session.project.all_segments[self.ids].duration_s
+        return seconds * self.zoom / self.scale + 2 * MARGIN_PX * min(self.zoom, 1)
+
     def follow_selection(self) -> None:
         self._frame()
         if len(self.controller.session.selection) == 1 and self._pressed is None:
@@ -130,12 +203,10 @@ class Grid(Cells):
 
     def paint_cell(self, painter: QPainter, place: int, picture: QRect, caption: QRect) -> None:
         id = int(self.ids[place])
-        paint_picture(painter, self.controller, id, picture, self.scale)
+        paint_picture(painter, self.controller, id, picture, self.scale / self.zoom)
         paint_caption(painter, self.controller, id, caption)
         if self._framed[place]:
-            for color, width in ((QColor(ACCENT), 5), (QColor("white"), 1)):
-                painter.setPen(QPen(color, width, join=Qt.PenJoinStyle.MiterJoin))
-                painter.drawRect(picture.united(caption).adjusted(0, 0, -1, -1))
+            paint_frame(painter, picture.united(caption))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         session, at, modifiers = self.controller.session, event.position().toPoint(), event.modifiers()
@@ -143,7 +214,10 @@ class Grid(Cells):
             return
         places = self.places_in(QRect(at, at))
         kept = session.selection if self._framed.any() and modifiers & Qt.KeyboardModifier.ControlModifier else NO_IDS
-        self._pressed = at + QPoint(0, self.verticalScrollBar().value()), kept
+        if event.button() == Qt.MouseButton.RightButton and np.isin(self.ids[places], session.selection).all():
+            return  # its menu acts on the selection
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._pressed = at + QPoint(0, self.verticalScrollBar().value()), kept
         if places and modifiers & Qt.KeyboardModifier.ShiftModifier:
             first, last = sorted((self._anchor, places[0]))
             session.select(np.union1d(kept, self.ids[first : last + 1]), int(self.ids[places[0]]))
@@ -197,66 +271,10 @@ class Grid(Cells):
 
 
 def seconds_per_pixel(controller: Controller, ids: Array, width: int) -> float:
-    """The scale at which nearly all of these segments fit a picture of that width."""
+    """The scale at which all of these segments fit a picture of that width, but for the unusually long."""
     durations = controller.session.project.all_segments[ids].duration_s
-    return max(float(np.percentile(durations, 95)) if len(ids) else 0, 1e-5) / (width - 2 * MARGIN_PX)
-
-
-def paint_picture(painter: QPainter, controller: Controller, id: int, area: QRect, scale: float) -> None:
-    paint_stretch(painter, controller, controller.session.project.all_segments[[id]], area, scale)
-
-
-def paint_stretch(painter: QPainter, controller: Controller, stretch: Segments, area: QRect, scale: float) -> int:
-    """Returns the x at which the one `stretch` starts. What lies outside it is dimmed, and a long one is cut off.
-
-    `scale` is in seconds per pixel.
-    """
-    recording, start, stop = controller.session.recordings[stretch.recording[0]], stretch.start[0], stretch.stop[0]
-    per_pixel = scale * recording.rate
-    length = round((stop - start) / per_pixel)
-    before = max((area.width() - length) // 2, MARGIN_PX)
-    first = int(start - before * per_pixel)
-    try:
-        recording.verify()  # so that a changed file is never shown from the cache
-        image = _image(
-            recording,
-            controller.session.band(recording),
-            first,
-            int(first + area.width() * per_pixel),
-            area.width(),
-            area.height(),
-            before,
-            length,
-            controller.page.range_db,
-        )
-    except AudioError:
-        painter.fillRect(area, QColor("#333333"))
-    else:
-        painter.drawImage(area, image)
-    if before + length > area.width():
-        painter.setPen(QColor("white"))
-        painter.drawText(area, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop, "» ")
-    return int(area.left() + before)
-
-
-def paint_caption(painter: QPainter, controller: Controller, id: int, area: QRect) -> None:
-    labeling = controller.session.labeling
-    held = int(labeling.classes_of(id))
-    cluster = labeling.clusters.get(held)
-    marks = "".join(dict.fromkeys(_MARKS.get(tag, "*") for tag in notable_tags(labeling.tags_of([id])[0])))
-    text = "rejected" if held == REJECTED else cluster.name if cluster else "–"
-    paint_label(painter, area, f"{text} {marks}", cluster.color if cluster else UNASSIGNED_COLOR)
-
-
-def paint_label(painter: QPainter, area: QRect, text: str, color: str) -> None:
-    painter.fillRect(area, QColor(color))
-    painter.setPen(ink_on(QColor(color)))
-    text = painter.fontMetrics().elidedText(text.strip(), Qt.TextElideMode.ElideRight, area.width() - 4)
-    painter.drawText(area.adjusted(3, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, text)
-
-
-def ink_on(fill: QColor) -> QColor:
-    return QColor("black" if 0.3 * fill.red() + 0.59 * fill.green() + 0.11 * fill.blue() > 125 else "white")
+    ordinary = durations[durations <= ORDINARY * np.percentile(durations, 85)] if len(ids) else durations
+    return float(ordinary.max(initial=1e-5)) / (width - 2 * MARGIN_PX)
 
 
 def describe(controller: Controller, id: int) -> str:
@@ -273,29 +291,3 @@ def describe(controller: Controller, id: int) -> str:
         labeling.tags_of([id])[0],
     ]
     return "\n".join(filter(None, lines))
-
-
-@lru_cache(maxsize=2000)
-def _image(
-    recording: Recording,
-    band: Band,
-    start: int,
-    stop: int,
-    width: int,
-    height: int,
-    before: int,
-    length: int,
-    range_db: int,
-) -> QImage:
-    decibels = picture(recording, start, stop, width, height, band)[::-1]
-    low, high = contrast(decibels, range_db)
-    levels = np.clip((decibels - low) / (high - low) * 255, 0, 255).astype(np.uint8)
-    pixels = _colors()[levels]
-    for outside in (pixels[:, :before], pixels[:, before + max(length, 1) :]):
-        outside[..., :3] = outside[..., :3] // 3 + 32
-    return QImage(pixels.tobytes(), width, height, QImage.Format.Format_RGBA8888).copy()
-
-
-@lru_cache(maxsize=1)
-def _colors() -> Array:
-    return (ensure_colormap(COLORMAP).map(np.linspace(0, 1, 256)) * 255).astype(np.uint8)

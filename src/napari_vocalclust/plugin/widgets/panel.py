@@ -1,19 +1,22 @@
-"""The panel: Open and Run at the top, then the steps, one unfolded at a time, and the status at the bottom."""
+"""The panel: the steps as tabs, Open and Run, the notices, the present step, and the progress of a job."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QEventLoop, Qt, QTimer
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import (
+    QApplication,
     QFileDialog,
+    QGridLayout,
+    QMenu,
     QProgressBar,
     QProgressDialog,
     QPushButton,
     QScrollArea,
     QSizePolicy,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -30,6 +33,7 @@ from napari_vocalclust.plugin.widgets.controls import (
     PlainLabel,
     breakable,
     button,
+    clear,
     fill,
     row,
     tooltip,
@@ -53,10 +57,15 @@ STEPS: dict[str, type[steps.Step]] = {
 WITHOUT_PROJECT = ("Recordings", "Segment", "Cluster")
 
 POLL_MS = 40
-PATIENCE_MS = 500
+PATIENCE_S = 0.2
 """Work in the window's own process gets a dialog once it has taken this long."""
 MOST_LETTERS = 420
-ERROR_COLOR = "#f0512e"
+TABS_ACROSS = 3
+TAB_STYLE = f"""
+QPushButton {{ background: transparent; border-radius: 0; border-bottom: 2px solid transparent; padding: 3px 0; }}
+QPushButton:hover {{ background: rgba(128, 138, 155, 30%); }}
+QPushButton:checked {{ border-bottom-color: {ACCENT}; font-weight: bold; }}
+"""
 
 
 class Panel(QWidget):
@@ -68,30 +77,33 @@ class Panel(QWidget):
         self.steps: dict[str, steps.Step] = {}
         self.unfolded = ""
         self._shown: object = ()
-        self.open_folder = button("Open folder…", self._open_folder, "Recordings, also those in folders below it")
-        self.open_project = button("Open project…", self._open_project, "Go on with earlier work")
+        self.open_folder = button("Open folder…", self.ask_folder, "Recordings, also those in folders below it")
+        self.open_project = button("Open project…", self.ask_project, "Go on with earlier work")
         self.run = button(
             "Run", partial(controller.do, controller.files.run), "Find the vocalizations, and sort them into clusters"
         )
         self.run.setStyleSheet(PROMINENT)
-        self.status = StatusArea(controller.session)
+        self.notices, self.status = Notices(controller.session), StatusArea(controller.session)
+        self._opening, self._tabs = row(self.open_folder, self.open_project, self.run), QWidget()
         self.headers: dict[str, QPushButton] = {}
         self._areas: dict[str, QScrollArea] = {}
-        self._layout = QVBoxLayout(self)
-        self._layout.setContentsMargins(4, 4, 4, 4)
-        self._layout.setSpacing(2)
-        self._layout.addWidget(row(self.open_folder, self.open_project, self.run))
-        self._layout.addSpacing(4)
-        for title in STEPS:
-            self.headers[title] = button("", partial(self.unfold, title))
-            self.headers[title].setStyleSheet("text-align: left; font-weight: bold; padding: 3px")
+        tabs = QGridLayout(self._tabs)
+        tabs.setContentsMargins(0, 0, 0, 4)
+        tabs.setSpacing(0)
+        fill(self, self._tabs, self._opening, self.notices, margin=4)
+        for place, title in enumerate(STEPS):
+            self.headers[title] = tab = button(title, partial(self.unfold, title))
+            tab.setCheckable(True)
+            tab.setStyleSheet(TAB_STYLE)
+            tab.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            tabs.addWidget(tab, *divmod(place, TABS_ACROSS))
             self._areas[title] = area = QScrollArea(widgetResizable=True)
             area.setFrameShape(QScrollArea.Shape.NoFrame)
             area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-            self._layout.addWidget(self.headers[title])
-            self._layout.addWidget(area, 1)
-        self._layout.addWidget(self.status)
+            self.layout().addWidget(area, 1)
+        self.layout().addWidget(self.status)
+        self.setMinimumWidth(270)
         controller.session.opened.connect(self._on_opened)
         controller.session.jobs.changed.connect(self._enable)
         controller.files.folder_wanted.connect(self._find_audio)
@@ -105,9 +117,20 @@ class Panel(QWidget):
             self._areas[title].setWidget(self.steps[title].native)
         self.unfolded = title
         for other, header in self.headers.items():
-            header.setText(f"{'▾' if other == title else '▸'} {other}")
+            header.setChecked(other == title)
             self._areas[other].setVisible(other == title)
+        self._enable()
         return self.steps[title]
+
+    def menu(self, main: QWidget) -> QMenu:
+        """For the menu bar: every command of the key table, under its heading."""
+        menu = QMenu("V&ocalclust", main)
+        menu.addAction("Open folder…", self.ask_folder)
+        menu.addAction("Open project…", self.ask_project)
+        menu.addSeparator()
+        for title, commands in self._actions.groups.items():
+            menu.addMenu(self._actions.menu(menu, [command.run for command in commands], title=title))
+        return menu
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(event.mimeData().hasUrls())
@@ -129,18 +152,18 @@ class Panel(QWidget):
 
     def _enable(self) -> None:
         session = self._controller.session
+        self._opening.setVisible(not session.has_project or self.unfolded == "Recordings")
         self.run.setVisible(not session.has_project)
         self.run.setEnabled(bool(session.audio) and not session.jobs.busy)
         for title, header in self.headers.items():
-            header.setEnabled(session.has_project or title in WITHOUT_PROJECT)
-            header.setToolTip("" if header.isEnabled() else "Open a folder and press Run first")
+            header.setVisible(session.has_project or title in WITHOUT_PROJECT)
 
-    def _open_folder(self) -> None:
+    def ask_folder(self) -> None:
         self._controller.session.jobs.worker.start()  # while the user looks for the folder
         if folder := QFileDialog.getExistingDirectory(self, "Open a folder of recordings"):
             self._controller.do(self._controller.files.open, Path(folder))
 
-    def _open_project(self) -> None:
+    def ask_project(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open a project", filter=f"Projects (*{SUFFIX})")[0]:
             self._controller.do(self._controller.files.open, Path(path))
 
@@ -153,20 +176,17 @@ class StatusArea(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._jobs, self._searches, self._messages = session.jobs, session.searches, session.messages
-        self.message, self.step, self.bar = PlainLabel(), PlainLabel(), QProgressBar(textVisible=False)
-        self.message.setMinimumHeight(2 * self.fontMetrics().height() + 6)
+        self.step, self.bar = PlainLabel(), QProgressBar(textVisible=False)
         self.cancel = button("Cancel", self._cancel)
         self._progress = fill(QWidget(), self.step, row(self.bar, self.cancel, stretch=self.bar))
-        self._notices = fill(QWidget())
         self._dialog: QProgressDialog | None = None
-        fill(self, self._notices, self._progress, self.message)
+        self._held_since: float | None = None
+        fill(self, self._progress)
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._jobs.poll)
         self._search_timer = QTimer(self, interval=POLL_MS)
         self._search_timer.timeout.connect(self._searches.poll)
         self._searches.changed.connect(self._follow_searches)
-        self._messages.said.connect(self._show_message)
-        self._messages.noticed.connect(self._show_notices)
         self._jobs.changed.connect(self._show_progress)
         self._jobs.held_up.connect(self._hold)
         self._show_progress()
@@ -192,27 +212,38 @@ class StatusArea(QWidget):
         (self._search_timer.start if self._searches.busy else self._search_timer.stop)()
 
     def _hold(self, progress: Working | None) -> None:
-        if progress is not None:
-            if self._dialog is None:
-                self._dialog = QProgressDialog(self, minimumDuration=PATIENCE_MS, autoReset=False)
-                self._dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
-                self._dialog.canceled.connect(self._jobs.cancel_here)
+        """The window goes on painting, but takes no edit until the work is done."""
+        if progress is None:
+            if self._dialog is not None:
+                self._dialog.hide()
+                self._dialog.deleteLater()
+            self._dialog = self._held_since = None
+            return
+        self._held_since = self._held_since or time.monotonic()
+        if self._dialog is None and time.monotonic() - self._held_since > PATIENCE_S:
+            self._dialog = QProgressDialog(self.window(), autoReset=False, windowTitle="Vocalclust")
+            self._dialog.setWindowModality(Qt.WindowModality.ApplicationModal)
+            self._dialog.setMinimumWidth(320)
+            self._dialog.canceled.connect(self._jobs.cancel_here)
+            if not self._jobs.can_cancel_here:
+                self._dialog.setCancelButtonText("")
+            self._dialog.show()
+        if self._dialog is not None:
             self._dialog.setLabelText(self._describe_progress())
-            _set_progress(self._dialog, progress)
-        elif self._dialog is not None:
-            self._dialog.hide()
-            self._dialog.deleteLater()
-            self._dialog = None
+            _set_progress(self._dialog.findChild(QProgressBar), progress)  # the dialog's own setter lets input through
+            flags = QEventLoop.ProcessEventsFlag  # Esc closes the dialog before the work has ended
+            QApplication.processEvents(flags.AllEvents if self._dialog.isVisible() else flags.ExcludeUserInputEvents)
 
-    def _show_message(self) -> None:
-        _set_text(self.message, self._messages.last)
-        self.message.setStyleSheet(f"border-left: 4px solid {ERROR_COLOR}; padding-left: 3px" * self._messages.is_error)
 
-    def _show_notices(self) -> None:
-        layout = self._notices.layout()
-        while (item := layout.takeAt(0)) is not None:
-            item.widget().hide()
-            item.widget().deleteLater()
+class Notices(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._messages = session.messages
+        fill(self)
+        self._messages.noticed.connect(self._show)
+
+    def _show(self) -> None:
+        clear(layout := self.layout())
         for topic, notice in self._messages.notices.items():
             label = PlainLabel()
             _set_text(label, notice.text)
@@ -221,6 +252,7 @@ class StatusArea(QWidget):
             body, close = fill(QWidget(), label, *offers), button("×", partial(self._messages.dismiss, topic))
             close.setFixedWidth(22)
             layout.addWidget(row(body, close, stretch=body))
+            close.parentWidget().layout().setAlignment(close, Qt.AlignmentFlag.AlignTop)
 
     def _take_up(self, topic: str, action: Callable[[], object]) -> None:
         self._messages.dismiss(topic)
@@ -228,7 +260,7 @@ class StatusArea(QWidget):
             action()
 
 
-def _set_progress(bar: QProgressBar | QProgressDialog, progress: Working) -> None:
+def _set_progress(bar: QProgressBar, progress: Working) -> None:
     bar.setMaximum(1000 if progress.total else 0)
     bar.setValue(1000 * progress.done // max(progress.total, 1))
 

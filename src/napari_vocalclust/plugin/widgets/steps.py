@@ -1,23 +1,25 @@
 """The panel's steps in the order of the work. Compare has a file of its own."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from magicgui.widgets import CheckBox, ComboBox, Container, Label, PushButton, Slider
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog, QMenu, QMessageBox
+from magicgui.widgets import CheckBox, ComboBox, Container, Label, Slider
+from qtpy.QtCore import QSignalBlocker, QTimer
+from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QLabel, QMessageBox, QSizePolicy
 
 from napari_vocalclust.common.errors import VocalclustError, counted, listed
 from napari_vocalclust.formats.registry import FORMATS, READ_SUFFIXES
 from napari_vocalclust.plugin.advice import AUDIT, STAGES, next_action
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.review_modes import verdict
-from napari_vocalclust.plugin.widgets.controls import PROMINENT, ask_output, breakable
+from napari_vocalclust.plugin.widgets.controls import PROMINENT, ask_output, breakable, menu_button, row
 from napari_vocalclust.plugin.widgets.step import Form, Step
 from napari_vocalclust.plugin.widgets.voice import VoiceLine
 from napari_vocalclust.project.database import SUFFIX
+from napari_vocalclust.project.dataset import MOST_SEGMENTS
 from napari_vocalclust.segmentation.segment import Preview, preview
 from napari_vocalclust.settings import (
     PRESETS,
@@ -220,9 +222,9 @@ class BlobStep(Step):
             "A blob is a region with more than θ points within the radius r of every place in it. "
             "Click inside one to see it, and accept it: its points then leave the density."
         )
-        self.radius_text = self.add_text()
+        self.radius_field = self._add_field("Radius r", 1, RADII, self.controller.blobs.set_radius)
         self.radius = self._add_slider("The radius of each point's disk; the embedding is 1,000 wide")
-        self.threshold_text = self.add_text()
+        self.threshold_field = self._add_field("Threshold θ", 0, (0, MOST_SEGMENTS), self._type_threshold)
         self.threshold = self._add_slider("How many disks must overlap")
         self.radius.changed.connect(self._set_radius)
         self.threshold.changed.connect(self._set_threshold)
@@ -241,6 +243,19 @@ class BlobStep(Step):
     def on_hidden(self) -> None:
         self.controller.blobs.hide()
 
+    def _add_field(
+        self, name: str, decimals: int, limits: tuple[float, float], take: Callable[[float], object]
+    ) -> QDoubleSpinBox:
+        field = QDoubleSpinBox(decimals=decimals, minimum=limits[0], maximum=limits[1], keyboardTracking=False)
+        field.setFixedWidth(FIELD_PX)
+        field.valueChanged.connect(lambda value: self.controller.do(take, value))
+        field.editingFinished.connect(field.clearFocus)  # the keys go back to the commands
+        self.add(row(label := QLabel(name), field, stretch=label))
+        return field
+
+    def _type_threshold(self, value: float) -> None:
+        self.controller.blobs.set_threshold(int(value))
+
     def _add_slider(self, help: str) -> Slider:
         self.add(slider := Slider(min=0, max=STEPS, readout=False, tooltip=help))
         return slider
@@ -256,8 +271,9 @@ class BlobStep(Step):
     def _show_settings(self) -> None:
         blobs = self.controller.blobs
         self._highest = max(blobs.highest, blobs.threshold)
-        self.radius_text.setText(f"Radius r: {blobs.radius:.3g}")
-        self.threshold_text.setText(f"Threshold θ: {blobs.threshold:,}")
+        for field, value in ((self.radius_field, blobs.radius), (self.threshold_field, blobs.threshold)):
+            with QSignalBlocker(field):
+                field.setValue(value)
         with self.radius.changed.blocked(), self.threshold.changed.blocked():
             if self._sliding is not self.radius:
                 share = math.log(blobs.radius / RADII[0], RADII[1] / RADII[0])
@@ -303,16 +319,15 @@ class ProofreadStep(Step):
         self.bound.value, self.bound.min_width = review.bound, FIELD_PX
         self.bound.changed.connect(review.set_bound)
         self.add(self.bound)
-        self.others, menu = PushButton(text="Other ways"), QMenu(self.native)
         clusters = controller.clusters
-        for group in (
+        menu = self.actions.menu(
+            self.native,
             (review.guide, clusters.proofread, review.suspects, review.audit, review.restart_audit),
             (review.review_merges, review.sort, controller.bouts.toggle, review.next_segment),
             (clusters.previous, clusters.next),
-        ):
-            menu.addActions([self.actions.by_command[command] for command in group])
-            menu.addSeparator()
-        self.others.native.setMenu(menu)
+        )
+        self.others = menu_button("Other ways", menu)
+        self.others.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.add(self.others)
         review.changed.connect(self._refresh_if_shown)
 
@@ -341,7 +356,10 @@ class ExportStep(Step):
 
     def refresh(self) -> None:
         if self.session.has_project:
-            self.summary.setText(f"Write the labeling {self.session.labeling.name!r} as:")
+            labeling = self.session.labeling
+            count = len(labeling.ids_in(""))
+            unassigned = f"{counted(count)} of {len(labeling.ids()):,} still unassigned. " * bool(count)
+            self.summary.setText(f"{unassigned}Write the labeling {labeling.name!r} as:")
 
     def _export(self) -> None:
         format = FORMATS[self.format.value]

@@ -26,7 +26,7 @@ class Toolbar(QToolBar):
         self.tag = Chooser("Show only segments with a tag, or within a range of a measurement", 8)
         self.limit = Chooser("The recordings that the embedding, gallery, bouts, suspects and audit are limited to", 8)
         self.limit.activated.connect(self._limit)
-        self._limiting = row(QLabel("Limit to"), self.limit, stretch=self.limit)
+        self._limiting = row(QLabel(" Limit to"), self.limit, stretch=self.limit)
         for chooser in (self.coloring, self.tag, self.limit):
             chooser.setMinimumWidth(NARROWEST_CHOOSER_PX)
         self.coloring.textActivated.connect(lambda name: controller.do(controller.measurements.color_by, name))
@@ -36,11 +36,8 @@ class Toolbar(QToolBar):
         self.legend.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.legend.move(4, 4)
         looks = (QLabel("  Colour by"), self.coloring, QLabel(" Show"), self.tag, self._limiting)
-        labels, review = controller.labels, controller.review
-        moves = controller.use_lasso, controller.use_pan, controller.fit, controller.clusters.look_inside
-        tools = labels.undo, labels.redo, *moves, labels.select_all, labels.clear
-        modes = controller.bouts.toggle, review.guide, review.suspects, review.audit
-        self.addWidget(row(*map(actions.button, tools), *looks, *map(actions.button, modes)))
+        tools = controller.labels.undo, controller.use_lasso, controller.use_pan, controller.bouts.toggle
+        self.addWidget(row(*map(actions.button, tools), *looks, rest := QWidget(), stretch=rest))
         for signal in (self._session.opened, self._session.edited, self._session.restyled, self._session.restructured):
             signal.connect(self._refresh, priority=-1)  # after the embedding, whose legend it shows
         self._refresh()
