@@ -68,7 +68,7 @@ class Controller:
         for signal in (
             *(session.opened, session.edited, session.restructured, session.restyled, session.jobs.changed),
             *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
-            *(session.limited, self.review.queue.found, self.measurements.changed),
+            *(session.limited, session.jobs.held_up, self.review.queue.found, self.measurements.changed),
             *(session.searches.changed, self.offers.changed, self.compounds.found),
             *(self.bouts.changed, self.bouts.realigned, self.bouts.toggled),
         ):

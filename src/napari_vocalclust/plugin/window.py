@@ -21,6 +21,7 @@ from napari_vocalclust.plugin.widgets.panel import Panel
 from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
 from napari_vocalclust.plugin.widgets.step import Step
 from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep
+from napari_vocalclust.plugin.widgets.toast import Toast
 from napari_vocalclust.plugin.widgets.toolbar import Prompt, Toolbar
 
 PANEL_PX, GALLERY_PX, CLUSTERS_PX, SPECTROGRAM_PX = 300, 400, 200, 230
@@ -50,6 +51,9 @@ class Workbench(QObject):
         self.bouts = BoutsView(controller, self.actions, self.main.centralWidget(), self.canvas)
         self.toolbar, self.prompt = Toolbar(controller, self.actions, self.canvas), Prompt(controller, self.canvas)
         self.main.addToolBar(self.toolbar)
+        self.menu = self.panel.menu(self.main)
+        self.main.menuBar().insertMenu(self.viewer.window.help_menu.menuAction(), self.menu)
+        self.toast = Toast(controller, self.main, self.panel, [self.gallery.pictures, self.spectrogram, self.canvas])
         self._settle = QTimer(self, singleShot=True, interval=0)
         self._settle.timeout.connect(self._settle_layers)
         self._lent = QTimer(self, singleShot=True, interval=0)
@@ -59,7 +63,6 @@ class Workbench(QObject):
         controller.review.changed.connect(self._make_room_for_audit)
         self._title = self.viewer.title
         controller.session.opened.connect(self._on_opened)
-        controller.session.messages.said.connect(self._raise_panel_for_error)
         controller.session.selected.connect(self._leave_text_field)
         self.viewer.layers.events.inserted.connect(self._settle_soon)
         self.destroyed.connect(controller.close)
@@ -163,10 +166,6 @@ class Workbench(QObject):
             self._is_new = False
             _dock_of(self.panel).raise_()
             self.controller.fit()
-
-    def _raise_panel_for_error(self) -> None:
-        if self.controller.session.messages.is_error and self.panel.visibleRegion().isEmpty():
-            self.show()
 
     def _leave_text_field(self) -> None:
         """After a click on a view that takes no focus, the next key is a command."""
