@@ -31,7 +31,7 @@ P = ParamSpec("P")
 PAGED = data.SPECTROGRAM, data.SEGMENTS
 HINTS = {
     data.LASSO: "Drag to lasso (Shift adds, Ctrl takes away), click to pick, right-drag to pan",
-    data.SEGMENTS: "Select rectangles, then press a cluster's key, or T to tag. Draw or resize them with the layer's tools",
+    data.SEGMENTS: "Select rectangles, then press a cluster's key, or T to tag. The layer's tools draw and resize",
     data.SPECTROGRAM: "Wheel to scroll; with Ctrl, zoom in time; with Shift, in frequency",
 }
 OTHER_HINT = "Select points, then press a cluster's key. L is the lasso"
@@ -81,7 +81,7 @@ class Controller:
         for signal in (
             *(session.opened, session.edited, session.restructured, session.restyled, session.jobs.changed),
             *(session.messages.said, session.messages.noticed, self.switched, self.review.changed, self.gallery.filled),
-            *(session.limited, self.review.queue.found, self.measurements.changed),
+            *(session.limited, session.jobs.held_up, self.review.queue.found, self.measurements.changed),
             *(session.searches.changed, self.offers.changed, self.compounds.found),
             *(self.bouts.changed, self.bouts.realigned, self.bouts.toggled, self.spectrogram.stale),
         ):

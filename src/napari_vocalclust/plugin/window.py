@@ -23,6 +23,7 @@ from napari_vocalclust.plugin.widgets.panel import Panel
 from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
 from napari_vocalclust.plugin.widgets.step import Step
 from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep
+from napari_vocalclust.plugin.widgets.toast import Toast
 from napari_vocalclust.plugin.widgets.toolbar import Prompt, Toolbar
 from napari_vocalclust.plugin.writers import offer_ours_first
 
@@ -33,7 +34,7 @@ GALLERY_SHARE = 0.5
 """Of the width that the panel and the clusters leave. The embedding has the rest."""
 SPECTROGRAM_SHARE, AUDIT_SHARE, LISTENING_SHARE = 0.33, 0.45, 0.6
 """Of the window's height: as a rule, during an audit, and before there is an embedding."""
-TALL_PX, LAYER_LIST_PX = 950, 340
+TALL_PX, LAYER_LIST_PX = 950, 400
 """A window this tall has room for napari's layer list below the panel."""
 FEATURES_MS = 300
 
@@ -68,7 +69,10 @@ class Workbench(QObject):
         self.views_menu.addAction("Toolbar").triggered.connect(self.toolbar.show)
         self.views_menu.addSeparator()
         self.views_menu.addAction("Arrange all").triggered.connect(self.arrange)
-        self.main.menuBar().addMenu(self.views_menu)
+        self.menu = self.panel.menu(self.main)
+        self.menu.addMenu(self.views_menu)
+        self.main.menuBar().insertMenu(self.viewer.window.help_menu.menuAction(), self.menu)
+        self.toast = Toast(controller, self.main, self.panel, [self.gallery.pictures, self.spectrogram, self.canvas])
         self._settle, self._lent = self._timer(self._settle_layers), self._timer(self.arrange)
         self._resized = self._timer(self._refit)
         self._features = QTimer(self, interval=FEATURES_MS)
@@ -77,7 +81,6 @@ class Workbench(QObject):
         self._title = self.viewer.title
         controller.review.changed.connect(self._size_spectrogram)
         controller.session.opened.connect(self._on_opened)
-        controller.session.messages.said.connect(self._raise_panel_for_error)
         controller.session.selected.connect(self._leave_text_field)
         self.viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         self.viewer.layers.selection.events.active.connect(self._on_active)
@@ -243,10 +246,6 @@ class Workbench(QObject):
     def _refit(self) -> None:
         if self.controller.embedding is not None:
             self.controller.embedding.refit()
-
-    def _raise_panel_for_error(self) -> None:
-        if self.controller.session.messages.is_error and self.panel.visibleRegion().isEmpty():
-            self._reopen(PANEL)
 
     def _leave_text_field(self) -> None:
         """After a click on a view that takes no focus, the next key is a command."""

@@ -38,12 +38,8 @@ class Boxes:
         self.features = Features(session, layer)
         self.is_held = False
         """Whether one of napari's tools has the mouse. The layer must be left alone meanwhile."""
-        self._ids, self._corners, self._frame, self._recording = (
-            NO_IDS,
-            np.empty((0, 4, 2)),
-            Frame(0, 1, (0, 1), 1, 1),
-            0,
-        )
+        self._ids, self._corners = NO_IDS, np.empty((0, 4, 2))
+        self._frame, self._recording = Frame(0, 1, (0, 1), 1, 1), 0
         self._drawn: tuple[Any, ...] | None = None
         """None while the layer's rows are not those of `_ids`."""
         self._was_dragged = self._is_drawing = False

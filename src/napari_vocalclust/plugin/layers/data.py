@@ -76,10 +76,9 @@ def _first_page(labeling: Labeling) -> list[LayerData]:
         frame = frame._replace(start=np.clip(segments.start[rows[0]] - length // 20, 0, recording.frames - length))
         frame = frame._replace(length=length)
         rows = rows[(segments.recording[rows] == index) & (segments.start[rows] < frame.start + length)][:MOST_BOXES]
+        window_s = look.window_s or fitting_window_s(np.median(segments.duration_s), band)
         with suppress(AudioError):  # the labels are still worth showing
-            decibels = frame.decibels(
-                recording, look.window_s or fitting_window_s(np.median(segments.duration_s), band)
-            )
+            decibels = frame.decibels(recording, window_s)
     _, options, kind = boxes_layer()
     options["features"] = segment_features(labeling, ids[rows])
     if len(rows):
