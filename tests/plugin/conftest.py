@@ -88,7 +88,8 @@ def user(window, qtbot):
 
     def on_canvas(places):
         camera, canvas = window.viewer.scene.camera, window.canvas
-        return (np.asarray(places) - camera.center[1:])[:, ::-1] * camera.zoom + (
+        places = np.asarray(places) + window.viewer.layers["embedding"].affine.translate
+        return (places - camera.center[1:])[:, ::-1] * camera.zoom + (
             canvas.width() / 2,
             canvas.height() / 2,
         )

@@ -388,7 +388,7 @@ def test_one_short_ultrasonic_call_is_shown(empty_controller, tmp_path):
     empty_controller.files.run()
     empty_controller.clusters.next()
     empty_controller.spectrogram.draw()
-    assert len(empty_controller.spectrogram.boxes.data) == len(empty_controller.embedding.points.data) == 1
+    assert len(empty_controller.spectrogram.boxes.layer.data) == len(empty_controller.embedding.points.data) == 1
 
 
 def test_playing(controller, session, monkeypatch):

@@ -29,9 +29,15 @@ def opened(path):
     return viewer
 
 
-def test_a_project_opens_as_spectrogram_embedding_and_lasso(project):
-    image, points, lasso = opened(project.path).layers
-    assert (type(image), type(points), type(lasso)) == (Image, Points, Shapes)
+def test_a_project_opens_as_spectrogram_segments_embedding_and_lasso(project):
+    image, boxes, points, _ = layers = opened(project.path).layers
+    assert [type(layer) for layer in layers if layer.visible] == [Image, Shapes, Points, Shapes]
+    assert min(image.extent.world[0, 0], boxes.extent.world[0, 0]) > points.extent.world[1, 0]
+    table = project.segments().assign(label=project.labeling().labels(), tags="")
+    for layer in (boxes, points):
+        features = layer.features.set_index("segment")
+        assert len(features) == len(layer.data) > 5
+        assert features.to_dict() == table.loc[features.index].to_dict()
     assert np.ptp(image.data) > 40
     assert list(points.features["label"]) == list(project.labeling().labels())
     assert len(np.unique(points.face_color, axis=0)) == len(project.labeling().clusters)
@@ -41,14 +47,14 @@ def test_any_layer_saves_the_whole_project_or_the_table(project, tmp_path):
     project.labeling().assign([0], "=1+1")
     viewer = opened(project.path)
     viewer.add_labels(np.zeros((2, 2), int))
-    for layer in viewer.layers[:3]:
+    for layer in viewer.layers[:4]:
         viewer.layers.selection.active = layer
         [saved] = viewer.layers.save(str(tmp_path / f"{layer.name}.vocalclust"), selected=True)
         with vc.Project.open(saved) as copy:
             pd.testing.assert_series_equal(copy.labeling().labels(), project.labeling().labels())
         [table] = viewer.layers.save(str(tmp_path / "bird" / f"{layer.name}.csv"), selected=True, plugin=PLUGIN)
         assert list(read_annotations(table).table["label"]) == list(project.labeling().labels())
-    [table] = viewer.layers.save(str(tmp_path / "bird" / "all.csv"))
+    table, _ = viewer.layers.save(str(tmp_path / "bird" / "all.csv"))
     image, rectangles = opened(table).layers
     assert isinstance(image, Image)
     assert list(rectangles.features["label"]) == list(project.labeling().labels())
@@ -64,10 +70,23 @@ def test_every_format_has_a_writer(project, tmp_path, format):
 def test_a_writer_replaces_only_the_file_that_the_dialog_named(project, tmp_path):
     layers = [layer.as_layer_data_tuple() for layer in opened(project.path).layers]
     (tmp_path / "old.csv").write_text("precious")
-    with pytest.raises(vc.VocalclustError, match="already exists"):
-        writers.write_csv(str(tmp_path / "old"), layers)
+    assert writers.write_csv(str(tmp_path / "old"), layers) == [str(tmp_path / "old 2.csv")]
+    assert (tmp_path / "old.csv").read_text() == "precious"
     assert writers.write_csv(str(tmp_path / "old.csv"), layers)
     assert writers.write_csv(str(tmp_path / "other.csv"), [Points([[0, 0]]).as_layer_data_tuple()]) == []
+
+
+def test_the_users_own_layers_are_saved_beside_or_named(project, tmp_path, monkeypatch):
+    said = []
+    monkeypatch.setattr("napari.utils.notifications.show_info", said.append)
+    viewer = opened(project.path)
+    picture = viewer.add_image(np.eye(9, dtype=np.uint8), name="../cells.1")
+    viewer.add_vectors(np.ones((1, 2, 2)), name="flow")
+    for folder in ("all layers", "all layers 2"):
+        _, saved = viewer.layers.save(str(tmp_path / "all.vocalclust"))
+        assert Path(saved).parent == tmp_path / folder
+    np.testing.assert_array_equal(ViewerModel().open(saved)[0].data, picture.data)
+    assert "all layers 2" in said[-1] and "flow" in said[-1]
 
 
 def test_a_long_recording_is_computed_where_it_is_looked_at(tmp_path):
@@ -105,7 +124,7 @@ def test_every_annotation_sample_gives_rectangles_or_our_message(shared):
 
 def test_the_sample_is_the_demo(project_path, monkeypatch):
     monkeypatch.setattr("napari_vocalclust.workflow.run.demo_project", lambda: project_path)
-    assert len(ViewerModel().open_sample(PLUGIN, "synthetic-bird")) == 3
+    assert len(ViewerModel().open_sample(PLUGIN, "synthetic-bird")) == 4
 
 
 def test_the_manifest_is_installed_and_lists_every_suffix():

@@ -67,7 +67,7 @@ def test_the_mouse_on_the_embedding(window, user):
     assert not window.viewer.layers["lasso"].data
     window.spectrogram.draw()
     assert picked in page.ids()
-    assert len(window.controller.spectrogram.boxes.data) == len(page.ids())
+    assert len(window.controller.spectrogram.boxes.layer.data) == len(page.ids())
 
     centre = np.array(camera.center)
     user.drag(window.canvas, [(100, 100), (130, 100), (160, 100)], button=RIGHT)
@@ -157,7 +157,7 @@ def test_the_mouse_on_the_spectrogram(window, user):
     controller, view = window.controller, window.spectrogram
     session, segments = controller.session, controller.session.project.all_segments
     a, b = controller.page.ids()[:2]
-    x, pixel = controller.spectrogram.x_of, controller.page.length / view.canvas.width()
+    x, pixel = controller.spectrogram.frame.x_of, controller.page.length / view.canvas.width()
 
     def drag(*samples):
         user.drag(view.canvas, [(x(sample), 60) for sample in samples])
@@ -413,5 +413,5 @@ def test_the_voice_is_named_before_a_run_and_can_be_changed(viewer, inline_jobs,
     window.controller.files.run()
     assert line.text.text().startswith("Whistles at 40–125 kHz")
     window.spectrogram.draw()
-    heights = np.ptp(np.array(window.controller.spectrogram.boxes.data)[:, :, 0], axis=1)
+    heights = np.ptp(np.array(window.controller.spectrogram.boxes.layer.data)[:, :, 0], axis=1)
     assert len(heights) and (heights < window.controller.spectrogram.height / 4).all()

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from napari.utils.colormaps import AVAILABLE_COLORMAPS
 from psygnal import Signal
 
 from napari_vocalclust.audio.band import AUDIBLE, Band
@@ -11,7 +12,7 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.spectrogram import LONGEST_WINDOW, SHORTEST_WINDOW, fitting_window_s
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.plugin.look import Look
+from napari_vocalclust.plugin.look import COLORMAP, Look
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.project import VIEW_NOTE
 from napari_vocalclust.workflow.boundaries import in_recording, open_proposal
@@ -124,6 +125,11 @@ class Page:
     @property
     def range_db(self) -> int:
         return self.look.range_db
+
+    @property
+    def colormap(self) -> str:
+        """One that was made in another session is gone."""
+        return self.look.colormap if self.look.colormap in AVAILABLE_COLORMAPS else COLORMAP
 
     @property
     def band(self) -> Band:

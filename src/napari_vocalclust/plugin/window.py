@@ -9,7 +9,7 @@ import napari
 from napari.layers import Layer
 from napari.qt import QtViewer
 from napari.viewer import Viewer
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QMenu, QSizePolicy, QTabWidget, QWidget
 
 from napari_vocalclust.plugin.controller import PAGED, Controller
@@ -36,6 +36,8 @@ SPECTROGRAM_SHARE, AUDIT_SHARE, LISTENING_SHARE = 0.33, 0.45, 0.6
 """Of the window's height: as a rule, during an audit, and before there is an embedding."""
 TALL_PX, LAYER_LIST_PX = 950, 400
 """A window this tall has room for napari's layer list below the panel."""
+BARS_PX = 110
+"""The height of the menus, the toolbar, the tabs and the status bar."""
 FEATURES_MS = 300
 
 
@@ -77,7 +79,9 @@ class Workbench(QObject):
         self._resized = self._timer(self._refit)
         self._features = QTimer(self, interval=FEATURES_MS)
         self._features.timeout.connect(controller.take_feature_edits)
-        self._is_new, self._share, self._source = False, 0.0, None
+        self._share, self._source = 0.0, None
+        self._size: QSize | None = None
+        """The window's, while docks come and go. Qt enlarges it to hold them all at once."""
         self._title = self.viewer.title
         controller.review.changed.connect(self._size_spectrogram)
         controller.session.opened.connect(self._on_opened)
@@ -117,32 +121,33 @@ class Workbench(QObject):
 
     def arrange(self) -> None:
         """Put every view in its place. napari's layer controls become a tab beside the panel; no other dock moves."""
-        main, across, down = self.main, Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+        main = self.main
+        left, layer_list = Qt.DockWidgetArea.LeftDockWidgetArea, self._qt_viewer.dockLayerList
+        self._size = self._size or main.size()
+        beside = *(_dock_of(step.native) for step in self.steps), layer_list, self._qt_viewer.dockLayerControls
+        moved = [dock for dock in beside if dock and main.dockWidgetArea(dock) == left]
+        moved = [dock for dock in moved if not (dock.isHidden() or dock.isFloating())]
+        for dock in moved:
+            main.removeDockWidget(dock)  # Qt would leave one that is a tab already where it is
         panel, gallery, clusters, _ = map(self._dock, self.views)
-        left = Qt.DockWidgetArea.LeftDockWidgetArea
         main.setCorner(Qt.Corner.BottomLeftCorner, left)
         main.setTabPosition(left, QTabWidget.TabPosition.North)
-        is_tall, layer_list = main.height() >= TALL_PX, self._qt_viewer.dockLayerList
-        steps = [_dock_of(step.native) for step in self.steps]
-        for dock in filter(None, (*steps, layer_list, self._qt_viewer.dockLayerControls)):
-            if main.dockWidgetArea(dock) == left and not (dock.isHidden() or dock.isFloating()):
-                main.removeDockWidget(dock)  # Qt would leave one that is a tab already where it is
-                if dock is layer_list and is_tall:
-                    main.addDockWidget(left, dock)
-                else:
-                    main.tabifyDockWidget(panel, dock)
-                dock.show()
-        main.splitDockWidget(gallery, clusters, across)
+        for dock in moved:
+            if dock is layer_list and self._size.height() >= TALL_PX:
+                main.addDockWidget(left, dock)
+            else:
+                main.tabifyDockWidget(panel, dock)
+            dock.show()
+        main.splitDockWidget(gallery, clusters, Qt.Orientation.Horizontal)
         self.toolbar.show()
-        self._is_new, self._share = True, 0
+        self._share = 0
         self._settle.start()
-        if is_tall:
-            main.resizeDocks([panel, layer_list], [main.height() - LAYER_LIST_PX, LAYER_LIST_PX], down)
 
     def lend_panel(self) -> Panel:
         """Give up the panel's dock, for the one that napari is about to make."""
         if (dock := _dock_of(self.panel)) is not None:
             self.viewer.window.remove_dock_widget(dock)
+        self._size = self.main.size()
         self._lent.start()
         return self.panel
 
@@ -181,6 +186,9 @@ class Workbench(QObject):
         docks = [_dock_of(view) for view in (self.panel, self.gallery, self.clusters)]
         if all(docks):
             self.main.resizeDocks(docks, [PANEL_PX, gallery, CLUSTERS_PX], Qt.Orientation.Horizontal)
+            if self.main.height() >= TALL_PX:
+                heights = [self.main.height() - LAYER_LIST_PX - BARS_PX, LAYER_LIST_PX]
+                self.main.resizeDocks([docks[0], self._qt_viewer.dockLayerList], heights, Qt.Orientation.Vertical)
 
     def _size_spectrogram(self) -> None:
         session = self.controller.session
@@ -236,12 +244,14 @@ class Workbench(QObject):
             controller.fit()
             if controller.session.recordings and (dock := _dock_of(self.spectrogram)) is not None:
                 dock.hide()  # the canvas has the same picture, under an annotation file's rectangles
-        self._size_spectrogram()
-        if self._is_new:
-            self._is_new = False
+        if self._size is not None:
+            self.main.layout().activate()
+            self.main.resize(self._size)
+            self._size = None
             self._size_docks()
             if front := _dock_of(next((step.native for step in self.steps if _is_open(step.native)), self.panel)):
                 front.raise_()
+        self._size_spectrogram()
 
     def _refit(self) -> None:
         if self.controller.embedding is not None:

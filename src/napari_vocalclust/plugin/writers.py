@@ -68,6 +68,9 @@ def _writer(format: str | None, ending: str) -> Writer:
             raise VocalclustError("These layers are not in a project yet. Press Run in the Vocalclust panel first.")
         known = path.lower().endswith(FORMATS[format].suffixes if format else ending)
         output = Path(path if known else path + ending)
+        if not known and ending:
+            taken = {other.name.removesuffix(ending) for other in output.parent.glob(f"*{ending}")}
+            output = output.with_name(first_free(Path(path).name, taken) + ending)
         # The dialog has asked about replacing the very file that it names, and no other.
         overwrite = known and output.is_file()
         # napari shows no progress here, so the slow measurements are left to the Export step.

@@ -101,7 +101,7 @@ def boxes_layer() -> LayerData:
         "edge_width": EDGE_PX,
         "opacity": 1,
         "blending": "translucent_no_depth",
-        "text": {"string": {"constant": ""}, "anchor": "upper_left", "size": 11, "translation": (-2, 1)},
+        "text": {"string": {"constant": ""}, "anchor": "upper_left", "size": 10, "translation": (-2, 1)},
     }
     return [], options, "shapes"
 

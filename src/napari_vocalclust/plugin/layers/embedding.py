@@ -60,7 +60,6 @@ class Embedding:
             ndim=2,
             name="selection",
             face_color="transparent",
-            canvas_size_limits=(14, 18),
             blending="translucent_no_depth",
         )
         self.names = Points(
@@ -77,6 +76,9 @@ class Embedding:
         self._plane: Array | None = None
         self._modifiers: tuple[Any, ...] = ()
         self._outlined: Array | None = None
+        # After an install, napari compiles its drawing of paths for seconds. That would swallow the first lasso.
+        self.lasso.add_paths([[[0, 0], [1, 1]]])
+        self._erase()
         self._bonds = ExitStack()
         for signal, slot in (
             (session.edited, self._follow_edit),
@@ -185,14 +187,14 @@ class Embedding:
             if not crowded[row, apart].any():
                 apart.append(row)
         places = places[apart]
-        if (wanted := (places.tolist(), self._ink)) == self._marked:
+        if (wanted := (places.tolist(), self._ink, len(places) and self._zoom)) == self._marked:
             return
         self._marked = wanted
         with self._own_changes(), self.marks.events.set_data.blocker(), self.marks.events.data.blocker():
             self.marks.data = places
             if len(places):
                 self.marks.border_color = self._ink
-                self.marks.border_width, self.marks.size = 0.08, 30
+                self.marks.border_width, self.marks.size = 0.12, 0.85 * RING_PX / self._zoom
         self.marks.refresh(thumbnail=False)
 
     def _draw_names(self) -> None:

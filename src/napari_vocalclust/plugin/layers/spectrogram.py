@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Shapes
-from napari.utils.colormaps import AVAILABLE_COLORMAPS
 from psygnal import Signal
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -21,7 +20,7 @@ from napari_vocalclust.plugin.layers import data
 from napari_vocalclust.plugin.layers.boxes import Boxes
 from napari_vocalclust.plugin.layers.data import MOST_BOXES
 from napari_vocalclust.plugin.layers.embedding import CLICK_PX, PANNING, combined
-from napari_vocalclust.plugin.look import COLORMAP, Frame
+from napari_vocalclust.plugin.look import Frame
 from napari_vocalclust.plugin.measured import Measurements
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.review import ReviewModes
@@ -166,8 +165,8 @@ class Spectrogram:
             if list(limits := look.limits_db or data.contrast(recorded, look.range_db)) != list(image.contrast_limits):
                 image.contrast_limits_range = min(LIMITS_DB[0], limits[0]), max(LIMITS_DB[1], limits[1])
                 image.contrast_limits = limits
-            if image.colormap.name != look.colormap:
-                image.colormap = look.colormap if look.colormap in AVAILABLE_COLORMAPS else COLORMAP
+            if image.colormap.name != page.colormap:
+                image.colormap = page.colormap
 
     def _take_contrast(self, event: Any) -> None:
         self._page.set_look(limits_db=tuple(map(float, event.source.contrast_limits)))

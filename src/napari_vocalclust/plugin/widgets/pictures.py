@@ -16,7 +16,7 @@ from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.plugin.coloring import notable_tags
 from napari_vocalclust.plugin.controller import Controller
-from napari_vocalclust.plugin.layers.data import COLORMAP, contrast
+from napari_vocalclust.plugin.layers.data import contrast
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import REJECTED
@@ -58,7 +58,9 @@ def paint_stretch(
             (first, int(first + area.width() * per_pixel)),
             (area.width(), area.height()),
             (before, before + length),
+            controller.page.window_s,
             controller.page.range_db,
+            controller.page.colormap,
         )
     except AudioError:
         painter.fillRect(area, QColor("#333333"))
@@ -105,22 +107,24 @@ def _image(
     samples: tuple[int, int],
     size: tuple[int, int],
     own_columns: tuple[int, int],
+    window_s: float,
     range_db: int,
+    colormap: str,
 ) -> QImage:
     (width, height), (first, last) = size, own_columns
-    decibels = picture(recording, *samples, width, ROWS_POOLED * height, band)
+    decibels = picture(recording, *samples, width, ROWS_POOLED * height, band, window_s)
     decibels = decibels.reshape(height, ROWS_POOLED, width).max(axis=1)[::-1]
     times = np.linspace(*samples, width)
     recorded = (times >= 0) & (times <= recording.frames)  # the silence beyond is no measure of the noise
     recorded[first:last] = True
     low, high = contrast(decibels[:, recorded], range_db)
     high = min(high, max(np.percentile(decibels[:, first:last], 99.9), low + LEAST_RANGE * range_db))
-    pixels = _colors()[np.clip((decibels - low) / (high - low) * 255, 0, 255).astype(np.uint8)]
+    pixels = _colors(colormap)[np.clip((decibels - low) / (high - low) * 255, 0, 255).astype(np.uint8)]
     for outside in (pixels[:, :first], pixels[:, last:]):
         outside[..., :3] = outside[..., :3] // 3 + 32
     return QImage(pixels.tobytes(), width, height, QImage.Format.Format_RGBA8888).copy()
 
 
 @lru_cache(maxsize=1)
-def _colors() -> Array:
-    return (ensure_colormap(COLORMAP).map(np.linspace(0, 1, 256)) * 255).astype(np.uint8)
+def _colors(colormap: str) -> Array:
+    return (ensure_colormap(colormap).map(np.linspace(0, 1, 256)) * 255).astype(np.uint8)

@@ -11,7 +11,8 @@ from qtpy.QtWidgets import QWidget
 
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.measuring.window import MeanPicture
-from napari_vocalclust.plugin.layers.data import ACCENT, COLORMAP
+from napari_vocalclust.plugin.layers.data import ACCENT
+from napari_vocalclust.plugin.look import COLORMAP
 from napari_vocalclust.plugin.widgets.controls import tooltip
 from napari_vocalclust.plugin.widgets.spectrogram import ticks
 

@@ -162,7 +162,7 @@ class SpectrogramView(QWidget):
 
 
 class _Rulers(QWidget):
-    """Paints frequency to the left of the canvas, and the waveform and time below it. The mouse moves the frequencies."""
+    """Paints frequency, which the mouse can move, to the left of the canvas, and the waveform and time below it."""
 
     def __init__(self, controller: Controller, qt_viewer: QWidget, canvas: QWidget) -> None:
         super().__init__()
