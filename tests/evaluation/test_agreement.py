@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from napari_vocalclust.common.errors import VocalclustError
-from napari_vocalclust.evaluation.agreement import agreement
+from napari_vocalclust.evaluation.agreement import NO_SEGMENT, agreement
 from napari_vocalclust.evaluation.timeline import counterparts, pair_segments
 from napari_vocalclust.settings import CompareSettings
 
@@ -46,6 +46,19 @@ def test_rounding_to_a_millisecond_is_not_another_boundary():
     assert compare(a, a.assign(onset_s=a["onset_s"] + 0.002)).by == "bins"
     assert compare(a, a[:3]).by == "bins"
     assert compare(a, a[:3], by="segments").scores.ari == 1
+
+
+def test_the_confusion_matrix_counts_segments_and_those_that_one_side_lacks():
+    a = table([(0, 0, 1, "ab"), (0, 2, 3, "a"), (0, 4, 5, "a"), (0, 6, 7, "noise")])
+    b = table([(0, 0, 0.3, "x"), (0, 0.7, 1, "y"), (0, 2.1, 3, "x"), (0, 4, 5, "x"), (0, 8, 9, "z")])
+    result = compare(a, b)
+    counts = result.confusion(9)
+    assert counts.index[-1] == counts.columns[-1] == NO_SEGMENT
+    cells = {("a", "x"): 2, ("ab", "x"): 1, ("ab", "y"): 1, ("noise", NO_SEGMENT): 1, (NO_SEGMENT, "z"): 1}
+    assert counts.stack().loc[lambda count: count > 0].to_dict() == cells
+    assert [ids.tolist() for ids in result.ids_in_cell(NO_SEGMENT, "z")] == [[], [4]]
+    assert compare(a[3:], b[4:]).confusion(9).to_numpy().tolist() == [[0, 1], [1, 0]]
+    assert NO_SEGMENT not in compare(a, a).confusion(9)
 
 
 def test_motifs_against_syllables():

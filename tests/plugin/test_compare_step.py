@@ -31,7 +31,7 @@ def step(qtbot, project_path):
 
 
 def press(step, text):
-    step.buttons[text].click()
+    step.commands[text].trigger()
     step.session.jobs.wait()
     assert not step.session.messages.is_error, step.session.messages.last
 
@@ -64,7 +64,7 @@ def test_from_a_cell_to_a_consensus(qtbot, step):
         step.ticks.item(row).setCheckState(Qt.CheckState.Unchecked)
     session.jobs.wait()
     assert step.matrix.counts.empty
-    step.buttons["Consensus"].click()
+    step.commands["Consensus"].trigger()
     assert "at least two" in session.messages.last
 
 

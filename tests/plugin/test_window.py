@@ -10,7 +10,7 @@ from magicgui.widgets import Container
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QAction, QCloseEvent, QColor, QDropEvent, QKeySequence, QWheelEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMessageBox, QPushButton, QToolButton
+from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMenu, QMessageBox, QPushButton
 
 import napari_vocalclust as vc
 from napari_vocalclust.plugin.keys import command_table
@@ -78,12 +78,10 @@ def test_the_mouse_on_the_embedding(window, user):
     assert list(user.lasso(first[:1])) == list(session.selection)
 
 
-def test_every_command_has_its_own_key_and_a_button_or_menu_entry(window, user, monkeypatch):
-    for title in STEPS:
-        window.panel.unfold(title)
-    tips = {button.toolTip() for button in window.main.findChildren(QToolButton)}
-    tips |= {action.toolTip() for action in window.panel.steps["Proofread"].others.native.menu().actions()}
-    assert [action.text() for action in window.actions.by_command.values() if action.toolTip() not in tips] == []
+def test_every_command_has_its_own_key_and_menu_entry(window, user, monkeypatch):
+    assert window.menu.menuAction() in window.main.menuBar().actions()
+    listed = [action for menu in window.menu.findChildren(QMenu) for action in menu.actions()]
+    assert set(window.actions.by_command.values()) <= set(listed)
 
     commands = [command for group in command_table(window.controller).values() for command in group]
     ours = set(window.actions.findChildren(QAction))
@@ -226,6 +224,11 @@ def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
     user.press("P")
     [name] = set(session.labeling.labels()[blob])
     assert session.labeling.clusters[session.labeling.cluster_id(name)].blob_radius == controller.blobs.radius
+    for field, text in ((blobs.radius_field, "31"), (blobs.threshold_field, "4")):
+        field.selectAll()
+        QTest.keyClicks(field, text)
+        QTest.keyClick(field, Qt.Key.Key_Return)
+    assert (controller.blobs.radius, controller.blobs.threshold) == (31, 4)
     blobs.threshold.value = blobs.threshold.max
     assert not len(window.viewer.layers["blob outlines"].data)
 
@@ -280,7 +283,7 @@ def test_names_stay_text_and_the_window_fits_a_laptop(window, user):
         step = window.panel.unfold(title)
         assert step.native.minimumSizeHint().width() <= 310, title
     least = window.main.minimumSizeHint()
-    assert least.width() <= 1440 and least.height() <= 830
+    assert least.width() <= 1280 and least.height() <= 650
 
 
 def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):
@@ -318,7 +321,7 @@ def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypa
     qtbot.wait(10)
     [offer] = [button for button in panel.findChildren(QPushButton) if button.text() == "Import" and button.isVisible()]
     offer.click()
-    assert session.labeling.name == "imported"
+    assert session.labeling.name == "truth"
 
     for name in ("Segmentation", "Clustering", "Blob thresholding"):
         _, step = viewer.window.add_plugin_dock_widget(PLUGIN, name)
@@ -360,14 +363,14 @@ def test_a_rerun_in_the_worker_can_be_cancelled_midway_and_keeps_edits_made_mean
 def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     viewer, session, truth = window.viewer, window.controller.session, project_path.parent / "bird" / "truth.csv"
     viewer.open(truth, plugin=PLUGIN)
-    assert session.labeling.name == "imported"
+    assert session.labeling.name == "truth"
     qtbot.waitUntil(lambda: not viewer.layers[truth.name].visible)
     assert window.controller.is_lassoing
 
     urls = QMimeData()
     urls.setUrls([QUrl.fromLocalFile(str(truth))])
     window.panel.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, urls, LEFT, NONE))
-    assert session.labeling.name == "imported 2"
+    assert session.labeling.name == "truth 2"
 
     dock = window.spectrogram.parent()
     dock.setFloating(True)
@@ -383,7 +386,7 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
 def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_viewer, monkeypatch, tmp_path):
     monkeypatch.setattr("napari.Viewer", lambda **_: make_napari_viewer())
     window = open_window(tmp_path / "absent.vocalclust")
-    assert "There is no project" in window.panel.status.message.text()
+    assert "There is no project" in window.toast.text()
 
 
 def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path, monkeypatch):

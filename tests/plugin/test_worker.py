@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 import time
 
 import numpy as np
@@ -46,6 +47,20 @@ def test_work_in_this_process_can_be_cancelled():
     jobs.held_up.connect(jobs.cancel_here)
     with pytest.raises(vc.VocalclustError, match="Cancelled"), jobs.here() as progress:
         progress("Exporting", 0, 9)
+
+
+def test_silent_work_in_a_thread_still_gives_the_window_its_turns_and_can_be_cancelled():
+    jobs, had_turn = Jobs(Messages()), threading.Event()
+    jobs.held_up.connect(lambda progress: had_turn.set())
+    assert jobs.wait_for("Importing", lambda progress: had_turn.wait(60))
+
+    def endless(progress):
+        while True:
+            progress("Exporting", 0, 9)
+
+    jobs.held_up.connect(jobs.cancel_here)
+    with pytest.raises(vc.VocalclustError, match="Cancelled"):
+        jobs.wait_for("Exporting", endless)
 
 
 def test_the_worker_needs_no_main_guard_and_ends_with_a_parent_that_crashes(tmp_path):

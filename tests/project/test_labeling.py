@@ -240,3 +240,15 @@ def test_a_consensus_credits_whom_most_voters_do(project):
         voter.mark_proofread("2")
     agreed = vc.consensus(project, ["Ann", "Ben", "auto"])
     assert [who(agreed, agreed.ids_in(name)) for name in "123"] == [{"person"}, {"accepted"}, {"machine"}]
+
+
+def test_a_name_has_one_colour_in_all_labelings(project_path):
+    with vc.Project.open(project_path) as project:
+        ann, ben = project.new_labeling("Ann"), project.new_labeling("Ben", copy_of="auto")
+        ann.assign([0, 1, 2], ["a", "b", "c"])
+        ben.assign([0], "z")
+        ben.assign([1], "c")
+        ben.rename("3", "a")
+        hers, his = ({cluster.name: cluster.color for cluster in one.clusters.values()} for one in (ann, ben))
+    assert (his["a"], his["c"]) == (hers["a"], hers["c"])
+    assert len(set(his.values())) == len(his)

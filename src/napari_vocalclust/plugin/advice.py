@@ -23,7 +23,7 @@ def next_action(controller: Controller) -> Advice:
     session, review = controller.session, controller.review
     labeling, audit = session.labeling, review.audit_of_limit()
     if review.is_guiding:
-        text = "Answer until few segments are in doubt. Stopping keeps the guesses for all the others."
+        text = "Answer until about 1 % is in doubt. Stopping keeps the guesses for all the others."
         return Advice(GUIDE, text, "Stop the guide (G)", review.guide)
     if review.is_suspecting:
         text = "Errors thin out along the queue. Stop when about ten in a row were right as they were."

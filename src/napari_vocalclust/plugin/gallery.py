@@ -59,6 +59,8 @@ class GalleryContents:
 
     def _clear(self) -> None:
         self.ids, self.title = NO_IDS, ""
+        self.is_sorted = True
+        """False while the segments are in an order of their own, such as by distance from a click."""
         self.outliers: Outliers | None = None
         self.order, self.values = "time" if self.order in (RANKED, *self.values) else self.order, {}
         self.filled.emit()
@@ -69,7 +71,11 @@ class GalleryContents:
             ids = ids[np.argsort(self.values[self.order].reindex(ids).to_numpy(), kind="stable")]
         elif sort:
             ids = sort_segments(session.labeling, ids, self.order, session.current, self.outliers)
-        self.ids, self.title = ids, title
+        self.ids, self.title, self.is_sorted = ids, title, sort
+        self.filled.emit()
+
+    def retitle(self, title: str) -> None:
+        self.title = title
         self.filled.emit()
 
     def pick(self, ids: Array, title: str) -> None:

@@ -246,7 +246,7 @@ class GuidedLabelling(SortingByHand):
         """As it was when the guesses on show were made."""
         self._pieces = NO_IDS
         """Those of the last correction that still want a name."""
-        self._is_proposed, self._in_doubt = False, 0
+        self._is_proposed, self._doubt = False, 1.0
 
     @property
     def status(self) -> str:
@@ -259,7 +259,7 @@ class GuidedLabelling(SortingByHand):
             )
         known = any(cluster.name == self.guess for cluster in labeling.clusters.values())
         guess = self.guess if known else "a new cluster" if self.guess else "not a vocalization"
-        counts = f"{counted(self.guide.answers, 'answer')}, {self._in_doubt:,} in doubt."
+        counts = f"{counted(self.guide.answers, 'answer')}, {self._doubt * 100:.0f} % in doubt."
         return f"{question}\nY agrees with the guess: {guess}.\n{counts}{' Searching the audio…' * self.is_searching}"
 
     def is_answered(self, relabelled: Array, clusters: frozenset[int]) -> bool:
@@ -292,7 +292,7 @@ class GuidedLabelling(SortingByHand):
     def guess_again(self) -> bool:
         """Say whether the question still stands, since a search that has ended may withdraw a proposal."""
         labeling, segment = self.session.labeling, self.segment or 0
-        self._in_doubt, was_searching, labels = self.guide.in_doubt(), self.guide.is_searching, self.guide.labels()
+        self._doubt, was_searching, labels = self.guide.doubt(), self.guide.is_searching, self.guide.labels()
         self.is_searching = was_searching or self.guide.is_searching
         self.guess = labels[segment] if segment in labels.index else self.guide.guess(segment)
         if segment in self._pieces and not self.guess:
@@ -304,9 +304,9 @@ class GuidedLabelling(SortingByHand):
         return self._can_ask(segment)
 
     def finish(self) -> None:
-        self.session.jobs.wait_for("Finishing the guide's search", lambda _: self.guide.settle(), can_cancel=False)
         self.session.guesses = None
-        said = str(self.guide.keep_guesses())
+        with self.session.jobs.here(can_cancel=False) as progress:
+            said = str(self.guide.keep_guesses(progress))
         self.session.restyled.emit()
         if not self.session.labeling.has(self.session.selection).all():
             self.session.select(NO_IDS)

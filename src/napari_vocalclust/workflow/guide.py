@@ -132,7 +132,11 @@ class Guide:
 
     def in_doubt(self) -> int:
         """How many guesses are still unsure."""
-        return int((self._spread().confidence[self._waiting() & ~self.labeling.are_locked(self._ids)] < SURE).sum())
+        return int((self._open_confidence() < SURE).sum())
+
+    def doubt(self) -> float:
+        """From 0 to 1: the confidence that the guesses lack, as a share of all segments. Steadier than `in_doubt`."""
+        return float((1 - self._open_confidence()).sum() / max(len(self._ids), 1))
 
     def slips(self) -> pd.Series:
         """The answers that look wrong beside the others, worst first, each with the likelier name or ""."""
@@ -142,14 +146,13 @@ class Guide:
             self._names(guesses.guess[rows]), pd.Index(self._ids[rows], name="segment"), dtype="str", name="label"
         )
 
-    def settle(self) -> None:
-        """Wait until the guesses take in every answer, so that keeping them is quick."""
-        self._catch_up(wait=True)
-        self._spread()
+    def keep_guesses(self, progress: Progress = silent) -> Kept:
+        """Write the guessed boundaries and labels into the labeling as the machine's, in one undo step.
 
-    def keep_guesses(self) -> Kept:
-        """Write the guessed boundaries and labels into the labeling as the machine's, in one undo step."""
-        self.settle()
+        Args:
+            progress: Called again and again while a search of the audio is waited for.
+        """
+        self._catch_up(wait=True, progress=progress)
         labeling, answers, (names, confidence) = self.labeling, self.answers, self._labels()
         rows, before = self._waiting(), labeling.names_of(self._ids)
         own, vocal = labeling.has(self._ids) & rows, set(self._ids[names != ""].tolist())
@@ -213,9 +216,9 @@ class Guide:
     def _ids(self) -> Array:
         return self._guessed.ids
 
-    def _catch_up(self, wait: bool) -> None:
+    def _catch_up(self, wait: bool, progress: Progress = silent) -> None:
         """Take up what the search has found, if the segments have changed and it is ready."""
-        if (guessed := self._proposer.latest(self._kinds, wait)) is not None:
+        if (guessed := self._proposer.latest(self._kinds, wait, progress)) is not None:
             self._guessed, self._guesses = guessed, None
             self._checked |= {id for _, new in guessed.changes for id in new.tolist()}  # a yes to one is itself a check
             self.labeling.propose([*guessed.changes, *self._asked])
@@ -256,6 +259,9 @@ class Guide:
         confidence = np.where(stands, np.nan_to_num(labeling.confidence_of(self._ids)), guesses.confidence)
         names = self._names(np.where(waiting, np.where(stands, kinds, guesses.guess), cluster))
         return names, np.where(waiting, confidence, 1.0)
+
+    def _open_confidence(self) -> Array:
+        return self._spread().confidence[self._waiting() & ~self.labeling.are_locked(self._ids)]
 
     def _waiting(self) -> Array:
         there = self.labeling.has(self._ids) | np.isin(self._ids, list(self.labeling.proposals))

@@ -1,6 +1,6 @@
 """The guide's guesses about boundaries: what a person's corrections imply, and missed sounds worth a question."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.clustering.spreading import LabelSpreading
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import AudioError
-from napari_vocalclust.common.progress import silent
+from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.evaluation.timeline import meet, meetings
 from napari_vocalclust.project.labeling import Exchange, Labeling
 from napari_vocalclust.project.state import DRAWN, GIVEN, JUDGED, MACHINE, PROPOSED, UNASSIGNED
@@ -26,6 +26,7 @@ from napari_vocalclust.workflow.analysis import Described
 from napari_vocalclust.workflow.corrections import allowed
 from napari_vocalclust.workflow.segmenting import searches_again
 
+REPORT_EVERY_S = 0.03
 MOST_EXAMPLES = 40
 FAINTER_DB, SHORTEST = -2, 2
 """A question is cheap, so the guide looks for fainter and shorter types than a run would add."""
@@ -92,8 +93,8 @@ class Proposer:
     """Searches in a thread of its own. It keeps what it has searched, so a correction costs only its own pieces."""
 
     def __init__(self, labeling: Labeling) -> None:
-        self._labeling, self._run, self._thread = labeling, labeling.project.run, ThreadPoolExecutor(1)
-        self._running: Future[_Found] | None = None
+        self._labeling, self._run, self._thread = labeling, labeling.project.run, futures.ThreadPoolExecutor(1)
+        self._running: futures.Future[_Found] | None = None
         self._searched_for: tuple[bytes, ...] = ()
         self._replaced = NO_IDS
         self._search: Search | None = None
@@ -104,7 +105,7 @@ class Proposer:
     def is_searching(self) -> bool:
         return self._running is not None and not self._running.done()
 
-    def latest(self, kinds: pd.Series, wait: bool) -> Guessed | None:
+    def latest(self, kinds: pd.Series, wait: bool, progress: Progress) -> Guessed | None:
         """Search again if the labeling's segments have changed. `kinds` are their types, by id. None is no news."""
         project, news = self._labeling.project, None
         while True:
@@ -118,6 +119,8 @@ class Proposer:
                 self._searched_for, self._running = state, self._thread.submit(self._look, now, known, own)
             if not wait and self.is_searching:
                 return news
+            while not futures.wait([self._running], REPORT_EVERY_S).done:
+                progress("Searching the audio for sounds like your answers", 0, 0)
             running, self._running = self._running, None
             news = self._numbered(running.result())
 

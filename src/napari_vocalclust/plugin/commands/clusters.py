@@ -92,7 +92,7 @@ class ClusterCommands:
         if not (names := name_in_song_order(self._session.labeling)):
             raise VocalclustError("No cluster is named with a number or a letter, and other names stay.")
         if shown in names:
-            self._gallery.show(self._gallery.ids, cluster_title(names[shown]), sort=False)
+            self._gallery.retitle(cluster_title(names[shown]))
 
     def choose_color(self) -> None:
         self.color_wanted.emit(self.selected_names()[0])
@@ -174,7 +174,7 @@ class ClusterCommands:
     def _rename(self, name: str, new_name: str) -> None:
         self._session.labeling.rename(name, new_name)
         if self._gallery.title == cluster_title(name):
-            self._gallery.show(self._gallery.ids, cluster_title(new_name.strip()), sort=False)
+            self._gallery.retitle(cluster_title(new_name.strip()))
 
     def _merge(self, names: list[str], into: str) -> None:
         if not into.strip():

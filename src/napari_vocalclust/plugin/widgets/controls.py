@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from qtpy.QtCore import QObject, Qt
-from qtpy.QtGui import QAction, QCursor, QKeySequence
+from qtpy.QtGui import QAction, QCursor, QKeySequence, QPainter, QPaintEvent
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
@@ -40,7 +40,7 @@ from napari_vocalclust.plugin.session import KEYS, shortcut
 _SHORT = {"Return": "↵", "Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}
 _TWINS = {"Return": [QKeySequence("Enter")], "+": [QKeySequence("=")]}
 STYLE = f"""
-QToolButton {{ padding: 2px 3px; border-radius: 2px; background: rgba(128, 138, 155, 30%); }}
+QToolButton {{ padding: 2px 1px; border-radius: 2px; background: rgba(128, 138, 155, 30%); }}
 QToolButton:hover {{ background: rgba(128, 138, 155, 55%); }}
 QToolButton:disabled {{ background: rgba(128, 138, 155, 10%); }}
 QToolButton::menu-indicator {{ image: none; }}
@@ -160,6 +160,15 @@ class PlainLabel(QLabel):
         super().setText(text)
         if not self.wordWrap():
             self.setToolTip(tooltip(text))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.wordWrap():
+            super().paintEvent(event)
+            return
+        with QPainter(self) as painter:
+            area = self.contentsRect()
+            text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, area.width())
+            painter.drawText(area, self.alignment(), text)
 
 
 def tooltip(text: str) -> str:

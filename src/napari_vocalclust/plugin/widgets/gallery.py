@@ -12,6 +12,7 @@ from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import counted
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.gallery import SIZES
+from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.measured import TITLES
 from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, SortingByHand, SuspectReview
 from napari_vocalclust.plugin.session import key_label
@@ -51,6 +52,8 @@ PAIR_PX = 76
 EXEMPLARS = 2
 EXEMPLAR_PX = 54
 POLL_MS = 100
+LEAST_WIDTH_PX = 370
+"""For three clusters' cards in a row."""
 SLIDER_PX, NARROWEST_BUTTON_PX = 64, 44
 BESIDE_EXAMPLES = SortingByHand | SuspectReview | Auditing
 
@@ -61,8 +64,9 @@ class Gallery(QWidget):
         self._controller = controller
         labels, clusters, review = controller.labels, controller.clusters, controller.review
         self.title, self.status = PlainLabel(wrap=False), PlainLabel()
-        self.status.setStyleSheet("font-weight: bold")
-        self.order = Chooser(ORDER_HELP, 7)
+        self.status.setStyleSheet(f"border-left: 4px solid {ACCENT}; padding-left: 3px")
+        self.order = Chooser(ORDER_HELP, 6)
+        self.order.setPlaceholderText("sort by…")
         self.sizes = QSlider(Qt.Orientation.Horizontal, minimum=SIZES[0], maximum=SIZES[-1], pageStep=1)
         self.sizes.setToolTip("The size of the pictures. Keys: [ and ], or the wheel with Ctrl")
         self.sizes.setFixedWidth(SLIDER_PX)
@@ -88,7 +92,7 @@ class Gallery(QWidget):
         self._foot = row(self._commands, self.more, stretch=self._commands)
         self._foot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         fill(self, self._header, self.status, self._stack, self._foot, stretch=self._stack, margin=2)
-        self.setMinimumWidth(280)
+        self.setMinimumWidth(LEAST_WIDTH_PX)
         controller.gallery.resized.connect(self._resize_pictures)
         controller.gallery.filled.connect(self._fill)
         controller.review.changed.connect(self._follow_mode)
@@ -153,7 +157,7 @@ class Gallery(QWidget):
 
     def _fill(self) -> None:
         gallery = self._controller.gallery
-        self.order.offer(ALL_ORDERS, ALL_ORDERS.index(gallery.order))
+        self.order.offer(ALL_ORDERS, ALL_ORDERS.index(gallery.order) if gallery.is_sorted else -1)
         self.grid.fill(gallery.ids)
         self._choose_page()
         self._retitle()

@@ -231,8 +231,8 @@ class StatusArea(QWidget):
         if self._dialog is not None:
             self._dialog.setLabelText(self._describe_progress())
             _set_progress(self._dialog.findChild(QProgressBar), progress)  # the dialog's own setter lets input through
-            flags = QEventLoop.ProcessEventsFlag  # Esc closes the dialog before the work has ended
-            QApplication.processEvents(flags.AllEvents if self._dialog.isVisible() else flags.ExcludeUserInputEvents)
+        is_shielded, flags = self._dialog is not None and self._dialog.isVisible(), QEventLoop.ProcessEventsFlag
+        QApplication.processEvents(flags.AllEvents if is_shielded else flags.ExcludeUserInputEvents)
 
 
 class Notices(QWidget):
