@@ -38,6 +38,8 @@ def times(segments):
         pytest.param(22_050, 450, 6, 3, "syllables", 0.05, id="wolf"),
         pytest.param(16_000, 3000, 20, 1, "syllables", 0.1, id="20 s"),
         pytest.param(48_000, 14_000, 0.1, 1, "syllables", 0.011, id="shrew"),
+        pytest.param(48_000, 9000, 0.8, 1, "whistles", 0.03, id="dolphin"),
+        pytest.param(192_000, 58_000, 0.02, 1, "pulses", 0.001, id="a bat's long call"),
         pytest.param(96_000, 22_000, 1.5, 1, "whistles", 0.005, id="rat"),
         pytest.param(384_000, 70_000, 0.04, 1, "whistles", 0.005, id="mouse at a bat's rate"),
         pytest.param(256_000, 45_000, 0.005, 1, "pulses", 0.001, id="bat at a mouse's rate"),
@@ -52,6 +54,20 @@ def test_calls_of_any_height_and_length(record, rate, hz, seconds, harmonics, vo
     assert choose_scale(recordings, SegmentSettings()).voice == voice
     np.testing.assert_allclose(times(segments), spans, rtol=0, atol=tolerance_s)
     assert (segments.band[:, 0] < 0.97 * hz).all() and (segments.band[:, 1] > 1.03 * hz).all()
+
+
+def test_brief_ultrasound_that_rises_is_a_mouse(record):
+    spans = 0.1 * np.arange(1, 9)[:, None] + [0, 0.015]
+    recordings = [record(calls(250_000, 70_000, spans, 1, sweep=-0.2), 250_000)]
+    assert choose_scale(recordings, SegmentSettings()).voice == "whistles"
+
+
+def test_an_engine_does_not_set_a_birds_time_scale(record):
+    spans, seconds = 0.12 * np.arange(1, 60)[:, None] + [0, 0.1], np.arange(8 * 32_000) / 32_000
+    engine = 0.05 * np.sin(2 * np.pi * 90 * seconds) * np.sin(seconds * np.pi / 4) ** 2
+    np.testing.assert_allclose(
+        times(found([record(calls(32_000, 3000, spans, 8) + engine)])), spans, rtol=0, atol=0.015
+    )
 
 
 def test_a_faint_whistle_is_followed_through_knocks_and_past_a_steady_line(record):

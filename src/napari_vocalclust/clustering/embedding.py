@@ -1,6 +1,5 @@
 """The 2-D UMAP of the features, and a place in it for new segments."""
 
-
 import numpy as np
 from scipy import sparse
 

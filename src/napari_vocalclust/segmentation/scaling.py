@@ -22,12 +22,14 @@ ULTRASOUND_HZ = 17_000
 LEAST_ULTRASOUND, LEAST_WHERE_MEANT, MEANT_RATE = 0.3, 0.02, 150_000
 """The share of the votes that ultrasound needs. At a rate that is meant for it little will do: cages are noisy."""
 FEWEST_VOTES = 0.5
-PULSE_CYCLES = 800
-"""A bat's pulse has a few hundred cycles, and a rodent's whistle thousands."""
+WHISTLE_CYCLES, RISING_CYCLES, RISE, RISING = 1800, 600, 0.02, 0.25
+"""A bat's pulse has hundreds of cycles and a whistle thousands. In between, whistles often rise and pulses do not."""
+LOWEST_WHISTLE_HZ, LONGEST_BREAK_MS, BREAK_SHARE = 4000, 40, 1 / 6
+"""The rules for whistles would blur a lower voice's edges. A break within a whistle lasts up to that share of it."""
 DEEP_HZ, AROUND = 2200, 3
 """Songbirds' band suits any voice above the first. A deeper one gets that factor on either side of its frequency."""
-STEP_CYCLES = {SYLLABLES: 4, WHISTLES: 32, PULSES: 12}
-"""A step holds at least this many cycles of an audible voice."""
+STEP_CYCLES = {SYLLABLES: (4, 16), WHISTLES: (48, 64), PULSES: (12, 16)}
+"""The fewest and the most cycles of an audible voice in a step."""
 LONG_FRAMES = 1000
 """And it is so long that the longer calls last at most this many, since far longer sound counts as background."""
 USUAL_MS, MOST_PATIENT = 200, 8
@@ -76,22 +78,32 @@ def _of_the_animal(sounds: Sounds, rate: int, within: Band) -> Sounds:
     return sounds[ultrasonic] if np.average(ultrasonic, weights=sounds.votes) >= least else sounds
 
 
+def _voice(sounds: Sounds, hz: float) -> str:
+    usual, long = sounds.usual(sounds.ms * sounds.hz / 1000, 0.5, 0.75)
+    if hz <= ULTRASOUND_HZ:
+        return WHISTLES if hz > LOWEST_WHISTLE_HZ and usual > WHISTLE_CYCLES else SYLLABLES
+    rising = np.average(sounds.rise > RISE, weights=sounds.votes) > RISING
+    return WHISTLES if long > (RISING_CYCLES if rising else WHISTLE_CYCLES) else PULSES
+
+
 def _suiting(sounds: Sounds, voice: str) -> Scale:
-    (lowest, hz, high), (ms, long_ms) = sounds.usual(sounds.hz, 0.05, 0.5, 0.75), sounds.usual(sounds.ms, 0.5, 0.75)
-    if voice == "auto":
-        [cycles] = sounds.usual(sounds.ms * sounds.hz / 1000, 0.5)
-        voice = SYLLABLES if hz <= ULTRASOUND_HZ else WHISTLES if cycles > PULSE_CYCLES else PULSES
+    lowest, hz, high = sounds.usual(sounds.hz, 0.05, 0.5, 0.75)
+    sounds = sounds[abs(np.log(sounds.hz / hz)) < np.log(AROUND)]  # not an engine far below the animal
+    (ms, long_ms), voice = sounds.usual(sounds.ms, 0.5, 0.75), _voice(sounds, hz) if voice == "auto" else voice
     scale = USUAL[voice]
     if hz > ULTRASOUND_HZ:
         low_hz, high_hz = (RODENT if voice == WHISTLES else BAT).band
     else:
         low_hz = min(AUDIBLE.low_hz, hz / AROUND, lowest / 1.5)
         high_hz = max(AROUND * hz if hz < DEEP_HZ else AUDIBLE.high_hz, 2 * high)
-        scale = scale.at_step(_rounded(max(scale.step_ms, STEP_CYCLES[voice] * 1000 / hz)))
+        scale = scale.at_step(_rounded(np.clip(scale.step_ms, *np.multiply(STEP_CYCLES[voice], 1000 / hz))))
     if voice == SYLLABLES:
         step_ms = _rounded(max(scale.step_ms, long_ms / LONG_FRAMES))
         patient = scale.at_step(max(step_ms, AUDIBLE.step_ms * min(ms // USUAL_MS, MOST_PATIENT)))
         scale = replace(patient, step_ms=step_ms)
+    elif voice == WHISTLES:
+        gap_ms = max(scale.shortest_gap_ms, min(BREAK_SHARE * ms, LONGEST_BREAK_MS))
+        scale = replace(scale, shortest_gap_ms=_rounded(gap_ms))
     return replace(scale, low_hz=_rounded(low_hz), high_hz=_rounded(high_hz))
 
 

@@ -32,6 +32,8 @@ NOISY_VOTE = 0.005
 """The weight of a sound with no tone, which decides only where nothing has one."""
 CUT_VOTE = 0.1
 """The weight of a sound that the excerpt's edge cuts, since it may be a machine that was switched on."""
+LEAP = 4
+"""A frequency that changes by this factor at once is another source's."""
 FEWEST_EXCERPTS, ENOUGH_VOTES, MOST_SAMPLES, MOST_EXCERPTS = 8, 200, 48 * BLOCK, 200
 MARKED = 48
 
@@ -44,7 +46,8 @@ class Sounds:
     ms: Array
     votes: Array
     """More for a longer and a louder one."""
-    recording: Array
+    rise: Array
+    """From its first half to its second, as the logarithm of the ratio of frequencies."""
 
     @classmethod
     def one(cls, hz: float, ms: float) -> "Sounds":
@@ -63,46 +66,54 @@ class Sounds:
 
 def survey(recordings: Sequence[Recording], within: Band) -> Sounds:
     """The sounds in excerpts from all over the set. The fewer it finds, the longer it listens."""
-    places = [(row, at) for row, recording in enumerate(recordings) for at in range(0, recording.frames, BLOCK)]
+    places = [(recording, at) for recording in recordings for at in range(0, recording.frames, BLOCK)]
     places = [places[row] for row in np.random.default_rng(0).permutation(len(places))[:MOST_EXCERPTS]]
     heard, votes, samples = [], 0.0, 0
-    with closing(in_threads(lambda place: _in_excerpt(recordings[place[0]], place[1], within), places)) as results:
-        for (row, _), sounds in zip(places, results, strict=False):
-            heard.append(np.c_[sounds, np.full(len(sounds), row)])
-            votes, samples = votes + sounds[:, 2].sum(), samples + min(recordings[row].frames, BLOCK)
+    with closing(in_threads(lambda place: _in_excerpt(*place, within), places)) as results:
+        for (recording, _), sounds in zip(places, results, strict=False):
+            heard.append(sounds)
+            votes, samples = votes + sounds[2].sum(), samples + min(recording.frames, BLOCK)
             if samples > MOST_SAMPLES or (len(heard) >= FEWEST_EXCERPTS and votes > ENOUGH_VOTES):
                 break
-    return Sounds(*np.concatenate(heard).T)
+    return Sounds(*np.hstack(heard))
 
 
 def survey_marked(segments: Segments, within: Band) -> Sounds:
     """Some of the segments that a person marked, each heard against its surroundings. Each has at most one vote."""
     sample = segments[sample_rows(len(segments), MARKED)]
 
-    def listen(row: int) -> tuple[float, float]:
+    def listen(row: int) -> Array:
         recording, start = sample.recordings[sample.recording[row]], sample.start[row]
         length = min(sample.length[row], BLOCK // 4)
         around = max(3 * length // 2, SLOWER**2 * FRAME)
         first = max(start - around, 0)
         frames = _frames(recording.read(first, min(start + length + around, recording.frames)), recording.rate, within)
-        _, pitch, votes = frames[:, (start - first) // FRAME : (start + length - first) // FRAME + 1]
-        return (np.exp(np.average(pitch, weights=votes)), min(votes.sum(), 1)) if votes.any() else (np.nan, 0)
+        return _heard_in(frames, (np.array([[start, start + length + FRAME]]) - first) // FRAME)
 
-    hz, votes = np.transpose(list(in_threads(listen, range(len(sample)))))
+    hz, votes, rise = np.hstack(list(in_threads(listen, range(len(sample)))))
     if votes.sum() < 1:  # they have no tone, or fill their files
         hz, votes = np.full(len(hz), peak_frequency(sample, within)), np.ones(len(hz))
-    return Sounds(hz, 1000 * sample.duration_s, votes, sample.recording)[votes > 0]
+    return Sounds(hz, 1000 * sample.duration_s, votes.clip(max=1), rise)[votes > 0]
 
 
 @lru_cache(maxsize=MOST_EXCERPTS)
 def _in_excerpt(recording: Recording, start: int, within: Band) -> Array:
-    """Each sound's frequency, length and votes."""
+    """The columns of `Sounds`."""
     wave = recording.read(max(min(start, recording.frames - BLOCK), 0), min(start + BLOCK, recording.frames))
-    power, pitch, votes = _frames(wave, recording.rate, within)
-    runs = _sounds(power)
-    pitch, votes = total(pitch * votes, runs), total(votes, runs)
-    weights = np.where((runs % len(power)).all(axis=1), 1, CUT_VOTE)
-    return np.c_[np.exp(pitch / votes), lengths(runs) * FRAME / recording.rate * 1000, votes * weights]
+    frames = _frames(wave, recording.rate, within)
+    runs = _sounds(*frames[:2])
+    (hz, votes, rise), weights = _heard_in(frames, runs), np.where((runs % frames.shape[1]).all(axis=1), 1, CUT_VOTE)
+    return np.array([hz, lengths(runs) * FRAME / recording.rate * 1000, votes * weights, rise])
+
+
+def _heard_in(frames: Array, runs: Array) -> Array:
+    """Each run's frequency, votes and rise."""
+    _, pitch, votes = frames
+    first, last = runs.clip(max=len(votes)).T
+    parts = np.c_[first, last], np.c_[first, (first + last) // 2], np.c_[(first + last) // 2, last]
+    counts, sums = (np.array([total(values, part) for part in parts]) for values in (votes, votes * pitch))
+    whole, early, late = sums / counts.clip(min=1e-9)
+    return np.array([np.exp(whole), counts[0], (late - early) * (counts > 1e-9).all(axis=0)])
 
 
 def _frames(wave: Array, rate: float, within: Band) -> Array:
@@ -124,11 +135,14 @@ def _frames(wave: Array, rate: float, within: Band) -> Array:
     return frames
 
 
-def _sounds(power: Array) -> Array:
-    """Runs of frames. Each ends 20 dB below its peak, so that echo joins nothing."""
+def _sounds(power: Array, pitch: Array) -> Array:
+    """Runs of frames. Each ends 20 dB below its peak, so that echo joins nothing, or where another source is louder."""
     runs, peaks = tidied(runs_of(power > 0), 2, 1), np.zeros_like(power)
     peaks[covered(runs, len(power))] = np.repeat(highest(power, runs), lengths(runs))
-    return tidied(runs_of(power > peaks / 100), 2, 1)
+    inside = covered(tidied(runs_of(power > peaks / 100), 2, 1), len(power))
+    inside[1:] &= ~((abs(np.diff(pitch)) > np.log(LEAP)) & (power[1:] * power[:-1] > 0))
+    runs = runs_of(inside)
+    return runs[highest(power * inside, runs) > 0]
 
 
 def _background(power: Array) -> Array:
