@@ -184,7 +184,8 @@ def test_napari_s_tools_and_save_beside_another_image(window, user, tmp_path, mo
         viewer.layers.selection.active = layer
         user.press("Ctrl+S")
     assert [".vocalclust" in one for one in filters] == [layer is not image for layer in viewer.layers]
-    assert len(saved := list(tmp_path.glob("saved*.vocalclust"))) == len(viewer.layers) - 1
+    saved = list(tmp_path.glob("saved*.vocalclust"))
+    assert len(saved) == len(viewer.layers) - 1
     with vc.Project.open(saved[0]) as copy:
         assert copy.labeling().labels().equals(labeling.labels())
 

@@ -104,7 +104,7 @@ class Controller:
         role, facts = layer.metadata.get(data.ROLE), layer.metadata
         with self.session.messages.reporting():
             if role == data.LASSO and facts["project"] is not self._project and not facts.get("closed"):
-                self.session.open_project(self._after_guide(facts["project"]))
+                self.session.open_project(self._after_saving(facts["project"]))
                 self.files.look_around()
             elif role == data.RECORDING and "annotations" not in facts:
                 self.files.dropped_audio(facts["audio"])
@@ -164,11 +164,11 @@ class Controller:
                 if layer is self.viewer.layers.selection.active:
                     self.viewer.help = layer.help
 
-    def _after_guide(self, read: Project) -> Project:
-        """The guide saves its guesses as it ends, perhaps to the file that was just read. Then read that again."""
-        if not self.review.is_guiding:
+    def _after_saving(self, read: Project) -> Project:
+        """The guide's guesses and the look may be saved to the file that was just read. Then read that again."""
+        if not (self.review.is_guiding or self.page.is_look_unsaved):
             return read
-        self.review.keep_guesses()
+        self.session.save_wanted.emit()
         read.close()
         project = Project.open(read.path)
         for layer in self.viewer.layers:

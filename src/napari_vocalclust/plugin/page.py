@@ -144,9 +144,13 @@ class Page:
         self.look = replace(self.look, **settings)
         self.turned.emit()
 
+    @property
+    def is_look_unsaved(self) -> bool:
+        return self.look != self._saved_look and self._session.has_project and not self._session.read_only
+
     def save_look(self) -> None:
         session = self._session
-        if self.look != self._saved_look and session.has_project and not session.read_only:
+        if self.is_look_unsaved:
             self._saved_look = self.look
             with session.messages.reporting(), session.project.restructured.blocked():
                 session.project.set_note(VIEW_NOTE, asdict(self.look))

@@ -52,7 +52,7 @@ class Workbench(QObject):
 
     def __init__(self, qt_viewer: QtViewer) -> None:
         super().__init__(qt_viewer.window())
-        self.viewer, self.canvas, self._qt_viewer = qt_viewer.viewer, qt_viewer.canvas.native, qt_viewer
+        self.viewer, self.canvas = qt_viewer.viewer, qt_viewer.canvas.native
         self.controller = controller = Controller(self.viewer)
         self.actions = Actions(controller, self.main)
         self.panel = Panel(controller, self.actions)
@@ -104,6 +104,10 @@ class Workbench(QObject):
     @property
     def main(self) -> QMainWindow:
         return self.parent()
+
+    @property
+    def _qt_viewer(self) -> QtViewer:
+        return self.main.centralWidget().findChild(QtViewer)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Close:  # a program may end without ever destroying its window
