@@ -2,6 +2,7 @@
 
 python start.py demo              or any other vocalclust command
 python start.py test [PYTEST ARGUMENTS]
+python start.py test-pyside [...] the same, with PySide6 in place of PyQt6
 python start.py check             lint, types and the direction of imports
 """
 
@@ -18,6 +19,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TESTED_TORCH = "torch==2.13.0"
+PYSIDE, PYSIDE_FOLDER = "PySide6_Essentials>=6.12.1", VENV / "pyside6"
 VENV_PACKAGE = f"python3.{sys.version_info.minor}-venv"
 QT_PACKAGES = [
     *("libgl1", "libegl1", "libopengl0", "libgl1-mesa-dri", "libglib2.0-0", "libdbus-1-3", "libfontconfig1"),
@@ -98,6 +100,15 @@ def install(extras):
     stamp.write_text(digest)
 
 
+def use_pyside():
+    """It has a folder of its own, since napari and pytest-qt would each choose between two installed bindings."""
+    if not (PYSIDE_FOLDER / "installed").exists():
+        call(PYTHON, "-m", "pip", "install", "--quiet", "--upgrade", "--target", PYSIDE_FOLDER, PYSIDE)
+        (PYSIDE_FOLDER / "installed").touch()
+    path = os.pathsep.join(filter(None, [str(PYSIDE_FOLDER), os.environ.get("PYTHONPATH")]))
+    os.environ.update(PYTHONPATH=path, QT_API="pyside6", PYTEST_QT_API="pyside6")
+
+
 def main(command="--help", *arguments):
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("napari-vocalclust needs Python 3.11 or newer.")
@@ -105,10 +116,12 @@ def main(command="--help", *arguments):
         install("test,lint")
         for tool, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):
             call(PYTHON.with_name(tool), *options, cwd=ROOT)
-    elif command == "test":
+    elif command in ("test", "test-pyside"):
         no_screen = sys.platform == "linux" and not os.environ.get("DISPLAY")
         install_system_packages(QT_PACKAGES + ["xvfb", "xauth"] * no_screen)
         install("test,lint")
+        if command == "test-pyside":
+            use_pyside()
         screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1440x900x24"] * no_screen
         call(*screen, PYTHON, "-m", "pytest", *arguments, cwd=ROOT)
     else:

@@ -16,6 +16,8 @@ from napari_vocalclust.plugin.jobs import Jobs
 from napari_vocalclust.plugin.widgets.grid import Grid
 from napari_vocalclust.plugin.widgets.pictures import paint_stretch
 
+pytestmark = pytest.mark.pyside
+
 
 def painted(controller, stretch, scale):
     """The brightness of a picture 100 wide, where the stretch starts in it, and its scale."""

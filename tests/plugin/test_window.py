@@ -78,6 +78,7 @@ def test_the_mouse_on_the_embedding(window, user):
     assert list(user.lasso(first[:1])) == list(session.selection)
 
 
+@pytest.mark.pyside
 def test_every_command_has_its_own_key_and_menu_entry(window, user, monkeypatch):
     assert window.menu.menuAction() in window.main.menuBar().actions()
     listed = [action for menu in window.menu.findChildren(QMenu) for action in menu.actions()]
@@ -106,6 +107,7 @@ def test_every_command_has_its_own_key_and_menu_entry(window, user, monkeypatch)
     assert not done
 
 
+@pytest.mark.pyside
 def test_the_gallery_and_the_table(window, user, qtbot):
     session, grid, table = window.controller.session, window.gallery.grid, window.clusters.table
 
@@ -209,6 +211,7 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
     assert (session.labeling.labels().reindex(truth.index, fill_value="") == truth).mean() > 0.85
 
 
+@pytest.mark.pyside
 def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
     controller, session, panel = window.controller, window.controller.session, window.panel
     slider = panel.unfold("Cluster").count
@@ -225,6 +228,7 @@ def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
     [name] = set(session.labeling.labels()[blob])
     assert session.labeling.clusters[session.labeling.cluster_id(name)].blob_radius == controller.blobs.radius
     for field, text in ((blobs.radius_field, "31"), (blobs.threshold_field, "4")):
+        field.setFocus()
         field.selectAll()
         QTest.keyClicks(field, text)
         QTest.keyClick(field, Qt.Key.Key_Return)
