@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from psygnal import Signal
 
@@ -15,8 +16,11 @@ from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress
 from napari_vocalclust.findings.describe import Findings, describe
 from napari_vocalclust.plugin.messages import Messages
+from napari_vocalclust.project.dataset import Dataset
+from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.compare import Comparison, compare
+from napari_vocalclust.workflow.export import Exported, export
 from napari_vocalclust.workflow.study import study
 from napari_vocalclust.workflow.worker import Raised, Returned, Worker, Working
 
@@ -52,6 +56,11 @@ class Jobs:
     @property
     def busy(self) -> bool:
         return bool(self._queue)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether work is being done `here`. Timers still fire meanwhile."""
+        return self._is_here
 
     @property
     def seconds_left(self) -> float | None:
@@ -157,6 +166,23 @@ class Jobs:
             if isinstance(reply, Raised):
                 raise reply.error
             job.then(reply.value)
+
+
+JOBS_OF: WeakKeyDictionary[Dataset, Jobs] = WeakKeyDictionary()
+"""For each project that a window has open. napari tells a writer nothing of the window."""
+
+
+def export_patiently(
+    labeling: Labeling, output: Path, format: str | None, overwrite: bool, measure: bool = True
+) -> Exported:
+    """With progress and Cancel in the project's window, if it has one."""
+    project = labeling.project
+    write = partial(export, labeling, output, format, overwrite, measure)
+    if project not in JOBS_OF:
+        return write()
+    project.save_wanted.emit()
+    with project.save_wanted.blocked():
+        return JOBS_OF[project].wait_for("Exporting", write)
 
 
 # The worker imports these, so they cannot stand beside the widgets that start them.

@@ -17,7 +17,7 @@ from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import ReadOnlyError, VocalclustError, counted
 from napari_vocalclust.plugin import coloring
-from napari_vocalclust.plugin.jobs import Jobs
+from napari_vocalclust.plugin.jobs import JOBS_OF, Jobs
 from napari_vocalclust.plugin.messages import Messages, Notice
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
@@ -150,6 +150,7 @@ class Session:
         except ReadOnlyError as error:
             self.read_only = True
             self.messages.post("read-only", Notice(str(error)))
+        JOBS_OF[project] = self.jobs
         project.edited.connect(self._on_edited)
         project.restructured.connect(self.restructured)
         project.save_wanted.connect(self.save_wanted)
@@ -183,6 +184,7 @@ class Session:
             self.project.save_wanted.disconnect(self.save_wanted)
             self.project.edited.disconnect(self._on_edited)
             self.project.restructured.disconnect(self.restructured)
+            JOBS_OF.pop(self.project, None)
             self.project.close()
         self._labeling, self._recordings, self.audio, self.read_only = None, [], [], False
         self.jobs.cancel()

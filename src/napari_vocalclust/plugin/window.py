@@ -238,6 +238,9 @@ class Workbench(QObject):
     def _settle_layers(self) -> None:
         """What has to wait until napari has added the layers and Qt has laid out the docks."""
         controller = self.controller
+        if controller.session.jobs.is_held:  # a dropped file is being imported, and its layer is not yet in place
+            self._settle.start()
+            return
         controller.settle_dropped_layers()
         self._settle.stop()
         if controller.shows_recording:

@@ -57,7 +57,7 @@ def _writer(format: str | None, ending: str) -> Writer:
     def write(path: str, layers: Any, attributes: dict[str, Any] | None = None) -> list[str]:
         from napari.utils.notifications import show_info
 
-        from napari_vocalclust.workflow.export import export
+        from napari_vocalclust.plugin.jobs import export_patiently
 
         described = [attributes] if attributes is not None else [layer[1] for layer in layers]
         ours = [facts for layer in described if ROLE in (facts := layer.get("metadata", {}))]
@@ -73,8 +73,9 @@ def _writer(format: str | None, ending: str) -> Writer:
             output = output.with_name(first_free(Path(path).name, taken) + ending)
         # The dialog has asked about replacing the very file that it names, and no other.
         overwrite = known and output.is_file()
-        # napari shows no progress here, so the slow measurements are left to the Export step.
-        exported = export(facts["project"].labeling(facts["labeling"]), output, format, overwrite, measure=False)
+        # The slow measurements are left to the Export step.
+        labeling = facts["project"].labeling(facts["labeling"])
+        exported = export_patiently(labeling, output, format, overwrite, measure=False)
         others = [] if attributes else [layer for layer in layers if ROLE not in layer[1].get("metadata", {})]
         paths, notes = _write_others(others, exported.output)
         show_info(" ".join([str(exported), *exported.notes, *notes]).replace("<", "‹"))

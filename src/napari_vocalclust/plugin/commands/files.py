@@ -17,13 +17,13 @@ from napari_vocalclust.formats.hints import Hints, Said
 from napari_vocalclust.formats.preview import Preview, preview
 from napari_vocalclust.formats.reading import Source, find_annotations, locate
 from napari_vocalclust.formats.registry import is_table
+from napari_vocalclust.plugin.jobs import export_patiently
 from napari_vocalclust.plugin.messages import Notice
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysis import AUTO
-from napari_vocalclust.workflow.export import export
 from napari_vocalclust.workflow.extend import add_recordings
 from napari_vocalclust.workflow.importing import import_labeling
 from napari_vocalclust.workflow.omissions import reading_notes
@@ -278,11 +278,7 @@ class FileCommands:
             self._messages.post("columns", Notice(f"No labels were read from {table.name}.", "Choose columns…", ask))
 
     def export(self, output: Path, format: str | None, overwrite: bool) -> None:
-        session = self._session
-        session.save_wanted.emit()
-        write = partial(export, session.labeling, output, format, overwrite)
-        with session.project.save_wanted.blocked():
-            exported = session.jobs.wait_for("Exporting", lambda progress: write(progress=progress))
+        exported = export_patiently(self._session.labeling, output, format, overwrite)
         self._messages.say(" ".join([str(exported), *exported.notes]))
 
     def _report(self, notes: list[str]) -> None:
