@@ -102,7 +102,7 @@ def test_few_buttons_show_and_messages_follow_the_user(window, user, qtbot):
         return {b.text(): b for view in views for b in view.findChildren(QAbstractButton) if b.isVisible()}
 
     def is_over(view):
-        return view.rect().contains(view.mapFromGlobal(toast.mapToGlobal(toast.rect().center())))
+        return view.rect().adjusted(0, -40, 0, 0).contains(view.mapFromGlobal(toast.mapToGlobal(toast.rect().center())))
 
     assert len(shown(window.toolbar, window.panel, gallery, window.clusters)) <= 18
     user.press("Down")
@@ -119,7 +119,7 @@ def test_few_buttons_show_and_messages_follow_the_user(window, user, qtbot):
 
     QTest.keyClick(window.main.windowHandle(), Qt.Key.Key_F9)
     assert not toast.isVisible()
-    for view in (window.canvas, grid):
+    for view in (window.canvas, gallery):
         with pytest.MonkeyPatch.context() as patch:  # tests in other processes share the real mouse
             patch.setattr(
                 "napari_vocalclust.plugin.widgets.toast.QCursor",

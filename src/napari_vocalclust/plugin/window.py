@@ -74,7 +74,7 @@ class Workbench(QObject):
         self.menu = self.panel.menu(self.main)
         self.menu.addMenu(self.views_menu)
         self.main.menuBar().insertMenu(self.viewer.window.help_menu.menuAction(), self.menu)
-        self.toast = Toast(controller, self.main, self.panel, [self.gallery.pictures, self.spectrogram, self.canvas])
+        self.toast = Toast(controller, self.main, self.panel, [self.gallery, self.spectrogram, self.canvas])
         self._settle, self._lent = self._timer(self._settle_layers), self._timer(self.arrange)
         self._resized = self._timer(self._refit)
         self._features = QTimer(self, interval=FEATURES_MS)

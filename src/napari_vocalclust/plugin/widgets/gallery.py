@@ -107,10 +107,6 @@ class Gallery(QWidget):
         self._fill()
         self._follow_mode()
 
-    @property
-    def pictures(self) -> QWidget:
-        return self._stack
-
     def _resize_pictures(self) -> None:
         self.sizes.setValue(self._controller.gallery.size)
         for cells in (self.grid, *self.pair, self.examples, self.offer):

@@ -31,7 +31,7 @@ NARROWEST_PX, USUAL_PX, WIDEST_PX = 48, 80, 114
 LEAST_FILLED_PX = 32
 """These five are the sizes before any enlarging."""
 SMALL_WINDOW_PX = 750
-"""Pictures grow with a window that is higher."""
+"""A higher window gets both larger pictures and more of them."""
 ORDINARY = 1.25
 """A segment up to this much longer than most of the others still gets a single cell."""
 PAINTING_S = 0.06
@@ -86,7 +86,7 @@ class Cells(QAbstractScrollArea):
         bar = self.verticalScrollBar()
         share = bar.value() / max(bar.maximum() + bar.pageStep(), 1)
         before = self.zoom
-        self.zoom = self.controller.gallery.zoom * max(round(self.window().height() / SMALL_WINDOW_PX, 1), 1)
+        self.zoom = self.controller.gallery.zoom * max(round((self.window().height() / SMALL_WINDOW_PX) ** 0.5, 1), 1)
         columns, (width, height) = self.columns, self._slot_size()
         self._spans = np.ceil((self.widths().round() + GAP_PX) / width).astype(int).clip(1, columns)
         self._slots = _first_slots(self._spans, columns)

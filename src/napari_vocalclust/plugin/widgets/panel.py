@@ -60,6 +60,8 @@ POLL_MS = 40
 PATIENCE_S = 0.2
 """Work in the window's own process gets a dialog once it has taken this long."""
 MOST_LETTERS = 420
+ARROW_PX = 20
+"""napari's style leaves no room for the arrow of a submenu."""
 TABS_ACROSS = 3
 TAB_STYLE = f"""
 QPushButton {{ background: transparent; border-radius: 0; border-bottom: 2px solid transparent; padding: 3px 0; }}
@@ -130,6 +132,7 @@ class Panel(QWidget):
         menu.addSeparator()
         for title, commands in self._actions.groups.items():
             menu.addMenu(self._actions.menu(menu, [command.run for command in commands], title=title))
+        menu.setMinimumWidth(menu.sizeHint().width() + ARROW_PX)
         return menu
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -215,7 +218,10 @@ class StatusArea(QWidget):
         """The window goes on painting, but takes no edit until the work is done."""
         if progress is None:
             if self._dialog is not None:
+                had_keys = self._dialog.isActiveWindow()
                 self._dialog.hide()
+                if had_keys:  # not every desktop hands them back
+                    self.window().activateWindow()
                 self._dialog.deleteLater()
             self._dialog = self._held_since = None
             return

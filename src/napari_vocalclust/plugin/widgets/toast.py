@@ -13,14 +13,17 @@ BRIEF_LETTERS, BRIEF_MS = 60, 2500
 """A brief confirmation goes by itself. The rest waits for a click or a key, as the user may have been away."""
 MOST_LETTERS = 700
 NARROWEST_PX, WIDEST_PX, INSET_PX = 260, 520, 8
-STYLE = "background: {}; color: white; border: 1px solid #d0d6e0; border-radius: 4px; padding: 4px 7px"
+FOOT_PX = 36
+"""Left free for a view's buttons or ruler."""
+STYLE = "background: {}; color: white; border: 1px solid #d0d6e0; border-radius: 4px; padding: 2px 4px"
 PLAIN_COLOR, ERROR_COLOR = "#2b3a55", "#a32a12"
 
 
 class Toast(PlainLabel):
     """It lies at the foot of the one of `pictures` under the mouse, or just below the mouse in the `panel`.
 
-    The first of `pictures` asks the questions, so it gets the message during those, and when the mouse is elsewhere.
+    The first of `pictures` is the gallery. It gets the message during its questions, and if the mouse is elsewhere.
+    There one line goes in the title bar, since it would hide the answers to the next question.
     """
 
     def __init__(self, controller: Controller, main: QWidget, panel: QWidget, pictures: Sequence[QWidget]) -> None:
@@ -66,11 +69,15 @@ class Toast(PlainLabel):
         pointed = [view for view, area in areas.items() if area.contains(mouse) and not (mode and mode.status)]
         view = next(iter(pointed or areas), None)
         area = areas.get(view, main.rect())
-        wanted = self.fontMetrics().horizontalAdvance(self.text()) + 3 * INSET_PX
+        wanted = self.fontMetrics().horizontalAdvance(self.text()) + 4 * INSET_PX
         width = min(wanted, WIDEST_PX, max(area.width() - 2 * INSET_PX, NARROWEST_PX))
         height = self.heightForWidth(width)
-        top = area.bottom() - height - INSET_PX
-        top = min(top, mouse.y() + 3 * INSET_PX) if view is self._panel else top
+        if view is self._panel:
+            top = min(area.bottom() - height, mouse.y() + 3 * INSET_PX)
+        elif view is self._pictures[0] and wanted == width and area.top() > height:
+            top = area.top() - height
+        else:
+            top = area.bottom() - height - FOOT_PX
         left = min(area.center().x() - width // 2, main.width() - width)
         self.setGeometry(max(left, 0), max(top, 0), width, height)
         self.raise_()
