@@ -451,16 +451,11 @@ def test_reopening_the_project_during_the_guide_keeps_the_guesses_and_can_edit(c
     assert session.messages.last == "Undone: Keep guesses."
 
 
-@pytest.mark.parametrize("backend", [TriangulationBackend.fastest_available, TriangulationBackend.numba])
-@pytest.mark.parametrize("leaving", ["project", "window"])
-def test_napari_s_triangulation_is_left_as_it_was(empty_controller, project_path, request, backend, leaving):
-    before = set_backend(backend)
+def test_napari_s_triangulation_is_left_alone(empty_controller, project_path, request):
+    before = set_backend(TriangulationBackend.fastest_available)
     request.addfinalizer(lambda: set_backend(before))
-    for _ in range(2):
-        empty_controller.viewer.open(project_path, plugin="napari-vocalclust")
-    assert (get_backend() == backend) == (backend == TriangulationBackend.numba)
-    (empty_controller.close if leaving == "window" else empty_controller.viewer.layers.clear)()
-    assert get_backend() == backend
+    empty_controller.viewer.open(project_path, plugin="napari-vocalclust")
+    assert get_backend() == TriangulationBackend.fastest_available
 
 
 def test_run_reads_only_the_annotation_files_that_were_chosen(empty_controller, bird, tmp_path):

@@ -368,8 +368,8 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     viewer, session, truth = window.viewer, window.controller.session, project_path.parent / "bird" / "truth.csv"
     viewer.open(truth, plugin=PLUGIN)
     assert session.labeling.name == "truth"
-    qtbot.waitUntil(lambda: not viewer.layers[truth.name].visible)
-    assert window.controller.is_lassoing
+    qtbot.waitUntil(lambda: window.controller.is_lassoing)
+    assert not viewer.layers[truth.name].visible
 
     urls = QMimeData()
     urls.setUrls([QUrl.fromLocalFile(str(truth))])

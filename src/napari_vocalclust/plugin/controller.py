@@ -125,9 +125,10 @@ class Controller:
             if role == data.RECORDING and paths and ("annotations" not in layer.metadata or session.has_project):
                 self.viewer.layers.remove(layer)
                 self.use_lasso()
-            elif role in (data.RECORDING, data.ANNOTATIONS) and layer.visible and (session.has_project or outdated):
-                layer.visible = False
-                self.use_lasso()
+            elif role in (data.RECORDING, data.ANNOTATIONS) and (session.has_project or outdated):
+                if layer.visible or layer is self.viewer.layers.selection.active:
+                    layer.visible = False
+                    self.use_lasso()
 
     @property
     def shows_recording(self) -> bool:
