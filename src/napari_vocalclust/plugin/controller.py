@@ -102,6 +102,10 @@ class Controller:
     def adopt(self, layer: Layer) -> None:
         """Take up what a reader has added. A project's lasso is the last of its layers to arrive."""
         role, facts = layer.metadata.get(data.ROLE), layer.metadata
+        held = self.layers.get(role, layer)
+        if held is not layer and held.metadata.get("project") is facts.get("project"):
+            layer.metadata = {}  # a duplicate is the user's own
+            return
         with self.session.messages.reporting():
             if role == data.LASSO and facts["project"] is not self._project and not facts.get("closed"):
                 self.session.open_project(self._after_saving(facts["project"]))
@@ -278,6 +282,8 @@ class Controller:
                     self.viewer.layers.append(layer)
             self.viewer.layers.selection.active = self.embedding.lasso
             self.embedding.lasso.visible, self.embedding.lasso.mode = True, mode
+        else:
+            self._use_spectrogram()
         self._tell_switched()
 
     def _tell_switched(self) -> None:

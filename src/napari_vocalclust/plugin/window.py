@@ -17,7 +17,7 @@ from napari_vocalclust.plugin.layers.data import ROLE
 from napari_vocalclust.plugin.widgets.bouts import BoutsView
 from napari_vocalclust.plugin.widgets.clusters import ClusterTable
 from napari_vocalclust.plugin.widgets.compare import CompareStep
-from napari_vocalclust.plugin.widgets.controls import Actions, button, fill, is_typing, row
+from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, button, fill, is_typing, row
 from napari_vocalclust.plugin.widgets.gallery import Gallery
 from napari_vocalclust.plugin.widgets.panel import Panel
 from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
@@ -185,6 +185,10 @@ class Workbench(QObject):
                 _dock_of(self.views[other]).hide()
         self._dock(name).raise_()
 
+    def _raise_front(self) -> None:
+        if front := _dock_of(next((step.native for step in self.steps if _is_open(step.native)), self.panel)):
+            front.raise_()
+
     def _size_docks(self) -> None:
         gallery = round(GALLERY_SHARE * (self.main.width() - PANEL_PX - CLUSTERS_PX))
         docks = [_dock_of(view) for view in (self.panel, self.gallery, self.clusters)]
@@ -215,6 +219,7 @@ class Workbench(QObject):
             if source is not self._source:
                 self.show()
                 self._dock(SPECTROGRAM)
+                self._raise_front()
             self.canvas.setFocus()
             self._settle.start()
         self._source = source
@@ -256,8 +261,7 @@ class Workbench(QObject):
             self.main.resize(self._size)
             self._size = None
             self._size_docks()
-            if front := _dock_of(next((step.native for step in self.steps if _is_open(step.native)), self.panel)):
-                front.raise_()
+            self._raise_front()
         self._size_spectrogram()
 
     def _refit(self) -> None:
@@ -336,18 +340,20 @@ class _Alone(Step):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         workbench = Workbench.of(napari_viewer)
-        self._openers = row(
-            button("Open folder…", workbench.panel.open_folder.click),
-            button("Open project…", workbench.panel.open_project.click),
-        )
         super().__init__(workbench.controller, workbench.actions)
-        self.native.layout().insertWidget(0, self._openers)
-        self._offer_opening()
-        self.session.opened.connect(self._offer_opening)
+        panel, self._job = workbench.panel, PlainLabel()
+        self._openers = row(*(button(own.text(), own.click) for own in (panel.open_folder, panel.open_project)))
+        self._progress = row(self._job, button("Cancel", panel.status.cancel.click), stretch=self._job)
+        self.native.layout().insertWidget(0, fill(QWidget(), self._openers, self._progress))
+        for signal in (self.session.opened, self.session.jobs.changed):
+            signal.connect(self._stand_in_for_panel)
+        self._stand_in_for_panel()
         workbench.steps.insert(0, self)
         QTimer.singleShot(0, partial(workbench.put_in_front, self))
 
-    def _offer_opening(self) -> None:
+    def _stand_in_for_panel(self) -> None:
+        self._progress.setVisible(self.session.jobs.busy)
+        self._job.setText(f"{self.session.jobs.progress.step}…")
         self._openers.setVisible(not self.session.recordings)
 
 

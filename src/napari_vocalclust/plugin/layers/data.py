@@ -15,7 +15,7 @@ from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError
 from napari_vocalclust.plugin import ROLE
 from napari_vocalclust.plugin.coloring import cluster_colors, value_colors
-from napari_vocalclust.plugin.layers.features import segment_features
+from napari_vocalclust.plugin.layers.features import AS_READ, segment_features
 from napari_vocalclust.plugin.look import COLORMAP, RANGE_DB, Frame, Look
 from napari_vocalclust.plugin.page import LONGEST, SEGMENTS_ACROSS, SHORTEST
 from napari_vocalclust.project.labeling import Labeling
@@ -59,10 +59,11 @@ def project_layers(project: Project) -> list[LayerData]:
         ),
         ([], {"ndim": 2, "edge_color": ACCENT, "face_color": "transparent", "edge_width": 2, "opacity": 1}, "shapes"),
     ]
-    return [
-        (data, options | {"name": role, "metadata": metadata(labeling, role)}, kind)
-        for role, (data, options, kind) in zip(PROJECT_ROLES, layers, strict=True)
-    ]
+    for role, (_, options, _) in zip(PROJECT_ROLES, layers, strict=True):
+        options |= {"name": role, "metadata": metadata(labeling, role)}
+        if "features" in options:
+            options["metadata"][AS_READ] = options["features"].copy()
+    return layers
 
 
 def _first_page(labeling: Labeling) -> list[LayerData]:

@@ -124,6 +124,7 @@ class Embedding:
             low, high, camera = places.min(axis=0), places.max(axis=0), self._viewer.scene.camera
             camera.center = self._fitted = (0, *self.points.data_to_world((low + high) / 2))
             camera.zoom = MARGIN * float(np.min(np.array(self._viewer.canvas.size) / np.maximum(high - low, 100)))
+            self._follow_zoom()
 
     def refit(self) -> None:
         """For a canvas of another size, unless the user has panned or zoomed."""

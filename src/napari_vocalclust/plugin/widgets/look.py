@@ -30,8 +30,9 @@ class LookMenu(QMenu):
         form.addRow("Window", self.length)
         form.addRow("Contrast", self.contrast)
         form.addRow(row(self.grey, self.waveform, self.reset))
-        self.addAction(action := QWidgetAction(self))
+        action = QWidgetAction(self)
         action.setDefaultWidget(box)
+        self.addAction(action)
         self.aboutToShow.connect(self.refresh)
 
     def refresh(self) -> None:
