@@ -51,6 +51,7 @@ def large_project(folder: Path, count: int) -> Path:
 
 def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     import napari
+    from qtpy.QtCore import QTimer
     from qtpy.QtWidgets import QApplication
 
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
@@ -64,6 +65,16 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
             gesture(turn)
             times.append(1000 * (clock() - began))
         return statistics.median(times)
+
+    def longest_hold_ms(command, *args):
+        """The longest time between two turns of the event loop."""
+        QApplication.processEvents()
+        turns, timer = [clock()], QTimer(interval=1)
+        timer.timeout.connect(lambda: turns.append(clock()))
+        timer.start()
+        command(*args)
+        timer.stop()
+        return 1000 * np.diff([*turns, clock()]).max()
 
     viewer = napari.Viewer()
     QApplication.processEvents()
@@ -118,7 +129,7 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     rows.append(("close a lasso, at 20,000", median_ms(lasso), 100))
     rows.append(("relabel what it caught, saved to disk, at 20,000", median_ms(relabel, lasso), 100))
     controller.labels.use_labeling(controller.session.project.new_labeling("blank").name)
-    controller.review.guide()
+    rows.append(("longest hold while the guide starts, at 20,000", longest_hold_ms(controller.review.guide), 200))
 
     def answer(turn):
         controller.labels.new_cluster()
@@ -143,6 +154,13 @@ def measure(folder: Path, clock) -> list[tuple[str, float, int]]:
     rows.append(("a cut in the guide, to the question about its first piece", median_ms(cut, settle, FEW), 200))
     rows.append(("an answer while the audio is searched for that cut", median_ms(answer, cut, FEW), 200))
     rows.append(("the first answer after that search, which takes it up", median_ms(answer, await_search, FEW), 200))
+    cut(0)
+    for name, *command in (
+        ("the guide stops during a search", controller.review.guide),
+        ("a table is exported", controller.files.export, folder / "labels.csv", "csv", False),
+        ("a copy is saved", viewer.layers.save, str(folder / "copy.vocalclust")),
+    ):
+        rows.append((f"longest hold while {name}", longest_hold_ms(*command), 200))
     viewer.close()
     return rows
 

@@ -189,7 +189,8 @@ def test_a_recording_that_the_labeling_does_not_cover_gets_no_file(labelled, tmp
     assert [path.read_text() == "" for path in export(labeling, tmp_path / "both", "audacity").paths] == [True, False]
     with labeling.project.building("one", "manual", np.array([1])) as one:
         pass
-    assert "1 recording" in export(one, tmp_path / "one", "audacity").notes[0]
+    unassigned, uncovered = export(one, tmp_path / "one", "audacity").notes
+    assert "1 unassigned segment" in unassigned and "1 recording" in uncovered
     assert export(one, tmp_path / "one.TextGrid").paths == [tmp_path / "one.TextGrid"]
     assert export(labeling, tmp_path / "two.not.mat").output == tmp_path / "two"
 

@@ -1,3 +1,4 @@
+import gc
 import itertools
 from types import SimpleNamespace
 
@@ -20,6 +21,14 @@ PLUGIN = "napari-vocalclust"
 def plugins():
     """Only a real window looks for plugins by itself."""
     npe2.PluginManager.instance().discover()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """napari collects garbage after each window. What is there already need not be searched each time."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

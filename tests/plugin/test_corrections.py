@@ -107,6 +107,7 @@ def test_the_pieces_of_a_cut_stay_in_the_gallery_with_a_gap_between_them(control
     pieces = controller.session.project.segments(controller.session.selection)
     assert list(controller.gallery.ids) == [*before[:2], *pieces.index, *before[3:]]
     assert 0.01 < pieces["onset_s"].iloc[1] - pieces["offset_s"].iloc[0] < 0.06
+    assert list(controller.session.labeling.names_of(pieces.index)) == ["", ""]
 
 
 def test_a_whole_cluster_is_cut_and_joined_in_one_step_each(controller):

@@ -60,13 +60,16 @@ def resize_segment(labeling: Labeling, id: int, start: int, stop: int) -> Array:
 
 
 def split_segment(labeling: Labeling, id: int, at: int | None = None) -> Array:
-    """Cut at a sample inside the segment, or else at its deepest dip."""
+    """Cut at a sample inside the segment, or else at its deepest dip. The pieces are unassigned."""
     whole, loudness = labeling.project.all_segments[[id]], _loudness(labeling, id)
     if at is not None and whole.start[0] < at < whole.stop[0]:
         column = (at - whole.start[0]) / whole.length[0] * COLUMNS
     else:
         column = _deepest(_depth(loudness), EDGE, COLUMNS - EDGE)
-    return labeling.replace_segments([id], _halves(whole, np.array([_gap(loudness, column)])), "Cut segment")
+    with labeling.edit("Cut segment"):
+        pieces = labeling.replace_segments([id], _halves(whole, np.array([_gap(loudness, column)])))
+        labeling.assign(pieces[~labeling.are_rejected(pieces)], "")
+    return pieces
 
 
 def split_each(

@@ -124,6 +124,11 @@ class Panel(QWidget):
         self._enable()
         return self.steps[title]
 
+    def free_from(self) -> int:
+        """The y below which the present step has nothing."""
+        step = self.steps[self.unfolded].native
+        return step.mapTo(self, step.childrenRect().bottomLeft()).y()
+
     def menu(self, main: QWidget) -> QMenu:
         """For the menu bar: every command of the key table, under its heading."""
         menu = QMenu("V&ocalclust", main)
@@ -156,6 +161,7 @@ class Panel(QWidget):
     def _enable(self) -> None:
         session = self._controller.session
         self._opening.setVisible(not session.has_project or self.unfolded == "Recordings")
+        self.open_folder.setStyleSheet("" if session.recordings else PROMINENT)
         self.run.setVisible(not session.has_project)
         self.run.setEnabled(bool(session.audio) and not session.jobs.busy)
         for title, header in self.headers.items():

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.widgets.controls import PlainLabel, breakable
+from napari_vocalclust.plugin.widgets.panel import Panel
 
 BRIEF_LETTERS, BRIEF_MS = 60, 2500
 """A brief confirmation goes by itself. The rest waits for a click or a key, as the user may have been away."""
@@ -20,13 +21,13 @@ PLAIN_COLOR, ERROR_COLOR = "#2b3a55", "#a32a12"
 
 
 class Toast(PlainLabel):
-    """It lies at the foot of the one of `pictures` under the mouse, or just below the mouse in the `panel`.
+    """It lies at the foot of the one of `pictures` under the mouse, or below the step if that is in the `panel`.
 
     The first of `pictures` is the gallery. It gets the message during its questions, and if the mouse is elsewhere.
     There one line goes in the title bar, since it would hide the answers to the next question.
     """
 
-    def __init__(self, controller: Controller, main: QWidget, panel: QWidget, pictures: Sequence[QWidget]) -> None:
+    def __init__(self, controller: Controller, main: QWidget, panel: Panel, pictures: Sequence[QWidget]) -> None:
         super().__init__()
         self.setParent(main)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
@@ -73,7 +74,7 @@ class Toast(PlainLabel):
         width = min(wanted, WIDEST_PX, max(area.width() - 2 * INSET_PX, NARROWEST_PX))
         height = self.heightForWidth(width)
         if view is self._panel:
-            top = min(area.bottom() - height, mouse.y() + 3 * INSET_PX)
+            top = min(area.bottom() - height, area.top() + self._panel.free_from() + INSET_PX)
         elif view is self._pictures[0] and wanted == width and area.top() > height:
             top = area.top() - height
         else:
