@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
+from napari.layers import Layer
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog, QLabel
@@ -77,7 +78,7 @@ def test_selecting_deleting_and_lassoing_rectangles(controller, session, labelin
 @pytest.mark.parametrize("name", ["segments", "embedding"])
 def test_labels_and_tags_can_be_written_in_the_features(controller, session, labeling, boxes, name):
     layer = controller.viewer.layers[name]
-    ids = layer.features["segment"].to_numpy()[:2]
+    ids, controller.viewer.layers.selection.active = layer.features["segment"].to_numpy()[:2], layer
     table = layer.features.copy()
     table.loc[0, "label"], table.loc[:1, "tags"] = "chirp", "far;faint"
     layer.features = table
@@ -91,6 +92,12 @@ def test_labels_and_tags_can_be_written_in_the_features(controller, session, lab
     assert not labeling.can_undo and set(layer.features["tags"]) == {""}
     layer.features = layer.features[::-1]
     assert not labeling.can_undo and list(layer.features["segment"][:2]) == list(ids)
+
+
+def test_a_duplicated_layer_is_the_users_own(controller, labeling, boxes):
+    copy = controller.viewer.add_layer(Layer.create(*boxes.as_layer_data_tuple()))
+    copy.data = []
+    assert not copy.metadata and boxes.metadata and not labeling.can_undo
 
 
 def test_no_hint_on_our_layers_names_a_key_of_napari_s(controller):

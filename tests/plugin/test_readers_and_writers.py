@@ -89,6 +89,13 @@ def test_the_users_own_layers_are_saved_beside_or_named(project, tmp_path, monke
     assert "all layers 2" in said[-1] and "flow" in said[-1]
 
 
+def test_labels_and_tags_that_were_written_in_the_features_are_saved(project, tmp_path):
+    layers = opened(project.path).layers
+    layers["embedding"].features.loc[0, "label"], layers["segments"].features.loc[1, "tags"] = "chirp", "far"
+    with vc.Project.open(layers.save(str(tmp_path / "copy.vocalclust"))[0]) as copy:
+        assert (copy.labeling().names_of([0])[0], copy.labeling().tags_of([1])[0]) == ("chirp", "far")
+
+
 def test_a_long_recording_is_computed_where_it_is_looked_at(tmp_path):
     wave = np.zeros(8000 * 300, np.float32)
     wave[8000 * 200 : 8000 * 200 + 80] = np.sin(np.arange(80) * np.pi / 2)

@@ -64,6 +64,7 @@ class Controller:
         self.spectrogram.pressed.connect(self._use_spectrogram)
         session.opened.connect(self._on_opened)
         session.restructured.connect(self._label_layers)
+        session.save_wanted.connect(self.take_feature_edits)
         for signal in (self.review.changed, self.page.turned, self.bouts.toggled, session.edited, session.restyled):
             signal.connect(self._tell_switched)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
@@ -129,10 +130,9 @@ class Controller:
             if role == data.RECORDING and paths and ("annotations" not in layer.metadata or session.has_project):
                 self.viewer.layers.remove(layer)
                 self.use_lasso()
-            elif role in (data.RECORDING, data.ANNOTATIONS) and (session.has_project or outdated):
-                if layer.visible or layer is self.viewer.layers.selection.active:
-                    layer.visible = False
-                    self.use_lasso()
+            elif role in (data.RECORDING, data.ANNOTATIONS) and layer.visible and (session.has_project or outdated):
+                layer.visible = False
+                self.use_lasso()
 
     @property
     def shows_recording(self) -> bool:
@@ -140,8 +140,9 @@ class Controller:
         return any(layer.metadata.get(data.ROLE) == data.RECORDING and layer.visible for layer in self.viewer.layers)
 
     def take_feature_edits(self) -> None:
-        for view in (self.embedding, self.spectrogram.boxes):
-            if view is not None:
+        """Of the selected layers, since those are what napari's features table shows."""
+        for view in () if self.session.jobs.is_held else (self.embedding, self.spectrogram.boxes):
+            if view is not None and view.features.layer in self.viewer.layers.selection:
                 view.features.take_edits()
 
     def _make_way(self) -> None:

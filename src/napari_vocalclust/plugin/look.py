@@ -32,7 +32,7 @@ class Look:
     @classmethod
     def of(cls, project: Dataset) -> "Look":
         kept = project.note(VIEW_NOTE, {})
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in kept.items()})
+        return cls(**kept | {name: tuple(value) for name, value in kept.items() if isinstance(value, list)})
 
 
 class Frame(NamedTuple):

@@ -62,7 +62,9 @@ class Workbench(QObject):
         self.toolbar, self.prompt = Toolbar(controller, self.actions, self.canvas), Prompt(controller, self.canvas)
         self.main.addToolBar(self.toolbar)
         self.toolbar.hide()
-        self.views = dict(zip(AREAS, (self.panel, self.gallery, self.clusters, self.spectrogram), strict=True))
+        self.views: dict[str, QWidget] = dict(
+            zip(AREAS, (self.panel, self.gallery, self.clusters, self.spectrogram), strict=True)
+        )
         self.steps: list[Step] = []
         """Those that have docks of their own, the newest first."""
         self.views_menu = QMenu("Views", self.main)
@@ -79,7 +81,8 @@ class Workbench(QObject):
         self._resized = self._timer(self._refit)
         self._features = QTimer(self, interval=FEATURES_MS)
         self._features.timeout.connect(controller.take_feature_edits)
-        self._share, self._source = 0.0, None
+        self._share = 0.0
+        self._source: object = None
         self._size: QSize | None = None
         """The window's, while docks come and go. Qt enlarges it to hold them all at once."""
         self._title = self.viewer.title
@@ -124,7 +127,7 @@ class Workbench(QObject):
             self.arrange()
 
     def arrange(self) -> None:
-        """Put every view in its place. napari's layer controls become a tab beside the panel; no other dock moves."""
+        """Put every view in its place. napari's layer list and controls join the panel; no other dock moves."""
         main = self.main
         left, layer_list = Qt.DockWidgetArea.LeftDockWidgetArea, self._qt_viewer.dockLayerList
         self._size = self._size or main.size()

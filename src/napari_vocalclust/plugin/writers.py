@@ -1,14 +1,17 @@
-"""File > Save. Any one of a project's layers leads to the whole project, so the layers' own data is not used."""
+"""File > Save. Any one of a project's layers leads to the whole project."""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari_vocalclust.common.errors import VocalclustError, first_free, listed
 from napari_vocalclust.formats.registry import FORMATS
 from napari_vocalclust.plugin import ROLE
+
+if TYPE_CHECKING:
+    from napari_vocalclust.project.labeling import Labeling
 
 Writer = Callable[..., list[str]]
 
@@ -21,7 +24,7 @@ def offer_ours_first() -> None:
     from npe2 import PluginManager
 
     manager = PluginManager.instance()
-    manager.iter_compatible_writers = partial(_ours_first, manager)
+    manager.iter_compatible_writers = partial(_ours_first, manager)  # type: ignore[method-assign]
 
 
 def _ours_first(manager: Any, layer_types: Sequence[str]) -> Any:
@@ -33,6 +36,23 @@ def _ours_first(manager: Any, layer_types: Sequence[str]) -> Any:
         if kinds == sorted(layer_types) and any(ROLE in layer.metadata for layer in layers):
             writers.sort(key=lambda writer: not writer.command.startswith("napari-vocalclust."))
     return iter(writers)
+
+
+def _take_edits(labeling: "Labeling", described: list[dict[str, Any]]) -> list[str]:
+    """Store the labels and tags that were changed in a viewer with no window. Returns notes."""
+    from napari_vocalclust.plugin.layers.features import AS_READ, FIXED, WRITABLE, are_alike, store_edits
+
+    notes = []
+    for layer in described:
+        facts = layer.get("metadata", {})
+        if (read := facts.get(AS_READ)) is None or facts["project"] is not labeling.project:
+            continue
+        if not are_alike(table := layer["features"], read, FIXED):
+            notes.append(f"Changes to {layer['name']} were left out: only a window can add, move or remove segments.")
+        elif not are_alike(table, read, WRITABLE):
+            store_edits(labeling, read, table)
+            read[WRITABLE] = table[WRITABLE]
+    return notes
 
 
 def _write_others(layers: list[Any], output: Path) -> tuple[list[str], list[str]]:
@@ -73,12 +93,13 @@ def _writer(format: str | None, ending: str) -> Writer:
             output = output.with_name(first_free(Path(path).name, taken) + ending)
         # The dialog has asked about replacing the very file that it names, and no other.
         overwrite = known and output.is_file()
-        # The slow measurements are left to the Export step.
         labeling = facts["project"].labeling(facts["labeling"])
+        left_out = _take_edits(labeling, described)
+        # The slow measurements are left to the Export step.
         exported = export_patiently(labeling, output, format, overwrite, measure=False)
         others = [] if attributes else [layer for layer in layers if ROLE not in layer[1].get("metadata", {})]
         paths, notes = _write_others(others, exported.output)
-        show_info(" ".join([str(exported), *exported.notes, *notes]).replace("<", "‹"))
+        show_info(" ".join([str(exported), *exported.notes, *left_out, *notes]).replace("<", "‹"))
         return [*map(str, exported.paths), *paths]
 
     return write

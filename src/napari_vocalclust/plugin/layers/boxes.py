@@ -47,7 +47,7 @@ class Boxes:
         for signal, slot in (
             (layer.events.data, self._take_shapes),
             (layer.events.features, self._take_features),
-            (layer.events.mode, self._tell_stale),
+            (layer.events.mode, self._follow_tool),
             (layer.selected_data.events.items_changed, self._take_selection),
         ):
             signal.connect(slot)
@@ -67,25 +67,27 @@ class Boxes:
 
     # From the segments to the layer
 
-    def draw(self, ids: Array, frame: Frame, recording: int) -> None:
+    def draw(self, ids: Array, frame: Frame, recording: int, on_white: bool) -> None:
         """Each change to a Shapes layer is slow, so only what differs is set."""
         self._is_drawing, self._was_dragged = True, False
         try:
             self._ids, self._frame, self._recording = ids, frame, recording
             with self.layer.events.data.blocker(), self.layer.block_thumbnail_update():
                 if len(ids):
-                    self._draw_rectangles()
+                    self._draw_rectangles(on_white)
                     self._draw_selection()
                 elif self._drawn != ():
                     self.layer.data, self._corners, self._drawn = [], self._corners[:0], ()
         finally:
             self._is_drawing = False
 
-    def _draw_rectangles(self) -> None:
+    def _draw_rectangles(self, on_white: bool) -> None:
         session, layer, ids, labeling = self._session, self.layer, self._ids, self._session.labeling
         self._corners = corners = data.segment_rectangles(session.project.all_segments[ids], self._frame)
         rejected, edges = labeling.are_rejected(ids), cluster_colors(labeling, session.shown_clusters(ids))
         edges[rejected] = REJECTED_COLOR
+        edges[:, :3] *= 0.7 if on_white else 1
+        inks = edges if on_white else 1 - 0.65 * (1 - edges)
         names = np.where(rejected, "×", np.where(labeling.has(ids), labeling.names_of(ids), "?"))
         room = np.maximum(np.diff(corners[:, 0, 1], append=np.inf).clip(max=999) // 9, 1).astype(int)
         labels = [
@@ -105,7 +107,7 @@ class Boxes:
                 layer.edge_color = edges
             self.features.show(ids, anew=moved)
             if any(labels):
-                layer.text.update({"string": labels, "color": 1 - 0.65 * (1 - edges), "visible": True}, recurse=False)
+                layer.text.update({"string": labels, "color": inks, "visible": True}, recurse=False)
         self._drawn = wanted
         layer.refresh(thumbnail=False)
 
@@ -166,7 +168,7 @@ class Boxes:
         band, id = np.array([frame.hertz_at(bottom), frame.hertz_at(top)]), None
         if row < len(self._ids):
             id, shifts = int(self._ids[row]), np.abs(sides - self._corners[row, [0, 2]])
-            if shifts.max() < (SLIP_PX if np.allclose(*shifts, atol=0.1) else 0.1):
+            if shifts.max() < (SLIP_PX if np.allclose(shifts[0], shifts[1], atol=0.1) else 0.1):
                 return None
             old, kept = self._session.project.all_segments[[id]], shifts < 0.1
             samples = np.where(kept[:, 1], [old.start[0], old.stop[0]], samples)
@@ -180,5 +182,7 @@ class Boxes:
             band[:] = np.nan
         return Box(id, self._recording, *samples, *band)
 
-    def _tell_stale(self) -> None:
+    def _follow_tool(self) -> None:
+        if self.layer.mode == "transform":  # it would take the rectangles off their sounds
+            self.layer.mode = "pan_zoom"
         self.stale.emit()

@@ -62,7 +62,6 @@ class Spectrogram:
         self.boxes: Boxes | None = None
         self.lines = viewer.add_layer(data.line_layer("outlines"))
         self.lines.translate = data.PAGE_TOP, 0
-        viewer.canvas.background_color_override = "black"  # in both themes, like the picture
         for event in (viewer.scene.camera.events.mouse_pan, viewer.scene.camera.events.mouse_zoom):
             event.connect(self._hold_camera)
         self._hold_camera()
@@ -106,15 +105,21 @@ class Spectrogram:
         """Whether the mouse belongs to one of napari's tools."""
         return self.boxes is not None and self.boxes.layer.mode != PANNING
 
+    @property
+    def _is_light(self) -> bool:
+        """Whether silence is."""
+        return self.image is not None and bool(self.image.colormap.colors[0, :3].mean() > 0.5)
+
     def draw(self) -> None:
         if self.boxes is not None and self.boxes.is_held:
             return
         self.ids = self._page.ids()
         if self.image is not None:
             self._draw_picture(self.image)
+        self.viewer.canvas.background_color_override = "white" if self._is_light else "black"
         if self.boxes is not None:
             shown = len(self.ids) <= MOST_BOXES and self.preview is None
-            self.boxes.draw(self.ids if shown else NO_IDS, self.frame, self._page.index)
+            self.boxes.draw(self.ids if shown else NO_IDS, self.frame, self._page.index, self._is_light)
         self._draw_lines()
         camera, middle = self.viewer.scene.camera, data.PAGE_TOP - LABEL_STRIP_PX + (self.height - 1) / 2
         camera.center, camera.zoom = (0, middle, (self.width - 1) / 2), 1
@@ -178,7 +183,7 @@ class Spectrogram:
         """The segmenter's preview, a suspect's edges, the audit's stretch, pitch, and a rectangle being dragged."""
         paths: list[tuple[Array, str]] = []
         frame = self.frame
-        ink = "black" if self.image is not None and self.image.colormap.colors[0, :3].mean() > 0.5 else "white"
+        ink = "black" if self._is_light else "white"
         spans = [] if draft is None else [draft]
         if (preview := self.preview) is not None and len(preview.samples):
             curves = np.stack([preview.envelope_db, preview.threshold_db, preview.peak_db])

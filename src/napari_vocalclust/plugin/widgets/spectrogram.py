@@ -69,6 +69,7 @@ class SpectrogramView(QWidget):
         self._rest.timeout.connect(page.save_look)
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self.draw)
+        self._mouse: QPointF | None = None
         self._names: tuple[object, list[str]] = None, []
         session = controller.session
         for signal in (controller.page.turned, session.restructured, session.selected, controller.review.changed):
@@ -87,6 +88,8 @@ class SpectrogramView(QWidget):
         self.rulers.make_room(round(WAVE_SHARE * self.rulers.height()) * page.look.waveform)
         spectrogram.width, spectrogram.height = self.canvas.width(), self.canvas.height()
         spectrogram.draw()
+        if self._mouse is not None:
+            self._hover(self._mouse)
         self._rest.start()
         self._view.setEnabled(bool(session.recordings))
         if self.look.isVisible():
@@ -112,7 +115,7 @@ class SpectrogramView(QWidget):
         if kind == QEvent.Type.Resize:
             self.draw_soon()
         elif kind == QEvent.Type.Leave:
-            self._page.pointer = None
+            self._page.pointer = self._mouse = None
             self.reading.setText("")
         elif kind == QEvent.Type.MouseMove:
             self._hover(event.position())
@@ -131,7 +134,7 @@ class SpectrogramView(QWidget):
 
     def _hover(self, at: QPointF) -> None:
         spectrogram, shapes = self._spectrogram, Qt.CursorShape
-        self._page.pointer = spectrogram.frame.sample_at(at.x())
+        self._page.pointer, self._mouse = spectrogram.frame.sample_at(at.x()), QPointF(at)
         reading = spectrogram.reading(at.x(), at.y() - LABEL_STRIP_PX) if spectrogram.image else None
         self.reading.setText("" if reading is None else self._in_words(*reading))
         if not spectrogram.has_tool:
@@ -207,7 +210,7 @@ class _Rulers(QWidget):
                 painter.drawLine(x, foot, x, foot + 8)
                 painter.drawText(QRect(x + 3, foot + 2, 80, BOTTOM_PX), flags.AlignLeft, f"{second:.9g} s")
             painter.drawText(QRect(0, 0, LEFT_PX - 6, 14), flags.AlignRight, unit)
-            for value in ticks(*np.divide(frame.band, size), frame.rows // 22):
+            for value in ticks(frame.band[0] / size, frame.band[1] / size, frame.rows // 22):
                 y = LABEL_STRIP_PX + round(frame.y_of(value * size))
                 painter.drawLine(LEFT_PX - 4, y, LEFT_PX, y)
                 painter.drawText(QRect(0, y - 8, LEFT_PX - 6, 16), flags.AlignRight | flags.AlignVCenter, f"{value:g}")
