@@ -136,7 +136,7 @@ class Dataset:
         return ids
 
     def add_box(self, box: Segments, origin: int) -> Array:
-        """The id of one segment with just this band. If its samples are known with another, it is a repeat of them."""
+        """Like `add_segments`, for one `box` and its `origin`. Known samples with another band are a new segment."""
         known = self.all_segments
         twins = np.flatnonzero(
             (known.start == box.start) & (known.stop == box.stop) & (known.recording == box.recording)

@@ -215,7 +215,7 @@ class Spectrogram:
         frame = self.frame
         for row in rows[rows >= 0]:
             hertz = found.hertz[row]
-            y = np.minimum(frame.y_of(hertz), frame.rows - 2)
+            y = np.minimum(frame.y_of(hertz), frame.y_of(self._session.band(recording)[0]) - 1.5)
             points = np.column_stack([y, frame.x_of(found.times_s[row] * recording.rate)])
             breaks = np.flatnonzero(~are_alike(hertz[1:], hertz[:-1])) + 1
             yield from (piece for piece in np.split(points, breaks) if len(piece) > 1)
