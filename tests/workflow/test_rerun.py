@@ -58,6 +58,7 @@ def test_segmenting_again_carries_names_labels_rejections_and_boundaries_over(pr
     boundaries.delete_segments(mine, np.array([13]))
     redrawn = [*boundaries.split_segment(mine, 14), *boundaries.join_segments(mine, np.array([16]))]
     redrawn += [*boundaries.draw_segment(mine, 0, 100, 2000)]
+    mine.assign(redrawn[:2], ["first", "second"])
     before = to_table(mine)
 
     job = resegment(project.path, "me", OTHER_EDGES)

@@ -10,7 +10,7 @@ from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.widgets.controls import PlainLabel, breakable
 from napari_vocalclust.plugin.widgets.panel import Panel
 
-BRIEF_LETTERS, BRIEF_MS = 60, 2500
+BRIEF_LETTERS, BRIEF_MS = 60, 5000
 """A brief confirmation goes by itself. The rest waits for a click or a key, as the user may have been away."""
 MOST_LETTERS = 700
 NARROWEST_PX, WIDEST_PX, INSET_PX = 260, 520, 8
