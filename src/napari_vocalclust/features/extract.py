@@ -11,6 +11,7 @@ from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sampl
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features import raw, shape
 from napari_vocalclust.features.mel import choose_band
+from napari_vocalclust.features.views import unit
 from napari_vocalclust.features.whisper import first_layer, first_position
 from napari_vocalclust.settings import FeatureSettings
 
@@ -21,6 +22,7 @@ COPY = 0.15
 MOST_COPIES = 0.02
 """More near copies than this share of the rows are a stereotyped type."""
 
+LEAST_SPREAD = 0.02
 AT_ONCE = 4096
 REMAINDER_WEIGHT = 0.8
 """Less than 1, since components fit their own sample better than they fit new segments of the same types."""
@@ -58,19 +60,30 @@ def fit_features(
     fitted = kind.choose(segments, within)
     if not kind.components:
         return kind.describe(segments, settings, fitted, progress), fitted
-    scores, components = _fit_reduced(segments, _describer(settings, fitted), progress, kind.components, kind.remainder)
+    scores, components = _fit_reduced(segments, _describer(settings, fitted), progress, kind, fitted.get("views"))
     if kind.damped:
         damping = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is
         damping[:-1, :-1] = _damping(scores[sample_rows(len(scores), DAMPING_SAMPLE), :-1])
         scores, components["damping"] = scores @ damping, damping
-    return scores, fitted | components
+    return _directions(scores, fitted), fitted | components
 
 
 def apply_features(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress = silent) -> Array:
     """Rows for any segments, comparable with those that `fit_features` gave."""
     kind, describe = KINDS[settings.features], _describer(settings, fitted)
     rows = _apply_reduced(segments, describe, fitted, progress) if kind.components else describe(segments, progress)
-    return rows @ fitted["damping"] if kind.damped else rows
+    return _directions(rows @ fitted["damping"] if kind.damped else rows, fitted)
+
+
+def _directions(rows: Array, fitted: Fitted) -> Array:
+    """With many views, how a call differs from the mean counts, not how far: or a faint call is near every other."""
+    return unit(rows) if "views" in fitted else rows
+
+
+def _view_weights(rows: Array, views: Array) -> Array:
+    """For each column. Every view is made to vary as much over this set; `views` are their lengths."""
+    spreads = np.sqrt(np.add.reduceat(rows.var(axis=0), np.cumsum(views) - views))
+    return np.repeat(1 / np.maximum(spreads, LEAST_SPREAD), views)
 
 
 def _describer(settings: FeatureSettings, fitted: Fitted) -> Describe:
@@ -98,7 +111,7 @@ def _neighbours(scores: Array) -> Array:
 
 
 def _fit_reduced(
-    segments: Segments, describe: Describe, progress: Progress, count: int, remainder: bool
+    segments: Segments, describe: Describe, progress: Progress, kind: Kind, views: Array | None
 ) -> tuple[Array, Fitted]:
     """Components from a sample of the segments, and every segment's scores on them.
 
@@ -108,7 +121,10 @@ def _fit_reduced(
     sample = sample_rows(len(segments), AT_ONCE)
     rest = np.setdiff1d(np.arange(len(segments)), sample)
     rows = describe(segments[sample], _as_part(progress, 0, len(segments)))
-    fitted = {"mean": rows.mean(axis=0), "axes": principal_axes(rows, count)}
+    fitted, remainder = {"mean": rows.mean(axis=0)}, kind.remainder
+    if views is not None:
+        fitted["weights"] = _view_weights(rows, views)
+    fitted["axes"] = principal_axes(rows if views is None else rows * fitted["weights"], kind.components)
     scores = np.zeros((len(segments), fitted["axes"].shape[1] + remainder), np.float32)
     scores[sample, : fitted["axes"].shape[1]], missed = _project(rows, fitted)
     if remainder:
@@ -133,6 +149,8 @@ def _apply_reduced(segments: Segments, describe: Describe, fitted: Fitted, progr
 def _project(rows: Array, fitted: Fitted) -> tuple[Array, Array]:
     """Each row's scores, and the length of what they leave out."""
     centred = rows - fitted["mean"]
+    if "weights" in fitted:
+        centred *= fitted["weights"]
     scores = centred @ fitted["axes"]
     centred -= scores @ fitted["axes"].T
     return scores, np.sqrt(np.einsum("ij,ij->i", centred, centred))

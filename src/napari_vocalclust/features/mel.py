@@ -24,15 +24,15 @@ GRID = 2048
 FRAMES_AT_ONCE = 512
 
 
-def choose_band(segments: Segments, within: Band) -> Array:
+def choose_band(segments: Segments, within: Band, wider: float = 1) -> Array:
     """The part of the run's band that these segments fill, in Hz.
 
     It ends where nine segments in ten still have sound, so that sample rates do not become types.
     """
     high = min(
-        HEADROOM * peak_frequency(segments, within), within[1], np.quantile(segments.rate, 0.1, method="lower") / 2
+        wider * HEADROOM * peak_frequency(segments, within), within[1], np.quantile(segments.rate, 0.1, method="lower") / 2
     )
-    return np.array([max(high / BAND_RATIO, within[0] if within[0] < high else 0), high])
+    return np.array([max(high / BAND_RATIO / wider, within[0] if within[0] < high else 0), high])
 
 
 def choose_window_s(segments: Segments, band: Array) -> float:
@@ -47,9 +47,12 @@ def shortest_window_s(band: Array) -> float:
 
 def mel_spectrograms(waves: list[Array], rate: int, band: Array, bands: int, window_s: float) -> list[Array]:
     """The (frames, bands) power of each wave, relative to its own peak. Every wave has at least one frame."""
-    length = max(round(window_s * rate), 2)
-    n_fft = fft.next_fast_len(length * 5 // 4, real=True)
-    bank = _filter_bank(rate, n_fft, *band.tolist(), bands)
+    return each_by_its_peak(*joined_power(waves, rate, band, bands, window_s))
+
+
+def joined_power(waves: list[Array], rate: int, band: Array, bands: int, window_s: float) -> tuple[Array, Array]:
+    """The frames of all the waves in one array, and how many each has."""
+    length = window_length(window_s, rate)
     sizes = np.array([len(wave) for wave in waves])
     counts = np.maximum(np.round(sizes / rate / window_s * HOPS_PER_WINDOW), 1).astype(int)
 
@@ -59,12 +62,37 @@ def mel_spectrograms(waves: list[Array], rate: int, band: Array, bands: int, win
     first_frames, first_samples = np.cumsum(counts) - counts, np.cumsum(sizes + length) - sizes
     places = (np.arange(len(owner)) - first_frames[owner] + 0.5) / counts[owner]
     starts = (first_samples[owner] + places * sizes[owner]).astype(int) - length // 2
+    return mel_frames(joined, starts, length, rate, band, bands), counts
 
+
+def window_length(window_s: float, rate: int) -> int:
+    return max(round(window_s * rate), 2)
+
+
+def mel_frames(wave: Array, starts: Array, length: int, rate: int, band: Array, bands: int) -> Array:
+    n_fft = fft.next_fast_len(length * 5 // 4, real=True)
+    bank = _filter_bank(rate, n_fft, *band.tolist(), bands)
     chunks = np.split(starts, range(FRAMES_AT_ONCE, len(starts), FRAMES_AT_ONCE))
-    power = np.concatenate([power_spectra(joined, chunk, length, n_fft)[:, : len(bank)] @ bank for chunk in chunks])
-    peaks = np.maximum.reduceat(power.max(axis=1), first_frames)
-    power /= np.where(peaks > 0, peaks, 1)[owner, None]
-    return np.split(power, first_frames[1:])
+    return np.concatenate([power_spectra(wave, chunk, length, n_fft)[:, : len(bank)] @ bank for chunk in chunks])
+
+
+def each_by_its_peak(power: Array, counts: Array) -> list[Array]:
+    peaks = np.maximum.reduceat(power.max(axis=1), np.cumsum(counts) - counts)
+    power /= np.repeat(np.where(peaks > 0, peaks, 1), counts)[:, None]
+    return np.split(power, np.cumsum(counts)[:-1])
+
+
+def band_edges(low: float, high: float, bands: int) -> Array:
+    """Band i rises from edge i to edge i + 1, and falls to edge i + 2."""
+    return np.geomspace(low + KNEE * high, high + KNEE * high, bands + 2) - KNEE * high
+
+
+def resized(power: Array, columns: int) -> Array:
+    """Interpolated where frames are few, averaged where they are many."""
+    coarser = min(len(power), columns)
+    frames, centres = ((np.arange(count) + 0.5) / count * coarser for count in (len(power), columns))
+    weights = triangles(frames, centres)
+    return weights / weights.sum(axis=1, keepdims=True) @ power
 
 
 def describe_spans(
@@ -76,12 +104,24 @@ def describe_spans(
     dtype: type = np.float32,
 ) -> Array:
     """An array of `shape` per segment, from `describe(waves, rate)` on each span's segments, in threads."""
+    return for_spans(segments, lambda span, waves, rate: describe(waves, rate), shape, progress, step, dtype)
+
+
+def for_spans(
+    segments: Segments,
+    describe: Callable[[Segments, list[Array], int], Array],
+    shape: tuple[int, ...],
+    progress: Progress,
+    step: str = "Describing segments",
+    dtype: type = np.float32,
+) -> Array:
+    """As `describe_spans`, where `describe` is first given the span's segments."""
     spans, rates = list(segments.spans()), segments.rate
     result: Array = np.empty((len(segments), *shape), dtype)
     done = 0
     # The matrices are small: BLAS threads would only take the cores from these.
     with one_blas_thread():
-        parts = in_threads(lambda rows: describe(segments.read_span(rows), int(rates[rows[0]])), spans)
+        parts = in_threads(lambda rows: describe(segments[rows], segments.read_span(rows), int(rates[rows[0]])), spans)
         for rows, part in zip(spans, parts, strict=True):
             progress(step, done, len(segments))
             result[rows] = part
@@ -95,8 +135,7 @@ def _filter_bank(rate: int, n_fft: int, low: float, high: float, bands: int) -> 
 
     They average the spectrum interpolated on one fine grid, so where a rate's bins happen to fall does not matter.
     """
-    edges = np.geomspace(low + KNEE * high, high + KNEE * high, bands + 2) - KNEE * high
-    grid = np.linspace(low, high, GRID)
+    edges, grid = band_edges(low, high, bands), np.linspace(low, high, GRID)
     weights = triangles(np.interp(grid, edges, np.arange(-1, bands + 1)), np.arange(bands))
     bins = np.arange(min(int(high * n_fft / rate) + 1, n_fft // 2) + 1)
     return triangles(grid * n_fft / rate, bins) @ (weights / weights.sum(axis=1, keepdims=True)).T

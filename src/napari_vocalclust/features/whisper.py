@@ -6,11 +6,11 @@ import numpy as np
 import soxr
 
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.spectrogram import decibels, triangles
+from napari_vocalclust.audio.spectrogram import decibels
 from napari_vocalclust.audio.whisper import require_torch, whisper_log_mel
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, shortest_window_s
+from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, resized, shortest_window_s
 from napari_vocalclust.settings import FeatureSettings
 
 RATE, STEP_S, COLUMNS = 32_000, 0.0025, 1000
@@ -67,15 +67,7 @@ def patches(segments: Segments, band: Array, bands: int, columns: int, progress:
 
     def describe(waves: list[Array], rate: int) -> Array:
         spectrograms = mel_spectrograms(waves, rate, band, bands, 2 * shortest_window_s(band))
-        levels = decibels(np.array([_resized(power, columns).T for power in spectrograms]))
+        levels = decibels(np.array([resized(power, columns).T for power in spectrograms]))
         return np.maximum(1 + (levels - levels.max(axis=(1, 2), keepdims=True)) / FLOOR_DB, 0)
 
     return describe_spans(segments, describe, (bands, columns), progress)
-
-
-def _resized(power: Array, columns: int) -> Array:
-    """Interpolated where frames are few, averaged where they are many."""
-    coarser = min(len(power), columns)
-    frames, centres = ((np.arange(count) + 0.5) / count * coarser for count in (len(power), columns))
-    weights = triangles(frames, centres)
-    return weights / weights.sum(axis=1, keepdims=True) @ power

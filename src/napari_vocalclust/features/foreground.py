@@ -1,0 +1,114 @@
+"""A segment's own sound: its spectrogram without the recording's steady noise, or loud sounds beyond its bounds.
+
+What is faint is lost in a noisy recording and kept in a quiet one, which would tell the two apart. So every segment is
+also heard against one floor, that of the set's noisier recordings.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from napari_vocalclust.audio.recording import Recording
+from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.spectrogram import centred
+from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.common.progress import silent
+from napari_vocalclust.features.mel import (
+    band_edges,
+    each_by_its_peak,
+    for_spans,
+    joined_power,
+    mel_frames,
+    window_length,
+)
+
+STRETCH, FRAMES = 4096, 128
+"""A recording's noise is measured anew in each stretch of about so many windows, from so many of them."""
+QUIET = 8
+"""One frame in this many is taken to hold nothing but noise."""
+SIGMAS = 2
+MOST_SPREAD = 20
+"""Noise stays below this many times a band's own quiet frames. What does not is a voice."""
+SHORTEST_CLIP_S = 0.5
+"""A shorter clip has no room for a pause, so its noise is unknown."""
+FAINT = 0.01
+"""A share of a segment's peak power."""
+SAMPLE, NOISIER, HIGHEST_FLOOR = 100, 0.7, 0.05
+
+
+class Hearing(NamedTuple):
+    band: Array
+    window_s: float
+    floor: Array
+    """For each mel band, as a share of a segment's peak."""
+    places: int
+    """From how many places in a stretch the noise is taken. Long calls leave fewer pauses, and need more."""
+
+    @classmethod
+    def fit(cls, segments: Segments, band: Array, window_s: float, bands: int, places: int) -> "Hearing":
+        hearing = cls(band, window_s, np.zeros(bands, np.float32), places)
+
+        def noise_by_peak(span: Segments, waves: list[Array], rate: int) -> Array:
+            *_, noise, peaks, _ = hearing._measure(span, waves, rate)
+            return noise / np.where(peaks > 0, peaks, np.inf)
+
+        noise = for_spans(segments[sample_rows(len(segments), SAMPLE)], noise_by_peak, (bands,), silent)
+        without_lines = median_filter(np.quantile(noise, NOISIER, axis=0), bands // 5, mode="nearest")
+        return hearing._replace(floor=np.minimum(without_lines, HIGHEST_FLOOR).astype(np.float32))
+
+    def spectrograms(self, span: Segments, waves: list[Array], rate: int) -> list[Array]:
+        """For segments of one recording: the (frames, bands) power of each, relative to its own peak."""
+        power, counts, noise, peaks, shut_out = self._measure(span, waves, rate)
+        noise = np.where(shut_out, np.inf, np.maximum(noise, self.floor * peaks)).astype(np.float32)
+        # Steeper than subtracting, which would leave specks that the features' fourth root makes loud again.
+        gain = 1 - np.repeat(noise, counts, axis=0) / np.maximum(power, np.finfo(np.float32).tiny, dtype=float)
+        return each_by_its_peak(power * np.square(np.square(gain.clip(0).astype(np.float32))), counts)
+
+    def _measure(self, span: Segments, waves: list[Array], rate: int) -> tuple[Array, Array, Array, Array, Array]:
+        """All frames, and for each segment: its number of them, its noise, its peak above that, and bands to ignore."""
+        power, counts = joined_power(waves, rate, self.band, len(self.floor), self.window_s)
+        recording, firsts = span.recordings[span.recording[0]], np.cumsum(counts) - counts
+        loudest, noise = np.maximum.reduceat(power, firsts), np.zeros((len(span), len(self.floor)), np.float32)
+        clips = 2 * span.length > recording.frames
+        if not clips.all():
+            noise[~clips] = self._noise_at(recording, span.start[~clips])
+        for row in np.flatnonzero(clips & (span.duration_s >= SHORTEST_CLIP_S)):
+            frames = power[firsts[row] :][: counts[row]]
+            own = _noise(frames[frames.any(axis=1)]) if frames.any() else 0  # padding is not the recording's silence
+            noise[row] = own * ((loudest[row] - own).max() > FAINT * loudest[row].max())  # or it is one steady tone
+        above, edges = np.maximum(loudest - noise, 0), band_edges(*self.band, len(self.floor))
+        below, over = edges[2:] <= span.band[:, :1], edges[:-2] >= span.band[:, 1:]
+        peaks = (above * ~(below | over)).max(axis=1, keepdims=True)
+        # Faint sound beyond the bounds stays, as it does in a segment that has none.
+        below, over = (side & (above * side > FAINT * peaks).any(axis=1, keepdims=True) for side in (below, over))
+        return power, counts, noise, peaks, below | over
+
+    def _noise_at(self, recording: Recording, samples: Array) -> Array:
+        length = window_length(self.window_s, recording.rate)
+        count = max(round(recording.frames / (STRETCH * length)), 1)
+        stretches, rows = np.unique(samples.clip(0) * count // recording.frames, return_inverse=True)
+        size, view = recording.frames // count, (length, tuple(self.band), len(self.floor), self.places)
+        return np.array([_noise_of_stretch(recording, at * size, size, *view) for at in stretches.tolist()])[rows]
+
+
+@lru_cache(maxsize=4 * SAMPLE)
+def _noise_of_stretch(
+    recording: Recording, start: int, size: int, length: int, band: tuple[float, ...], bands: int, places: int
+) -> Array:
+    piece = FRAMES // places * length
+    if size < places * piece:
+        wave = recording.read(start, start + max(size, length))
+    else:
+        starts = np.linspace(start, start + size - piece, places).astype(int)
+        wave = np.concatenate([recording.read(at, at + piece) for at in starts])
+    starts = np.arange(len(wave) // length) * length
+    return _noise(mel_frames(centred(wave), starts, length, recording.rate, np.array(band), bands))
+
+
+def _noise(power: Array) -> Array:
+    """For each band, the power that the noise seldom exceeds."""
+    last = len(power) // QUIET
+    quiet = power[np.argsort((power**0.25).sum(axis=1))[: last + 1]]
+    return np.minimum(quiet.mean(axis=0) + SIGMAS * quiet.std(axis=0), MOST_SPREAD * np.sort(power, axis=0)[last])
