@@ -12,17 +12,10 @@ from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features import raw, shape
 from napari_vocalclust.features.mel import choose_band
 from napari_vocalclust.features.views import unit
+from napari_vocalclust.features.weights import damping, fit_views, weighed
 from napari_vocalclust.features.whisper import first_layer, first_position
 from napari_vocalclust.settings import FeatureSettings
 
-DAMPING_SAMPLE = 1000
-NEIGHBOURS = 3
-COPY = 0.15
-"""Rows closer than this share of the spread of all rows are near copies."""
-MOST_COPIES = 0.02
-"""More near copies than this share of the rows are a stereotyped type."""
-
-LEAST_SPREAD = 0.02
 AT_ONCE = 4096
 REMAINDER_WEIGHT = 0.8
 """Less than 1, since components fit their own sample better than they fit new segments of the same types."""
@@ -62,9 +55,9 @@ def fit_features(
         return kind.describe(segments, settings, fitted, progress), fitted
     scores, components = _fit_reduced(segments, _describer(settings, fitted), progress, kind, fitted.get("views"))
     if kind.damped:
-        damping = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is
-        damping[:-1, :-1] = _damping(scores[sample_rows(len(scores), DAMPING_SAMPLE), :-1])
-        scores, components["damping"] = scores @ damping, damping
+        matrix = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is
+        matrix[:-1, :-1] = damping(scores[:, :-1])
+        scores, components["damping"] = scores @ matrix, matrix
     return _directions(scores, fitted), fitted | components
 
 
@@ -80,34 +73,8 @@ def _directions(rows: Array, fitted: Fitted) -> Array:
     return unit(rows) if "views" in fitted else rows
 
 
-def _view_weights(rows: Array, views: Array) -> Array:
-    """For each column. Every view is made to vary as much over this set; `views` are their lengths."""
-    spreads = np.sqrt(np.add.reduceat(rows.var(axis=0), np.cumsum(views) - views))
-    return np.repeat(1 / np.maximum(spreads, LEAST_SPREAD), views)
-
-
 def _describer(settings: FeatureSettings, fitted: Fitted) -> Describe:
     return lambda segments, progress: KINDS[settings.features].describe(segments, settings, fitted, progress)
-
-
-def _damping(scores: Array) -> Array:
-    """A matrix that shrinks the directions in which near neighbours differ.
-
-    Neighbours are nearly always of one type, so those directions are how this animal varies within its types.
-    """
-    differences = (scores[_neighbours(scores)] - scores[:, None]).reshape(-1, scores.shape[1]).astype(float)
-    differences /= np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-6)  # an outlier has one vote
-    variances, directions = np.linalg.eigh(differences.T @ differences)
-    return (directions / np.sqrt(1 + variances / (variances.mean() or 1)) @ directions.T).astype(np.float32)
-
-
-def _neighbours(scores: Array) -> Array:
-    """Each row's nearest others, past its near copies, which say nothing of how renditions differ."""
-    lengths = (scores**2).sum(axis=1)
-    squared = lengths[:, None] + lengths - 2 * scores @ scores.T
-    copies = np.clip((squared < COPY**2 * lengths.mean()).sum(axis=1), 1, 1 + int(MOST_COPIES * len(scores)))
-    ranks = np.minimum(copies[:, None] + np.arange(NEIGHBOURS), len(scores) - 1)
-    return np.take_along_axis(np.argsort(squared, axis=1), ranks, axis=1)
 
 
 def _fit_reduced(
@@ -121,10 +88,9 @@ def _fit_reduced(
     sample = sample_rows(len(segments), AT_ONCE)
     rest = np.setdiff1d(np.arange(len(segments)), sample)
     rows = describe(segments[sample], _as_part(progress, 0, len(segments)))
-    fitted, remainder = {"mean": rows.mean(axis=0)}, kind.remainder
-    if views is not None:
-        fitted["weights"] = _view_weights(rows, views)
-    fitted["axes"] = principal_axes(rows if views is None else rows * fitted["weights"], kind.components)
+    fitted, remainder = {} if views is None else fit_views(rows, views), kind.remainder
+    rows = weighed(rows, fitted)
+    fitted |= {"mean": rows.mean(axis=0), "axes": principal_axes(rows, kind.components)}
     scores = np.zeros((len(segments), fitted["axes"].shape[1] + remainder), np.float32)
     scores[sample, : fitted["axes"].shape[1]], missed = _project(rows, fitted)
     if remainder:
@@ -139,7 +105,7 @@ def _apply_reduced(segments: Segments, describe: Describe, fitted: Fitted, progr
     order = segments.time_order()
     for done in range(0, len(segments), AT_ONCE):
         batch = order[done : done + AT_ONCE]
-        rows = describe(segments[batch], _as_part(progress, done, len(segments)))
+        rows = weighed(describe(segments[batch], _as_part(progress, done, len(segments))), fitted)
         scores[batch, :count], missed = _project(rows, fitted)
         if remainder:
             scores[batch, count] = REMAINDER_WEIGHT * np.maximum(missed - fitted["most_missed"], 0)
@@ -149,8 +115,6 @@ def _apply_reduced(segments: Segments, describe: Describe, fitted: Fitted, progr
 def _project(rows: Array, fitted: Fitted) -> tuple[Array, Array]:
     """Each row's scores, and the length of what they leave out."""
     centred = rows - fitted["mean"]
-    if "weights" in fitted:
-        centred *= fitted["weights"]
     scores = centred @ fitted["axes"]
     centred -= scores @ fitted["axes"].T
     return scores, np.sqrt(np.einsum("ij,ij->i", centred, centred))

@@ -26,16 +26,19 @@ from napari_vocalclust.features.mel import (
 
 STRETCH, FRAMES = 4096, 128
 """A recording's noise is measured anew in each stretch of about so many windows, from so many of them."""
-QUIET = 8
+QUIET = 16
 """One frame in this many is taken to hold nothing but noise."""
-SIGMAS = 2
-MOST_SPREAD = 20
+SIGMAS = 1.5
+MOST_SPREAD = 40
 """Noise stays below this many times a band's own quiet frames. What does not is a voice."""
 SHORTEST_CLIP_S = 0.5
 """A shorter clip has no room for a pause, so its noise is unknown."""
 FAINT = 0.01
 """A share of a segment's peak power."""
-SAMPLE, NOISIER, HIGHEST_FLOOR = 100, 0.7, 0.05
+SAMPLE = 64
+NOISIEST = 0.97
+NOISIER, HIGHEST_FLOOR = 0.7, 0.05
+"""The floor is the noise that this share of the segments stay below."""
 
 
 class Hearing(NamedTuple):
@@ -44,46 +47,58 @@ class Hearing(NamedTuple):
     floor: Array
     """For each mel band, as a share of a segment's peak."""
     places: int
-    """From how many places in a stretch the noise is taken. Long calls leave fewer pauses, and need more."""
+    """From how many places in a stretch the noise is taken; 0 leaves it in."""
 
     @classmethod
-    def fit(cls, segments: Segments, band: Array, window_s: float, bands: int, places: int) -> "Hearing":
+    def fit(cls, segments: Segments, band: Array, window_s: float, bands: int, places: int, slight: float = 0) -> "Hearing":
+        """The noise is left in if its level, as the features see it, is `slight` in nearly every segment."""
         hearing = cls(band, window_s, np.zeros(bands, np.float32), places)
 
-        def noise_by_peak(span: Segments, waves: list[Array], rate: int) -> Array:
-            *_, noise, peaks, _ = hearing._measure(span, waves, rate)
-            return noise / np.where(peaks > 0, peaks, np.inf)
+        def noise_and_peak(span: Segments, waves: list[Array], rate: int) -> Array:
+            return np.hstack(hearing._measure(span, *joined_power(waves, rate, band, bands, window_s))[:2])
 
-        noise = for_spans(segments[sample_rows(len(segments), SAMPLE)], noise_by_peak, (bands,), silent)
-        without_lines = median_filter(np.quantile(noise, NOISIER, axis=0), bands // 5, mode="nearest")
+        heard = for_spans(segments[sample_rows(len(segments), SAMPLE)], noise_and_peak, (bands + 1,), silent)
+        noise, peaks = heard[:, :-1], np.where(heard[:, -1:] > 0, heard[:, -1:], np.inf)
+        levels = np.sqrt(np.sqrt(noise / np.maximum(peaks, np.median(heard[:, -1]))).mean(axis=1))
+        if np.quantile(levels, NOISIEST) < slight:
+            return hearing._replace(places=0)
+        without_lines = median_filter(np.quantile(noise / peaks, NOISIER, axis=0), bands // 5, mode="nearest")
         return hearing._replace(floor=np.minimum(without_lines, HIGHEST_FLOOR).astype(np.float32))
 
     def spectrograms(self, span: Segments, waves: list[Array], rate: int) -> list[Array]:
         """For segments of one recording: the (frames, bands) power of each, relative to its own peak."""
-        power, counts, noise, peaks, shut_out = self._measure(span, waves, rate)
-        noise = np.where(shut_out, np.inf, np.maximum(noise, self.floor * peaks)).astype(np.float32)
-        # Steeper than subtracting, which would leave specks that the features' fourth root makes loud again.
-        gain = 1 - np.repeat(noise, counts, axis=0) / np.maximum(power, np.finfo(np.float32).tiny, dtype=float)
-        return each_by_its_peak(power * np.square(np.square(gain.clip(0).astype(np.float32))), counts)
-
-    def _measure(self, span: Segments, waves: list[Array], rate: int) -> tuple[Array, Array, Array, Array, Array]:
-        """All frames, and for each segment: its number of them, its noise, its peak above that, and bands to ignore."""
         power, counts = joined_power(waves, rate, self.band, len(self.floor), self.window_s)
-        recording, firsts = span.recordings[span.recording[0]], np.cumsum(counts) - counts
-        loudest, noise = np.maximum.reduceat(power, firsts), np.zeros((len(span), len(self.floor)), np.float32)
-        clips = 2 * span.length > recording.frames
-        if not clips.all():
-            noise[~clips] = self._noise_at(recording, span.start[~clips])
-        for row in np.flatnonzero(clips & (span.duration_s >= SHORTEST_CLIP_S)):
-            frames = power[firsts[row] :][: counts[row]]
-            own = _noise(frames[frames.any(axis=1)]) if frames.any() else 0  # padding is not the recording's silence
-            noise[row] = own * ((loudest[row] - own).max() > FAINT * loudest[row].max())  # or it is one steady tone
+        noise, peaks, shut_out = self._measure(span, power, counts)
+        if shut_out.any():
+            power *= np.repeat(~shut_out, counts, axis=0)
+        if self.places:
+            noise = np.repeat(np.maximum(noise, self.floor * peaks), counts, axis=0)
+            # Steeper than subtracting, which would leave specks that the features' fourth root makes loud again.
+            power *= np.square(np.square(np.maximum(power - noise, 0) / np.maximum(power, np.finfo(np.float32).tiny)))
+        return each_by_its_peak(power, counts)
+
+    def _measure(self, span: Segments, power: Array, counts: Array) -> tuple[Array, Array, Array]:
+        """For each segment: its noise, its peak above that, and the bands to ignore."""
+        loudest = np.maximum.reduceat(power, np.cumsum(counts) - counts)
+        noise = self._noise_of(span, power, counts) if self.places else np.zeros_like(loudest)
         above, edges = np.maximum(loudest - noise, 0), band_edges(*self.band, len(self.floor))
         below, over = edges[2:] <= span.band[:, :1], edges[:-2] >= span.band[:, 1:]
         peaks = (above * ~(below | over)).max(axis=1, keepdims=True)
         # Faint sound beyond the bounds stays, as it does in a segment that has none.
         below, over = (side & (above * side > FAINT * peaks).any(axis=1, keepdims=True) for side in (below, over))
-        return power, counts, noise, peaks, below | over
+        return noise, peaks, below | over
+
+    def _noise_of(self, span: Segments, power: Array, counts: Array) -> Array:
+        """A clip's is that of its own pauses, and any other segment's is that of its stretch of the recording."""
+        recording, noise = span.recordings[span.recording[0]], np.zeros((len(span), len(self.floor)), np.float32)
+        clips = 2 * span.length > recording.frames
+        if not clips.all():
+            noise[~clips] = self._noise_at(recording, span.start[~clips])
+        for row in np.flatnonzero(clips & (span.duration_s >= SHORTEST_CLIP_S)):
+            frames = power[counts[:row].sum() :][: counts[row]]
+            own = _noise(frames[frames.any(axis=1)]) if frames.any() else 0  # padding is not the recording's silence
+            noise[row] = own * ((frames - own).max() > FAINT * frames.max())  # or the call is one steady tone
+        return noise
 
     def _noise_at(self, recording: Recording, samples: Array) -> Array:
         length = window_length(self.window_s, recording.rate)
@@ -93,7 +108,7 @@ class Hearing(NamedTuple):
         return np.array([_noise_of_stretch(recording, at * size, size, *view) for at in stretches.tolist()])[rows]
 
 
-@lru_cache(maxsize=4 * SAMPLE)
+@lru_cache(maxsize=256)
 def _noise_of_stretch(
     recording: Recording, start: int, size: int, length: int, band: tuple[float, ...], bands: int, places: int
 ) -> Array:

@@ -1,22 +1,16 @@
-"""The default features. A set's own sounds decide which views describe it: those for brief calls, whistles or long calls."""
+"""The default features. A set's own sounds decide its views: those for brief calls, for ultrasound or for long calls."""
+
+from typing import Any
 
 import numpy as np
 
-from napari_vocalclust.audio.band import Band
+from napari_vocalclust.audio.band import HEADROOM, Band
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.common.arrays import Array, Fitted, sample_rows
-from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.features.foreground import SAMPLE, Hearing
-from napari_vocalclust.features.mel import choose_band, choose_window_s, for_spans, mel_spectrograms
-from napari_vocalclust.features.views import (
-    BANDS,
-    FINE_BANDS,
-    LENGTH,
-    LONG_VIEWS,
-    brief_views,
-    long_views,
-    whistle_views,
-)
+from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.features import views
+from napari_vocalclust.features.foreground import Hearing
+from napari_vocalclust.features.mel import choose_band, choose_window_s, for_spans
 from napari_vocalclust.settings import FeatureSettings
 
 LONG_S = 0.2
@@ -25,51 +19,50 @@ WINDOWS_PER_LONG_CALL, LONGEST_WINDOW_S, QUICKER = 20, 0.04, 4
 WIDER = 2
 """Long calls are told apart by their weak upper harmonics too, so their band reaches this many times higher."""
 PLACES, PLACES_IF_LONG = 4, 32
-PURE, BESIDE = 0.8, 2
-"""A whistle has this share of its amplitude within so many bands of its ridge."""
+"""In how many places noise is measured. Long calls leave fewer pauses."""
+SLIGHT_NOISE = 0.12
+"""About 37 dB below the calls. It is not worth the time that taking it out of many brief ones costs."""
+ULTRASOUND_HZ = 20_000
+"""Brief calls above this are whistles and sweeps, whose types are contours."""
 
 
 def choose(segments: Segments, within: Band) -> Fitted:
     if (usual_s := float(np.median(segments.duration_s))) > LONG_S:
         band = choose_band(segments, within, WIDER)
         window_s = max(min(usual_s / WINDOWS_PER_LONG_CALL, LONGEST_WINDOW_S), choose_window_s(segments, band))
-        fine = Hearing.fit(segments, band, window_s, FINE_BANDS, PLACES_IF_LONG)
-        hearing = Hearing.fit(segments, band, window_s / QUICKER, BANDS, PLACES_IF_LONG)
-        fitted = {"fine_floor": fine.floor, "views": np.array(LONG_VIEWS)}
-    else:
-        band = choose_band(segments, within)
-        hearing = Hearing.fit(segments, band, choose_window_s(segments, band), BANDS, PLACES)
-        fitted = {"whistles": np.array(_are_whistles(segments, hearing))}
-    return fitted | {"band": band, "window_s": np.array(hearing.window_s), "floor": hearing.floor}
+        fine = Hearing.fit(segments, band, window_s, views.FINE_BANDS, PLACES_IF_LONG)
+        quick = Hearing.fit(segments, band, window_s / QUICKER, views.BANDS, PLACES_IF_LONG)
+        return _as_arrays(quick) | _as_arrays(fine, "fine_") | {"views": np.array(views.LONG_VIEWS)}
+    band = choose_band(segments, within)
+    hearing = Hearing.fit(segments, band, choose_window_s(segments, band), views.BANDS, PLACES, SLIGHT_NOISE)
+    return _as_arrays(hearing) | {"contours": np.array(band[1] > HEADROOM * ULTRASOUND_HZ)}
 
 
 def describe(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
-    """Projects of format version 1 have no "floor", and keep the features that they were made with."""
-    band, window_s = fitted["band"], float(fitted["window_s"])
+    """Projects of format version 1 have only a band and a window, and keep the features that they were made with."""
+    hearing = _hearing({"floor": np.zeros(views.BANDS), "places": np.array(0)} | fitted)
 
-    def brief(span: Segments, waves: list[Array], rate: int) -> Array:
-        if "floor" not in fitted:
-            return brief_views(mel_spectrograms(waves, rate, band, BANDS, window_s))
-        heard = Hearing(band, window_s, fitted["floor"], PLACES).spectrograms(span, waves, rate)
-        return whistle_views(heard, band) if fitted["whistles"] else brief_views(heard)
+    def brief(*span: Any) -> Array:
+        return views.brief_views(hearing.spectrograms(*span))
 
-    def long(span: Segments, waves: list[Array], rate: int) -> Array:
-        fine = Hearing(band, QUICKER * window_s, fitted["fine_floor"], PLACES_IF_LONG).spectrograms(span, waves, rate)
-        quick = Hearing(band, window_s, fitted["floor"], PLACES_IF_LONG).spectrograms(span, waves, rate)
-        return np.array(list(map(long_views, fine, quick)))
+    def contours(*span: Any) -> Array:
+        return views.contour_views(hearing.spectrograms(*span), hearing.band)
+
+    def long(*span: Any) -> Array:
+        fine = _hearing(fitted, "fine_").spectrograms(*span)
+        return np.array([*map(views.long_views, fine, hearing.spectrograms(*span))])
 
     if "views" in fitted:
-        return for_spans(segments, long, (sum(LONG_VIEWS),), progress)
-    return for_spans(segments, brief, (LENGTH + bool(fitted.get("whistles")),), progress)
+        return for_spans(segments, long, (sum(views.LONG_VIEWS),), progress)
+    if fitted.get("contours"):
+        return for_spans(segments, contours, (views.LENGTH + 1,), progress)
+    return for_spans(segments, brief, (views.LENGTH,), progress)
 
 
-def _are_whistles(segments: Segments, hearing: Hearing) -> bool:
-    """Whether three in four are."""
+def _as_arrays(hearing: Hearing, prefix: str = "") -> Fitted:
+    return {prefix + name: np.array(value) for name, value in hearing._asdict().items()}
 
-    def purity(power: Array) -> float:
-        amplitude, near = np.sqrt(power), abs(np.arange(BANDS) - power.argmax(axis=1)[:, None]) <= BESIDE
-        return float(amplitude[near].sum() / (amplitude.sum() or 1))
 
-    sample = segments[sample_rows(len(segments), SAMPLE)]
-    purities = for_spans(sample, lambda *span: np.array([*map(purity, hearing.spectrograms(*span))]), (), silent)
-    return bool(np.quantile(purities, 0.25) > PURE)
+def _hearing(fitted: Fitted, prefix: str = "") -> Hearing:
+    band, window_s, floor, places = (fitted[prefix + name] for name in Hearing._fields)
+    return Hearing(band, float(window_s), floor, int(places))

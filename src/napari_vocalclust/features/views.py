@@ -68,7 +68,7 @@ def brief_views(spectrograms: list[Array]) -> Array:
     return rows
 
 
-def whistle_views(spectrograms: list[Array], band: Array) -> Array:
+def contour_views(spectrograms: list[Array], band: Array) -> Array:
     """Rows of `LENGTH` + 1: the views of each contour moved to the middle of the band, and its pitch.
 
     A whistle fills one band, so unmoved it would share nothing with the same whistle a little higher.
