@@ -33,15 +33,16 @@ def cluster(features: Array, settings: ClusterSettings, progress: Progress = sil
     if settings.method != "auto":
         return Clustering(*paper_clusters(features, settings, progress), tree={})
     progress("Finding clusters", 0, 0)
-    labels, confidence, tree = find_clusters(features, settings.seed)
+    labels, confidence, tree = find_clusters(features, settings.seed, loosely=True)
     return Clustering(embed(features, settings, progress, labels), labels, confidence, tree)
 
 
-def find_clusters(features: Array, seed: int) -> tuple[Array, Array, Fitted]:
-    """Labels, confidence and tree by the default method.
+def find_clusters(features: Array, seed: int, loosely: bool = False) -> tuple[Array, Array, Fitted]:
+    """Labels, confidence and tree by the default method. `loosely` cuts a graded repertoire where it thins out.
 
     The tree holds the finest pieces in a row, so that any coarser cluster is a run of them: each segment's `piece`,
-    its `closeness` to every piece, and the `rank` at which the seam between two adjacent pieces is cut.
+    its `closeness` to every piece, and the `rank` at which the seam between two adjacent pieces is cut. It also says
+    whether the repertoire is `graded`.
     """
     if not np.any(features != features[:1]):
         closeness = np.full((len(features), 1), NEAREST, np.uint8)
@@ -49,7 +50,7 @@ def find_clusters(features: Array, seed: int) -> tuple[Array, Array, Fitted]:
         return *recut(tree, 1), tree
     points = _standardised(features)
     hierarchy = link(points, seed)
-    splits, cuts = rank_splits(points[hierarchy.order], hierarchy)
+    splits, cuts, graded = rank_splits(points[hierarchy.order], hierarchy, loosely)
     splits = splits[: FINEST_FACTOR * cuts + FINEST_EXTRA]
     pieces = _pieces(hierarchy, splits)
 
@@ -58,7 +59,7 @@ def find_clusters(features: Array, seed: int) -> tuple[Array, Array, Fitted]:
     for number, rows in enumerate(pieces):
         piece[rows] = number
     closeness = np.round(NEAREST * (squared.min(axis=1, keepdims=True) / squared) ** 2).astype(np.uint8)
-    tree = {"piece": piece, "closeness": closeness, "rank": np.argsort(hierarchy.middle[splits])}
+    tree = {"piece": piece, "closeness": closeness, "rank": np.argsort(hierarchy.middle[splits]), "graded": np.array(graded)}
     return *recut(tree, cuts + 1), tree
 
 

@@ -30,6 +30,10 @@ SMALL = 0.02
 """A group with this share of a usual cluster's size must be √2 times as far: it may be one odd sound, repeated."""
 MOST_DOUBT = 1.7
 """However small a group is, it need not be more than this many times as far, or rare types would be lost."""
+GRADED, FEWEST_GRADED = 0.75, 30
+"""Clusters with this share of the repertoire's spread have not sorted it. Its sounds are graded, if there are enough."""
+NARROW_GAP = 2.5
+"""In a graded repertoire, the gap at which the sounds at least thin out."""
 MOST_SPLITS = 200
 ROUNDS = 2
 
@@ -86,9 +90,10 @@ def _sample(points: Array, seed: int) -> tuple[Array, Array]:
     return np.concatenate([usual, strangers]), np.where(other_distances < distances, len(usual) + others, leaders)
 
 
-def rank_splits(points: Array, tree: Hierarchy) -> tuple[Array, int]:
-    """The splits worth cutting, the clearest first and none before its parent, and how many of them part types.
+def rank_splits(points: Array, tree: Hierarchy, loosely: bool) -> tuple[Array, int, bool]:
+    """The splits worth cutting, the clearest first and none before its parent; how many to cut; and whether it is graded.
 
+    With `loosely`, a graded repertoire is cut at narrow gaps too.
     `points` are centred, scaled to a root mean square length of 1, and sorted by `tree.order`.
     """
     left, right = tree.middle - tree.start, tree.stop - tree.middle
@@ -117,12 +122,14 @@ def rank_splits(points: Array, tree: Hierarchy) -> tuple[Array, int]:
     new = np.r_[0, 1, 1 + np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1) > COPY)]
     fewest = np.minimum(new[tree.middle] - new[tree.start], new[tree.stop] - new[tree.middle])[splits]
     weights = np.where(fewest < FEWEST, 1e-9, weights)  # one odd sound, repeated
-    islands = (np.clip(gaps, GAP, WIDEST_GAP) / GAP) ** (fewest / (fewest + ISLAND))
 
-    def cut_by(nearness: Array) -> tuple[Array, Array, float, float]:
+    def islands(gap: float) -> Array:
+        return (np.clip(gaps, gap, WIDEST_GAP) / gap) ** (fewest / (fewest + ISLAND))
+
+    def cut_by(nearness: Array, gap: float) -> tuple[Array, Array, float, float]:
         """Each split's clarity, those that are cut, and the size and spread of a usual cluster."""
         own = np.zeros(len(left))
-        own[splits] = np.minimum(distances / nearness, gaps / GAP)
+        own[splits] = np.minimum(distances / nearness, gaps / gap)
         clarity = tree.passed_up(own)
         cut = splits[clarity[splits] > 1]
         edges = np.r_[0, np.sort(tree.middle[cut]), len(points)]
@@ -133,10 +140,14 @@ def rank_splits(points: Array, tree: Hierarchy) -> tuple[Array, int]:
     # and the whole repertoire's, which is 1.
     usual, spread = 0.0, SPREADS[1]
     for _ in range(ROUNDS):
-        *_, usual, spread = cut_by(_doubt(weights, SMALL * usual) * np.sqrt(SPREADS[1]))
-    clarity, cut, *_ = cut_by(_doubt(weights, SMALL * usual) * np.sqrt(np.clip(spread, *SPREADS)) / islands)
+        *_, usual, spread = cut_by(_doubt(weights, SMALL * usual) * np.sqrt(SPREADS[1]), GAP)
+    far = _doubt(weights, SMALL * usual) * np.sqrt(np.clip(spread, *SPREADS))
+    clarity, cut, _, spread = cut_by(far / islands(GAP), GAP)
+    graded = bool(spread > GRADED and len(points) >= FEWEST_GRADED)
+    if graded and loosely:
+        clarity, cut, *_ = cut_by(far / islands(NARROW_GAP), NARROW_GAP)
     splits = splits[clarity[splits] > 0]
-    return splits[np.lexsort((-splits, -clarity[splits]))][:MOST_SPLITS], min(len(cut), MOST_SPLITS)
+    return splits[np.lexsort((-splits, -clarity[splits]))][:MOST_SPLITS], min(len(cut), MOST_SPLITS), graded
 
 
 def _doubt(weights: Array, small: float) -> Array:

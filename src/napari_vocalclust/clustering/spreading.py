@@ -3,6 +3,9 @@
 A bounded sample of segments, the landmarks, stands in for all. A segment's guess is the answer that a random walk from
 it over the landmarks most likely ends at (the harmonic solution of Zhu, Ghahramani and Lafferty). A walk may also end
 nowhere, which stands for a type not yet named.
+
+A walk follows whatever is alike, be it the type or the caller. So the answers also teach which directions in the features
+matter, and that tips the guesses which the walk leaves open.
 """
 
 from dataclasses import dataclass
@@ -10,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
 from napari_vocalclust.common.arrays import Array
@@ -19,7 +23,7 @@ ROUNDS = 10
 NEIGHBOURS = 30
 SCALE_NEIGHBOURS = 7
 """Distances are measured against the distance to this many neighbours, so tight and loose types link alike."""
-SHARPNESS = 5.0
+SHARPNESS = 7.0
 TINY = 1e-12
 
 LEAK = 0.1
@@ -37,6 +41,11 @@ LEAST_TRUST = 0.75
 """An answer that is less likely than this to be right looks like a slip."""
 EARLY_ANSWERS = 8
 """With fewer answers than about this, a type that has not been met is likely, and guesses deserve less faith."""
+SMOOTHING_STEPS, RIDGE = 2, 0.1
+SWAY, OPEN = 5.0, 0.01
+"""How strongly the directions that matter tip a guess, and the chance that they have where no walk gives one."""
+CURIOSITY = 0.1
+"""The doubt that is left where all answers agree: a large group with one answer may still be two types."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +113,7 @@ class LabelSpreading:
         leaks = LEAK * (degrees + 0.01) / max(len(degrees), 1)
         self._covariance = np.linalg.inv(np.diag(degrees + leaks) - landmarks.links)
         self._pull = self._covariance @ landmarks.blend.sum(axis=0)
+        self._places = _smoothed(features[landmarks.rows], landmarks.links)
 
     def spread(self, answers: Array, repeated: Array | None = None) -> Guesses:
         """`answers` has each segment's class, or -1; `repeated` is true for those that were given twice."""
@@ -119,7 +129,7 @@ class LabelSpreading:
         settled = np.zeros(len(rows), bool) if repeated is None else repeated[rows]
         pooling = sparse.csr_array((1 / counts[node_of], (node_of, np.arange(len(rows)))))
         truths = _weigh_answers(said, settled, ends[:, nodes], node_of, pooling)
-        at_landmarks = ends.T @ (pooling @ truths)
+        at_landmarks = self._tipped(ends.T @ (pooling @ truths), nodes, pooling @ truths)
         chances = landmarks.blend @ at_landmarks
 
         guess, others, trust = classes[chances.argmax(axis=1)], truths * ~said, truths[said]
@@ -128,6 +138,13 @@ class LabelSpreading:
         confidence = _calibrated(chances.max(axis=1), len(rows))
         beside = np.r_[rows, landmarks.rows[nodes], landmarks.rows[landmarks.links[nodes].argmax(axis=1)]]
         return Guesses(guess, confidence, beside, self._worth(nodes, ends, at_landmarks), slips)
+
+    def _tipped(self, chances: Array, nodes: Array, truths: Array) -> Array:
+        """By ridge regression, which weighs the directions in which answers differ, and not those in which they agree."""
+        likeness = self._places @ self._places[nodes].T
+        favour = likeness @ np.linalg.solve(likeness[nodes] + RIDGE * np.eye(len(nodes)), truths - truths.mean(axis=0))
+        odds = (chances + OPEN * (1 - chances.max(axis=1, keepdims=True))).clip(TINY) * softmax(SWAY * favour, axis=1)
+        return odds * (chances.sum(axis=1) / odds.sum(axis=1))[:, None]
 
     def _worth(self, nodes: Array, ends: Array, chances: Array) -> Array:
         """How much doubt there is at a landmark, and how many segments an answer there would move.
@@ -139,8 +156,16 @@ class LabelSpreading:
         moved = np.maximum(self._pull - self._pull[nodes] @ ends, 0) / (resistance + 1)
         doubt = np.clip(1 - np.sum(chances**2, axis=1), 0, 1)
         worth = self._landmarks.blend @ (doubt - 1)
-        worth[self._landmarks.rows] = np.sqrt(moved) * doubt**3
+        worth[self._landmarks.rows] = np.sqrt(moved) * (doubt + CURIOSITY) ** 3
         return worth
+
+
+def _smoothed(points: Array, links: Array) -> Array:
+    """Each point mixed with its neighbours, which cancels what is chance in it; centred, with a spread of 1."""
+    points = points - points.sum(axis=0) / max(len(points), 1)
+    for _ in range(SMOOTHING_STEPS):
+        points = (points + links @ points / (links.sum(axis=1, keepdims=True) + TINY)) / 2
+    return points / (np.sqrt((points**2).sum() / max(len(points), 1)) + TINY)
 
 
 def _calibrated(chance: Array, answers: int) -> Array:
