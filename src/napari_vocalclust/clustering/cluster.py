@@ -59,7 +59,12 @@ def find_clusters(features: Array, seed: int, loosely: bool = False) -> tuple[Ar
     for number, rows in enumerate(pieces):
         piece[rows] = number
     closeness = np.round(NEAREST * (squared.min(axis=1, keepdims=True) / squared) ** 2).astype(np.uint8)
-    tree = {"piece": piece, "closeness": closeness, "rank": np.argsort(hierarchy.middle[splits]), "graded": np.array(graded)}
+    tree = {
+        "piece": piece,
+        "closeness": closeness,
+        "rank": np.argsort(hierarchy.middle[splits]),
+        "graded": np.array(graded),
+    }
     return *recut(tree, cuts + 1), tree
 
 

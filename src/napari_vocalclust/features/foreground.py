@@ -50,7 +50,9 @@ class Hearing(NamedTuple):
     """From how many places in a stretch the noise is taken; 0 leaves it in."""
 
     @classmethod
-    def fit(cls, segments: Segments, band: Array, window_s: float, bands: int, places: int, slight: float = 0) -> "Hearing":
+    def fit(
+        cls, segments: Segments, band: Array, window_s: float, bands: int, places: int, slight: float = 0
+    ) -> "Hearing":
         """The noise is left in if its level, as the features see it, is `slight` in nearly every segment."""
         hearing = cls(band, window_s, np.zeros(bands, np.float32), places)
 

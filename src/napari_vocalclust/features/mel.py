@@ -30,7 +30,9 @@ def choose_band(segments: Segments, within: Band, wider: float = 1) -> Array:
     It ends where nine segments in ten still have sound, so that sample rates do not become types.
     """
     high = min(
-        wider * HEADROOM * peak_frequency(segments, within), within[1], np.quantile(segments.rate, 0.1, method="lower") / 2
+        wider * HEADROOM * peak_frequency(segments, within),
+        within[1],
+        np.quantile(segments.rate, 0.1, method="lower") / 2,
     )
     return np.array([max(high / BAND_RATIO / wider, within[0] if within[0] < high else 0), high])
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.project.state import JUDGED, MACHINE
+from napari_vocalclust.workflow.division import GRADED, is_graded
 
 STAGES = GUIDE, CLUSTERS, SUSPECTS, AUDIT = "Guide", "Clusters", "Suspects", "Audit"
 ENOUGH_ANSWERS = 10
@@ -30,6 +31,9 @@ def next_action(controller: Controller) -> Advice:
         return Advice(SUSPECTS, text, "Go on to the audit (F3)", review.audit)
     if audit.is_started:
         return _in_audit(controller)
+    if is_graded(session.project) and labeling.name == session.project.run.labeling and not labeling.history.done:
+        text = f"{GRADED} Divide them evenly into shapes, or press G to teach the guide your own types."
+        return Advice(GUIDE, text, "Divide evenly… (Shift+S)", controller.clusters.divide)
     decided = labeling.decided_by(labeling.ids())
     if (decided == JUDGED).sum() < ENOUGH_ANSWERS and not ((decided != JUDGED) & (decided != MACHINE)).any():
         text = "Name the few sounds that teach most, and the guide guesses the rest."

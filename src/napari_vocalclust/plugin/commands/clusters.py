@@ -15,6 +15,7 @@ from napari_vocalclust.plugin.review_modes import MergeReview, SuspectReview
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.state import MACHINE
 from napari_vocalclust.workflow.bouts import name_in_song_order
+from napari_vocalclust.workflow.division import USUAL_SHAPES, divide
 from napari_vocalclust.workflow.proofread import embed_alone
 from napari_vocalclust.workflow.regroup import split_cluster
 
@@ -125,6 +126,17 @@ class ClusterCommands:
             self._gallery.show(ids[np.argsort(labeling.clusters_of(ids))], f"Parts of {name}", sort=False)
         else:
             labeling.split(ids, *labeling.fresh_names())
+
+    def divide(self) -> None:
+        self._session.messages.ask("Divide evenly into how many shapes?", self._divide, text=str(USUAL_SHAPES))
+
+    def _divide(self, shapes: str) -> None:
+        if not shapes.strip().isdecimal():
+            raise VocalclustError(f"Type the number of shapes, such as {USUAL_SHAPES}.")
+        self._review.stop()
+        divide(self._session.labeling, int(shapes))
+        self._session.select(NO_IDS)
+        self._gallery.show(NO_IDS, "")
 
     def dissolve(self) -> None:
         labeling, names = self._session.labeling, self.selected_names()

@@ -25,6 +25,7 @@ from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLab
 from napari_vocalclust.plugin.widgets.grid import paint_label
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
+from napari_vocalclust.workflow.division import is_graded
 
 KEY, NAME, SIZE, PROOFREAD = range(4)
 SWATCH_PX = QSize(28, 17)
@@ -143,6 +144,8 @@ class ClusterTable(QWidget):
             clusters.dissolve,
             clusters.hide,
         )
+        self.graded = QWidget()
+        fill(self.graded, PlainLabel("The sounds are graded."), actions.grid(1, clusters.divide))
         top = row(self.labelings, new, stretch=self.labelings)
         fill(
             self,
@@ -151,6 +154,7 @@ class ClusterTable(QWidget):
             self.summary,
             actions.grid(1, clusters.proofread),
             actions.grid(2, *changes),
+            self.graded,
             margin=2,
         )
         for signal in (self._session.opened, self._session.edited, self._session.restructured):
@@ -186,6 +190,7 @@ class ClusterTable(QWidget):
 
     def _refresh(self) -> None:
         self.setEnabled(self._session.has_project)
+        self.graded.setVisible(self._session.has_project and is_graded(self._session.project))
         if not self._session.has_project:
             self.model.replace([])
             self.labelings.offer([], -1)

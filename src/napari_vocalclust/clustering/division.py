@@ -1,0 +1,35 @@
+"""An even division of sounds that have no gaps between them: k-means, with clusters kept to about one size."""
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp, softmax
+
+from napari_vocalclust.clustering.neighbours import squared_distances
+from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.common.progress import one_blas_thread
+
+SAMPLE, ROUNDS, BALANCING_ROUNDS = 4096, 20, 10
+SOFTNESS = 0.05
+"""A share of the usual squared distance to a centre. Within it a point belongs partly to two."""
+
+
+def divide_evenly(features: Array, count: int, seed: int) -> tuple[Array, Array]:
+    """Labels, the largest 0, and a confidence that is 0 on a border. There are at least `count` different rows."""
+    from sklearn.cluster import kmeans_plusplus
+
+    points = features - features.mean(axis=0, dtype=float)
+    sample = points[sample_rows(len(points), SAMPLE, seed)]
+    with one_blas_thread():
+        centres, fees = kmeans_plusplus(sample, count, random_state=seed)[0], np.zeros(count)
+        for _ in range(ROUNDS):
+            squared = squared_distances(sample, centres)
+            unit = SOFTNESS * squared.min(axis=1).mean() + 1e-12
+            for _ in range(BALANCING_ROUNDS):  # Sinkhorn's method: a crowded centre charges a fee
+                sizes = logsumexp(log_softmax(-(squared + fees) / unit, axis=1), axis=0)
+                fees += unit * (sizes - np.log(len(sample) / count))
+            shares = softmax(log_softmax(-(squared + fees) / unit, axis=1), axis=0)
+            centres = shares.T @ sample
+    costs = squared_distances(points, centres) + fees - fees.min()
+    labels = costs.argmin(axis=1)
+    own, next_best = np.sort(costs, axis=1)[:, :2].T
+    order = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+    return order[labels], (1 - own / np.maximum(next_best, 1e-12)).astype(np.float32)
