@@ -12,6 +12,8 @@ from .workflow.compare import compare as compare
 from .workflow.consensus import consensus as consensus
 from .workflow.context import join_context as join_context
 from .workflow.corrections import offer_like as offer_like
+from .workflow.division import divide as divide
+from .workflow.division import is_graded as is_graded
 from .workflow.export import export as export
 from .workflow.extend import extend_labels as extend_labels
 from .workflow.guide import Guide as Guide

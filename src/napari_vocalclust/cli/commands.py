@@ -180,6 +180,20 @@ def import_labeling(
 
 
 @command()
+def divide(
+    path: ProjectPath,
+    shapes: Annotated[int, option(metavar="N", help="How many clusters to make")],
+    labeling: LabelingName = None,
+) -> None:
+    """Sort sounds that grade into each other evenly into shapes."""
+    with progress_bar() as progress, vc.Project.open(path) as project:
+        vc.divide(divided := project.labeling(labeling), shapes, progress)
+        print(
+            f'"{divided.name}" is divided into {shapes} shapes. To see them, or to undo: vocalclust open {quoted(path)}'
+        )
+
+
+@command()
 def export(
     path: ProjectPath,
     output: Annotated[Path, output_option("FILE", "The file, or the folder for a format with a file per recording")],

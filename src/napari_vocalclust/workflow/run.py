@@ -26,6 +26,7 @@ from napari_vocalclust.segmentation.segment import choose_scale
 from napari_vocalclust.settings import RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, analyse
+from napari_vocalclust.workflow.division import GRADED, is_graded
 from napari_vocalclust.workflow.regroup import name_groups
 from napari_vocalclust.workflow.segmenting import Found, segment_unchecked
 
@@ -100,7 +101,7 @@ def run(
 
     progress("Saving", 0, 0)
     with Project.creating(output, overwrite=overwrite) as project:
-        clusters = _store(project, analysis, located)
+        clusters, graded = _store(project, analysis, located), is_graded(project)
     covered = located.covered if located else []
     empty = np.setdiff1d(np.arange(len(recordings)), [*np.unique(analysis.segments.recording), *covered])
     notes = [
@@ -116,6 +117,7 @@ def run(
             for a, b in copies(recordings).items()
         ),
         *omissions.reading_notes(recordings, skipped),
+        *[f"{GRADED} `vocalclust divide` sorts them evenly into shapes."] * graded,
     ]
     return RunResult(output, len(recordings), len(analysis.segments), clusters, notes)
 
