@@ -40,7 +40,7 @@ def describe(segments, kind="shape"):
 
 
 def default_score(segments, truth):
-    return score(truth, find_clusters(describe(segments), 0)[0])
+    return score(truth, find_clusters(describe(segments), 0, loosely=True)[0])
 
 
 def kept(path, compute):
@@ -64,8 +64,8 @@ def baseline_labels(folder, truth):
 def agreement(folder):
     segments, truth = load(folder)
     found = baseline_labels(folder, truth)
-    found["whisper-fast"] = find_clusters(describe(segments, "whisper-fast"), 0)[0]
-    found["default"] = find_clusters(describe(segments), 0)[0]
+    found["whisper-fast"] = find_clusters(describe(segments, "whisper-fast"), 0, loosely=True)[0]
+    found["default"] = find_clusters(describe(segments), 0, loosely=True)[0]
     metrics = {"ARI": adjusted_rand_score, "NMI": normalized_mutual_info_score}
     row = {f"{name} {method}": score(truth, found[method], metrics[name]) for name in metrics for method in found}
     purity = pd.crosstab(found["default"][truth != ""], truth[truth != ""]).max(axis=1).sum() / np.sum(truth != "")
@@ -76,13 +76,13 @@ def robustness(folder):
     segments, truth = load(folder)
     features = describe(segments)
     random = np.random.default_rng(0)
-    seeded = [score(truth, find_clusters(features, seed)[0]) for seed in SEEDS]
+    seeded = [score(truth, find_clusters(features, seed, loosely=True)[0]) for seed in SEEDS]
     row = {"as recorded, worst seed": min(seeded), "as recorded, best seed": max(seeded)}
 
     with tempfile.TemporaryDirectory() as scratch:
         many, many_truth = load(write_varied(folder, Path(scratch, "many"), 10))
         many_features = describe(many)
-        seeded = [score(many_truth, find_clusters(many_features, seed)[0]) for seed in SEEDS]
+        seeded = [score(many_truth, find_clusters(many_features, seed, loosely=True)[0]) for seed in SEEDS]
         row |= {"ten copies, worst seed": min(seeded), "ten copies, best seed": max(seeded)}
         for name, gain_db, noise_db in (
             ("gain -24 to 0 dB", (-24, 0), (-200, -200)),
@@ -120,7 +120,7 @@ def thresholds(folder):
     features, row = describe(segments), {}
     for widest, gap in itertools.product(WIDEST_GAPS, GAPS):
         with patch.multiple(hierarchy, WIDEST_GAP=max(widest, gap), GAP=gap):
-            row[widest, gap] = score(truth, find_clusters(features, 0)[0])
+            row[widest, gap] = score(truth, find_clusters(features, 0, loosely=True)[0])
     return row
 
 
