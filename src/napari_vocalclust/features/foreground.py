@@ -33,8 +33,10 @@ MOST_SPREAD = 40
 """Noise stays below this many times a band's own quiet frames. What does not is a voice."""
 SHORTEST_CLIP_S = 0.5
 """A shorter clip has no room for a pause, so its noise is unknown."""
-FAINT = 0.01
-"""A share of a segment's peak power."""
+FAINT, LOUD = 0.01, 0.03
+"""Shares of a segment's peak power."""
+CREST = 5
+"""Even the peaks of noise stay below this many times its measure."""
 SAMPLE = 64
 NOISIEST = 0.97
 NOISIER, HIGHEST_FLOOR = 0.7, 0.05
@@ -47,48 +49,55 @@ class Hearing(NamedTuple):
     floor: Array
     """For each mel band, as a share of a segment's peak."""
     places: int
-    """From how many places in a stretch the noise is taken; 0 leaves it in."""
+    """From how many places in a stretch the noise is taken."""
+    is_noisy: bool
+    """If not, the noise is left in."""
 
     @classmethod
     def fit(
         cls, segments: Segments, band: Array, window_s: float, bands: int, places: int, slight: float = 0
     ) -> "Hearing":
         """The noise is left in if its level, as the features see it, is `slight` in nearly every segment."""
-        hearing = cls(band, window_s, np.zeros(bands, np.float32), places)
+        hearing = cls(band, window_s, np.zeros(bands, np.float32), places, is_noisy=True)
 
         def noise_and_peak(span: Segments, waves: list[Array], rate: int) -> Array:
-            return np.hstack(hearing._measure(span, *joined_power(waves, rate, band, bands, window_s))[:2])
+            power, counts = hearing._within_bounds(span, waves, rate)
+            noise = hearing._noise_of(span, power, counts)
+            return np.c_[noise, _peaks(power, counts, noise)]
 
         heard = for_spans(segments[sample_rows(len(segments), SAMPLE)], noise_and_peak, (bands + 1,), silent)
         noise, peaks = heard[:, :-1], np.where(heard[:, -1:] > 0, heard[:, -1:], np.inf)
         levels = np.sqrt(np.sqrt(noise / np.maximum(peaks, np.median(heard[:, -1]))).mean(axis=1))
-        if np.quantile(levels, NOISIEST) < slight:
-            return hearing._replace(places=0)
         without_lines = median_filter(np.quantile(noise / peaks, NOISIER, axis=0), bands // 5, mode="nearest")
-        return hearing._replace(floor=np.minimum(without_lines, HIGHEST_FLOOR).astype(np.float32))
+        floor = np.minimum(without_lines, HIGHEST_FLOOR).astype(np.float32)
+        return hearing._replace(floor=floor, is_noisy=bool(np.quantile(levels, NOISIEST) >= slight))
 
     def spectrograms(self, span: Segments, waves: list[Array], rate: int) -> list[Array]:
         """For segments of one recording: the (frames, bands) power of each, relative to its own peak."""
-        power, counts = joined_power(waves, rate, self.band, len(self.floor), self.window_s)
-        noise, peaks, shut_out = self._measure(span, power, counts)
-        if shut_out.any():
-            power *= np.repeat(~shut_out, counts, axis=0)
-        if self.places:
-            noise = np.repeat(np.maximum(noise, self.floor * peaks), counts, axis=0)
+        power, counts = self._within_bounds(span, waves, rate)
+        if self.is_noisy:
+            noise = self._noise_of(span, power, counts)
+            noise = np.repeat(np.maximum(noise, self.floor * _peaks(power, counts, noise)), counts, axis=0)
             # Steeper than subtracting, which would leave specks that the features' fourth root makes loud again.
             power *= np.square(np.square(np.maximum(power - noise, 0) / np.maximum(power, np.finfo(np.float32).tiny)))
         return each_by_its_peak(power, counts)
 
-    def _measure(self, span: Segments, power: Array, counts: Array) -> tuple[Array, Array, Array]:
-        """For each segment: its noise, its peak above that, and the bands to ignore."""
-        loudest = np.maximum.reduceat(power, np.cumsum(counts) - counts)
-        noise = self._noise_of(span, power, counts) if self.places else np.zeros_like(loudest)
-        above, edges = np.maximum(loudest - noise, 0), band_edges(*self.band, len(self.floor))
-        below, over = edges[2:] <= span.band[:, :1], edges[:-2] >= span.band[:, 1:]
-        peaks = (above * ~(below | over)).max(axis=1, keepdims=True)
-        # Faint sound beyond the bounds stays, as it does in a segment that has none.
-        below, over = (side & (above * side > FAINT * peaks).any(axis=1, keepdims=True) for side in (below, over))
-        return noise, peaks, below | over
+    def _within_bounds(self, span: Segments, waves: list[Array], rate: int) -> tuple[Array, Array]:
+        """As `joined_power`, with mere noise in place of a loud sound above or below a segment's bounds.
+
+        Faint sound there stays, as it does in a segment that has no bounds.
+        """
+        power, counts = joined_power(waves, rate, self.band, len(self.floor), self.window_s)
+        edges, loudest = band_edges(*self.band, len(self.floor)), _loudest(power, counts)
+        below, over = edges[1:-1] < span.band[:, :1], edges[1:-1] > span.band[:, 1:]
+        below[:, :-1] &= below[:, 1:]  # a sound spills into the next band
+        over[:, 1:] &= over[:, :-1]
+        loud = loudest - LOUD * (loudest * ~(below | over)).max(axis=1, keepdims=True)
+        if (loud * (below | over) > 0).any():
+            noise = self._noise_of(span, power, counts)
+            below, over = (side & (side & (loud > CREST * noise)).any(axis=1, keepdims=True) for side in (below, over))
+            power = np.minimum(power, np.repeat(np.where(below | over, noise / 2, np.inf), counts, axis=0))
+        return power, counts
 
     def _noise_of(self, span: Segments, power: Array, counts: Array) -> Array:
         """A clip's is that of its own pauses, and any other segment's is that of its stretch of the recording."""
@@ -108,6 +117,14 @@ class Hearing(NamedTuple):
         stretches, rows = np.unique(samples.clip(0) * count // recording.frames, return_inverse=True)
         size, view = recording.frames // count, (length, tuple(self.band), len(self.floor), self.places)
         return np.array([_noise_of_stretch(recording, at * size, size, *view) for at in stretches.tolist()])[rows]
+
+
+def _loudest(power: Array, counts: Array) -> Array:
+    return np.maximum.reduceat(power, np.cumsum(counts) - counts)
+
+
+def _peaks(power: Array, counts: Array, noise: Array) -> Array:
+    return (_loudest(power, counts) - noise).max(axis=1, keepdims=True).clip(0)
 
 
 @lru_cache(maxsize=256)

@@ -40,7 +40,9 @@ def choose(segments: Segments, within: Band) -> Fitted:
 
 def describe(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
     """Projects of format version 1 have only a band and a window, and keep the features that they were made with."""
-    hearing = _hearing({"floor": np.zeros(views.BANDS), "places": np.array(0)} | fitted)
+    hearing = _hearing(
+        {"floor": np.zeros(views.BANDS), "places": np.array(PLACES), "is_noisy": np.array(False)} | fitted
+    )
 
     def brief(*span: Any) -> Array:
         return views.brief_views(hearing.spectrograms(*span))
@@ -64,5 +66,5 @@ def _as_arrays(hearing: Hearing, prefix: str = "") -> Fitted:
 
 
 def _hearing(fitted: Fitted, prefix: str = "") -> Hearing:
-    band, window_s, floor, places = (fitted[prefix + name] for name in Hearing._fields)
-    return Hearing(band, float(window_s), floor, int(places))
+    band, window_s, floor, places, is_noisy = (fitted[prefix + name] for name in Hearing._fields)
+    return Hearing(band, float(window_s), floor, int(places), bool(is_noisy))
