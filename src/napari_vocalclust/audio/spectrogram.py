@@ -73,9 +73,10 @@ def _read_centred(recording: Recording, start: int, stop: int) -> Array:
 
 
 def peak_frequency(segments: Segments, within: Band = EVERY_FREQUENCY) -> float:
-    """The peak frequency that nine segments in ten stay below."""
+    """The peak frequency that nine segments in ten stay below, each within its own bounds."""
     sample = segments[sample_rows(len(segments), SAMPLE)]
-    return float(np.quantile([_peak(wave, rate, within) for _, wave, rate in sample.waves()], 0.9))
+    bands = np.where(np.isnan(sample.band), within, sample.band).clip(*within)
+    return float(np.quantile([_peak(wave, rate, tuple(bands[row])) for row, wave, rate in sample.waves()], 0.9))
 
 
 def _peak(wave: Array, rate: int, within: Band) -> float:
