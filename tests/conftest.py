@@ -67,3 +67,18 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def graded(tmp_path):
+    """A run on whistles whose slope, bend and length vary without a gap, and their slopes."""
+    random, rate = np.random.default_rng(0), 250_000
+    slopes, wave, rows = random.normal(0, 1, 120), random.normal(0, 0.002, 12 * rate), ["file,onset_s,offset_s"]
+    for number, slope in enumerate(slopes):
+        along, start = np.linspace(-1, 1, int(random.uniform(0.03, 0.06) * rate)), (number * rate + 9000) // 10
+        pitch = random.normal(65_000, 3000) + 5000 * slope * along + random.normal(0, 4000) * along**2
+        wave[start : start + len(along)] += 0.1 * np.sin(2 * np.pi * np.cumsum(pitch) / rate) * (1 - along**8)
+        rows.append(f"mouse.wav,{start / rate},{(start + len(along)) / rate}")
+    soundfile.write(tmp_path / "mouse.wav", wave, rate)
+    (tmp_path / "calls.csv").write_text("\n".join(rows))
+    return vc.run(tmp_path / "mouse.wav", tmp_path / "mouse.vocalclust", segments=tmp_path / "calls.csv"), slopes

@@ -101,3 +101,14 @@ def test_the_spreading_copes_with_few_or_identical_segments(distinct, copies):
     assert (guesses.guess[1:] == 4).all()
     assert np.isfinite(guesses.worth).all()
     assert ((guesses.confidence >= 0) & (guesses.confidence <= 1)).all()
+
+
+@pytest.mark.parametrize("sorted_by", [0, 1])
+def test_the_answers_teach_whether_the_type_or_the_caller_matters(sorted_by):
+    """Each of four callers makes each of four types. Three of every class's four islands get an answer."""
+    random = np.random.default_rng(0)
+    factors = np.repeat(np.indices((4, 4)).reshape(2, -1), 20, axis=1)
+    points = np.hstack([np.eye(4)[factors[0]], np.eye(4)[factors[1]]]) + random.normal(0, 0.05, (320, 8))
+    unasked, truth = factors[0] == factors[1], factors[sorted_by]
+    answers = np.where(~unasked & (np.arange(320) % 20 == 0), truth, -1)
+    assert np.mean(LabelSpreading(points).spread(answers).guess[unasked] == truth[unasked]) > 0.9

@@ -21,15 +21,20 @@ def divide_evenly(features: Array, count: int, seed: int) -> tuple[Array, Array]
     with one_blas_thread():
         centres, fees = kmeans_plusplus(sample, count, random_state=seed)[0], np.zeros(count)
         for _ in range(ROUNDS):
-            squared = squared_distances(sample, centres)
-            unit = SOFTNESS * squared.min(axis=1).mean() + 1e-12
-            for _ in range(BALANCING_ROUNDS):  # Sinkhorn's method: a crowded centre charges a fee
-                sizes = logsumexp(log_softmax(-(squared + fees) / unit, axis=1), axis=0)
-                fees += unit * (sizes - np.log(len(sample) / count))
-            shares = softmax(log_softmax(-(squared + fees) / unit, axis=1), axis=0)
-            centres = shares.T @ sample
+            fees, shares = _balanced(squared_distances(sample, centres), fees, BALANCING_ROUNDS)
+            centres = softmax(shares, axis=0).T @ sample
+        fees, _ = _balanced(squared_distances(sample, centres), fees, ROUNDS * BALANCING_ROUNDS)
     costs = squared_distances(points, centres) + fees - fees.min()
     labels = costs.argmin(axis=1)
     own, next_best = np.sort(costs, axis=1)[:, :2].T
     order = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
     return order[labels], (1 - own / np.maximum(next_best, 1e-12)).astype(np.float32)
+
+
+def _balanced(squared: Array, fees: Array, rounds: int) -> tuple[Array, Array]:
+    """Sinkhorn's method: crowded centres charge a fee. Returns those, and the log of each point's share in each."""
+    unit = SOFTNESS * (squared.min(axis=1).mean() + SOFTNESS * squared.mean())
+    for _ in range(rounds):
+        shares = log_softmax(-(squared + fees) / unit, axis=1)
+        fees = fees + unit * (logsumexp(shares, axis=0) - np.log(len(squared) / len(fees)))
+    return fees, shares

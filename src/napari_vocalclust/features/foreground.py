@@ -26,15 +26,18 @@ from napari_vocalclust.features.mel import (
 
 STRETCH, FRAMES = 4096, 128
 """A recording's noise is measured anew in each stretch of about so many windows, from so many of them."""
-QUIET = 16
-"""One frame in this many is taken to hold nothing but noise."""
-SIGMAS = 1.5
+QUIET, ALIKE = 16, 1.12
+"""One frame in this many is taken to hold nothing but noise, and so is any that is at most so many times its level."""
+SIGMAS = 2.5
+"""Noise is measured as its mean and this many standard deviations."""
 MOST_SPREAD = 40
 """Noise stays below this many times a band's own quiet frames. What does not is a voice."""
 SHORTEST_CLIP_S = 0.5
 """A shorter clip has no room for a pause, so its noise is unknown."""
 FAINT, LOUD = 0.01, 0.03
 """Shares of a segment's peak power."""
+SPILL = 1
+"""A window spreads a tone over about this many of its frequency steps on either side."""
 CREST = 5
 """Even the peaks of noise stay below this many times its measure."""
 SAMPLE = 64
@@ -89,9 +92,8 @@ class Hearing(NamedTuple):
         """
         power, counts = joined_power(waves, rate, self.band, len(self.floor), self.window_s)
         edges, loudest = band_edges(*self.band, len(self.floor)), _loudest(power, counts)
-        below, over = edges[1:-1] < span.band[:, :1], edges[1:-1] > span.band[:, 1:]
-        below[:, :-1] &= below[:, 1:]  # a sound spills into the next band
-        over[:, 1:] &= over[:, :-1]
+        spill = SPILL / self.window_s
+        below, over = edges[2:] < span.band[:, :1] - spill, edges[:-2] > span.band[:, 1:] + spill
         loud = loudest - LOUD * (loudest * ~(below | over)).max(axis=1, keepdims=True)
         if (loud * (below | over) > 0).any():
             noise = self._noise_of(span, power, counts)
@@ -143,6 +145,6 @@ def _noise_of_stretch(
 
 def _noise(power: Array) -> Array:
     """For each band, the power that the noise seldom exceeds."""
-    last = len(power) // QUIET
-    quiet = power[np.argsort((power**0.25).sum(axis=1))[: last + 1]]
+    last, levels = len(power) // QUIET, (power**0.25).sum(axis=1)
+    quiet = power[levels <= ALIKE * np.sort(levels)[last]]
     return np.minimum(quiet.mean(axis=0) + SIGMAS * quiet.std(axis=0), MOST_SPREAD * np.sort(power, axis=0)[last])
