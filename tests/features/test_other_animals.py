@@ -84,7 +84,7 @@ def test_apply_repeats_fit_for_a_segment_alone(tmp_path, animal):
 def test_a_loud_sound_beyond_the_bounds_is_not_heard(tmp_path, animal):
     def beeps(phase):
         """Three times as loud as the calls, and in time with them."""
-        return 0.3 * np.sin(0.5 * phase) * np.sin(np.pi * phase / phase[-1] * 25).clip(max=0) ** 2
+        return 0.3 * np.sin(0.35 * phase) * np.sin(np.pi * phase / phase[-1] * 25).clip(max=0) ** 2
 
     segments, truth = record(tmp_path, ANIMALS[animal], [quiet, beeps])
     rows, fitted = fit_features(segments[:12], SHAPE)

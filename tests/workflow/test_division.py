@@ -33,9 +33,10 @@ def test_a_persons_labels_stay(graded):
     with vc.Project.open(graded[0].path) as project:
         labeling = project.labeling("auto")
         vc.divide(labeling, 4)
-        labeling.rename("1", "flat")
-        labeling.assign(labeling.ids_in("2")[:3], "mine")
-        labeling.reject(labeling.ids_in("3")[:2])
+        first, second, third, _ = labeling.labels().unique()
+        labeling.rename(first, "flat")
+        labeling.assign(labeling.ids_in(second)[:3], "mine")
+        labeling.reject(labeling.ids_in(third)[:2])
         before = labeling.labels()
         vc.divide(labeling, 5)
         theirs = before.isin(["flat", "mine"])

@@ -14,6 +14,7 @@ SOFTNESS = 0.05
 
 def divide_evenly(features: Array, count: int, seed: int) -> tuple[Array, Array]:
     """Labels, the largest 0, and a confidence that is 0 on a border. There are at least `count` different rows."""
+    from scipy.optimize import linear_sum_assignment
     from sklearn.cluster import kmeans_plusplus
 
     points = features - features.mean(axis=0, dtype=float)
@@ -26,6 +27,8 @@ def divide_evenly(features: Array, count: int, seed: int) -> tuple[Array, Array]
         fees, _ = _balanced(squared_distances(sample, centres), fees, ROUNDS * BALANCING_ROUNDS)
     costs = squared_distances(points, centres) + fees - fees.min()
     labels = costs.argmin(axis=1)
+    first, rows = linear_sum_assignment(costs.T)  # so that none is empty
+    labels[rows] = first
     own, next_best = np.sort(costs, axis=1)[:, :2].T
     order = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
     return order[labels], (1 - own / np.maximum(next_best, 1e-12)).astype(np.float32)

@@ -30,7 +30,7 @@ SMALL = 0.02
 """A group with this share of a usual cluster's size must be √2 times as far: it may be one odd sound, repeated."""
 MOST_DOUBT = 1.7
 """However small a group is, it need not be more than this many times as far, or rare types would be lost."""
-GRADED, FEWEST_GRADED = 0.75, 30
+GRADED, FEWEST_GRADED = 0.72, 30
 """Clusters with this share of the repertoire's spread have not sorted it. Its sounds are graded, if there are enough."""
 NARROW_GAP = 2.5
 """In a graded repertoire, the gap at which the sounds at least thin out."""

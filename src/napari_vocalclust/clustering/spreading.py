@@ -5,10 +5,12 @@ it over the landmarks most likely ends at (the harmonic solution of Zhu, Ghahram
 nowhere, which stands for a type not yet named.
 
 A walk follows whatever is alike, be it the type or the caller. So the answers also teach which directions in the features
-matter, and that tips the guesses which the walk leaves open.
+matter, and that tips the guesses which the walk leaves open. Questions follow the walk alone, as a type not yet named
+lies in no known direction.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,10 @@ ROUNDS = 10
 NEIGHBOURS = 30
 SCALE_NEIGHBOURS = 7
 """Distances are measured against the distance to this many neighbours, so tight and loose types link alike."""
-SHARPNESS = 7.0
+SHARPNESS, FINER = 5.0, 11.0
+"""How much a walk prefers the nearest neighbours: as a rule, and where the answers part sounds that lie together."""
+FEWEST_CONFLICTS, CONFLICT_RATE = 3, 0.12
+"""So many answers that look wrong, and this share of them, are no slips: the person sorts by something finer."""
 TINY = 1e-12
 
 LEAK = 0.1
@@ -44,8 +49,6 @@ EARLY_ANSWERS = 8
 SMOOTHING_STEPS, RIDGE = 2, 0.1
 SWAY, OPEN = 5.0, 0.01
 """How strongly the directions that matter tip a guess, and the chance that they have where no walk gives one."""
-CURIOSITY = 0.1
-"""The doubt that is left where all answers agree: a large group with one answer may still be two types."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +62,7 @@ class Landmarks:
     """Takes values at the landmarks to values at every segment."""
 
 
-def find_landmarks(features: Array) -> Landmarks:
+def find_landmarks(features: Array, sharpness: float) -> Landmarks:
     rows = _spread_out(features)
     own = np.full(len(features), -1)
     own[rows] = np.arange(len(rows))
@@ -67,7 +70,7 @@ def find_landmarks(features: Array) -> Landmarks:
         return Landmarks(rows, np.zeros((len(rows), len(rows))), own, sparse.eye_array(len(rows), format="csr"))
     found, distances = other_neighbours(features[rows], features, own, NEIGHBOURS)
     scale = distances[:, :SCALE_NEIGHBOURS].mean(axis=1, dtype=float) + TINY
-    weights = np.exp(-SHARPNESS * distances**2 / (scale[:, None] * scale[rows][found])) + TINY
+    weights = np.exp(-sharpness * distances**2 / (scale[:, None] * scale[rows][found])) + TINY
     links = np.zeros((len(rows), len(rows)))
     np.put_along_axis(links, found[rows], weights[rows], axis=1)
     links += links.T
@@ -107,8 +110,9 @@ class Guesses(NamedTuple):
 class LabelSpreading:
     """Prepared once for a set of segments. `spread` depends on the answers alone, not on their order."""
 
-    def __init__(self, features: Array) -> None:
-        self._landmarks = landmarks = find_landmarks(features)
+    def __init__(self, features: Array, finer: bool = False) -> None:
+        self._features, self._is_finer = features, finer
+        self._landmarks = landmarks = find_landmarks(features, FINER if finer else SHARPNESS)
         degrees = landmarks.links.sum(axis=1)
         leaks = LEAK * (degrees + 0.01) / max(len(degrees), 1)
         self._covariance = np.linalg.inv(np.diag(degrees + leaks) - landmarks.links)
@@ -129,15 +133,22 @@ class LabelSpreading:
         settled = np.zeros(len(rows), bool) if repeated is None else repeated[rows]
         pooling = sparse.csr_array((1 / counts[node_of], (node_of, np.arange(len(rows)))))
         truths = _weigh_answers(said, settled, ends[:, nodes], node_of, pooling)
-        at_landmarks = self._tipped(ends.T @ (pooling @ truths), nodes, pooling @ truths)
-        chances = landmarks.blend @ at_landmarks
+        doubted = np.sum(truths[said] < LEAST_TRUST)
+        if not self._is_finer and doubted >= max(FEWEST_CONFLICTS, CONFLICT_RATE * len(rows)):
+            return self._finer.spread(answers, repeated)
+        at_landmarks = ends.T @ (pooling @ truths)
+        chances = landmarks.blend @ self._tipped(at_landmarks, nodes, pooling @ truths)
 
         guess, others, trust = classes[chances.argmax(axis=1)], truths * ~said, truths[said]
         guess[rows] = np.where(others.max(axis=1) > 1 - truths.sum(axis=1), classes[others.argmax(axis=1)], -1)
-        slips = rows[np.argsort(trust)[: np.sum(trust < LEAST_TRUST)]]
+        slips = rows[np.argsort(trust)[:doubted]]
         confidence = _calibrated(chances.max(axis=1), len(rows))
         beside = np.r_[rows, landmarks.rows[nodes], landmarks.rows[landmarks.links[nodes].argmax(axis=1)]]
         return Guesses(guess, confidence, beside, self._worth(nodes, ends, at_landmarks), slips)
+
+    @cached_property
+    def _finer(self) -> "LabelSpreading":
+        return LabelSpreading(self._features, finer=True)
 
     def _tipped(self, chances: Array, nodes: Array, truths: Array) -> Array:
         """By ridge regression, which weighs the directions in which answers differ, and not those in which they agree."""
@@ -156,7 +167,7 @@ class LabelSpreading:
         moved = np.maximum(self._pull - self._pull[nodes] @ ends, 0) / (resistance + 1)
         doubt = np.clip(1 - np.sum(chances**2, axis=1), 0, 1)
         worth = self._landmarks.blend @ (doubt - 1)
-        worth[self._landmarks.rows] = np.sqrt(moved) * (doubt + CURIOSITY) ** 3
+        worth[self._landmarks.rows] = np.sqrt(moved) * doubt**3
         return worth
 
 

@@ -26,15 +26,15 @@ from napari_vocalclust.features.mel import (
 
 STRETCH, FRAMES = 4096, 128
 """A recording's noise is measured anew in each stretch of about so many windows, from so many of them."""
-QUIET, ALIKE = 16, 1.12
+QUIET, ALIKE = 16, 1.15
 """One frame in this many is taken to hold nothing but noise, and so is any that is at most so many times its level."""
-SIGMAS = 2.5
+SIGMAS = 2
 """Noise is measured as its mean and this many standard deviations."""
 MOST_SPREAD = 40
 """Noise stays below this many times a band's own quiet frames. What does not is a voice."""
 SHORTEST_CLIP_S = 0.5
 """A shorter clip has no room for a pause, so its noise is unknown."""
-FAINT, LOUD = 0.01, 0.03
+FAINT, LOUD = 0.01, 0.1
 """Shares of a segment's peak power."""
 SPILL = 1
 """A window spreads a tone over about this many of its frequency steps on either side."""

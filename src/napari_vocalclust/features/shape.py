@@ -10,7 +10,7 @@ from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.progress import Progress
 from napari_vocalclust.features import views
 from napari_vocalclust.features.foreground import Hearing
-from napari_vocalclust.features.mel import choose_band, choose_window_s, for_spans
+from napari_vocalclust.features.mel import choose_band, choose_window_s, for_spans, shortest_window_s
 from napari_vocalclust.settings import FeatureSettings
 
 LONG_S = 0.2
@@ -31,7 +31,8 @@ def choose(segments: Segments, within: Band) -> Fitted:
         band = choose_band(segments, within, WIDER)
         window_s = max(min(usual_s / WINDOWS_PER_LONG_CALL, LONGEST_WINDOW_S), choose_window_s(segments, band))
         fine = Hearing.fit(segments, band, window_s, views.FINE_BANDS, PLACES_IF_LONG)
-        quick = Hearing.fit(segments, band, window_s / QUICKER, views.BANDS, PLACES_IF_LONG)
+        quick_s = max(window_s / QUICKER, shortest_window_s(band) / WIDER)
+        quick = Hearing.fit(segments, band, quick_s, views.BANDS, PLACES_IF_LONG)
         return _as_arrays(quick) | _as_arrays(fine, "fine_") | {"views": np.array(views.LONG_VIEWS)}
     band = choose_band(segments, within)
     hearing = Hearing.fit(segments, band, choose_window_s(segments, band), views.BANDS, PLACES, SLIGHT_NOISE)

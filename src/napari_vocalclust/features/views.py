@@ -35,6 +35,8 @@ FINE_RATES, FINE_SLOW = 12, 0.006
 """Long calls have rhythms too, so their rates are finer and begin lower."""
 SPACINGS, REGIONS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 0.425), 12
 """The cycles per band of the textures, and the parts of the band in which each is measured."""
+FAINTEST = 1e-3
+"""Modulation below this share of the strongest is the specks that noise leaves."""
 PICTURE_RANGE, MARGIN = 1e5, 0.02
 """The picture's range of power, and the share of the amplitude that it leaves out at each end."""
 LONG_VIEWS = (
@@ -101,7 +103,7 @@ def long_views(fine: Array, quick: Array) -> Array:
 def _fine_modulation(frames: Array, signed: bool) -> Array:
     size = 2 * _padded_length(frames)
     spectra = (fft.fft if signed else fft.rfft)(frames, size, axis=0)
-    return _modulation(spectra, _rate_bank(size, signed, FINE_RATES, FINE_SLOW))
+    return _compressed(_rate_bank(size, signed, FINE_RATES, FINE_SLOW) @ abs(spectra) ** 2)
 
 
 def _textures(level: Array) -> Array:
@@ -112,7 +114,11 @@ def _textures(level: Array) -> Array:
     for spacing in SPACINGS:
         ripple = fft.ifft(spectrum * np.exp(-4 * (cycles / spacing - 1) ** 2), axis=1)[:, :FINE_BANDS:3]
         textures.append(_rate_bank(size, signed=True) @ abs(fft.fft(ripple, size, axis=0)) ** 2 @ regions)
-    return np.array(textures) ** ROOT
+    return _compressed(np.array(textures))
+
+
+def _compressed(power: Array) -> Array:
+    return (power + FAINTEST * power.max()) ** ROOT - (FAINTEST * power.max()) ** ROOT
 
 
 def _logarithm(view: Array) -> Array:
