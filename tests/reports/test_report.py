@@ -17,8 +17,9 @@ from napari_vocalclust.reports.contents import analysis_methods, report
 from napari_vocalclust.reports.figures import matched_panels
 from napari_vocalclust.settings import FEATURES, RunSettings
 from napari_vocalclust.workflow.context import join_context
+from napari_vocalclust.workflow.measure import measurements
 from napari_vocalclust.workflow.proofread import find_outliers
-from napari_vocalclust.workflow.repertoire import measurements, repertoire
+from napari_vocalclust.workflow.repertoire import repertoire
 
 ODD_NAMES = ["<script>alert(1)</script>", r"$\nonsense{$", "=1+1", "鳥\x01{{ 7 * 7 }}"]
 
@@ -29,7 +30,7 @@ def test_the_repertoire_describes_each_cluster(project):
     assert found.clusters["size"].to_dict() == labels.value_counts().to_dict()
     name = found.clusters.index[0]
     ids = labeling.ids_in(name)
-    expected = measurements(project, ids).median()
+    expected = measurements(project, ids).loc[:, :"pitch_hz"].median()
     assert found.clusters.loc[name, expected.index].tolist() == pytest.approx(expected.tolist(), rel=1e-3, nan_ok=True)
     features = project.results.features
     assert found.clusters.loc[name, "spread"] ** 2 == pytest.approx(
@@ -99,3 +100,8 @@ def test_the_methods_give_the_settings_that_were_used(project, features):
     text = analysis_methods(project)
     assert all(part in text for part in ("K-Means", "minimum cluster size 7", "low_hz 750", "32 kHz", features))
     assert ("some/model" in text) == features.startswith("whisper")
+
+
+def test_a_report_on_one_labeling(project):
+    project.new_labeling("me", copy_of="auto")
+    assert report(project, labeling="me").tables["labelings"]["Labeling"].tolist() == ["me"]

@@ -52,6 +52,8 @@ Columns = Annotated[
         + ", ".join(f"{name}={'|'.join(choices)}" for name, choices in CHOICES.items()),
     ),
 ]
+NoMeasurements = Annotated[bool, option("--no-measurements", help="Leave the measurements out of the CSV")]
+BoutGap = Annotated[float, option(metavar="S", help="A longer silence ends a bout")]
 Assets = Annotated[Path | None, option(metavar="FOLDER", help="Also save each figure, and each table as CSV, here")]
 FigureFormat = Annotated[str, choice(settings.FIGURE_FORMATS, "Of the saved figures")]
 

@@ -151,7 +151,7 @@ def first_row(text: str, header: Header) -> list[str]:
 
 def _names(line: str, delimiter: str, row: str) -> list[str]:
     """NumPy puts a # before its header, and R gives the names of its rows no place in it."""
-    names = [_unguarded(name.strip()) for name in _split(line, delimiter)]
+    names = [unguarded(name.strip()) for name in _split(line, delimiter)]
     cells = _split(row, delimiter)
     if names[0] == "#" and delimiter == " " and len(cells) == len(names) - 1:
         return names[1:]
@@ -212,7 +212,7 @@ def read_cells(path: Path, text: str, header: Header, is_sheet: bool) -> tuple[C
                 raise VocalclustError(f"{path} has two columns called {name!r}. Rename or delete one.")
             columns[first_free(name, columns)] = cells[:, place]
     if "'" in body:
-        columns = {name: map_distinct(column, _unguarded) for name, column in columns.items()}
+        columns = {name: map_distinct(column, unguarded) for name, column in columns.items()}
     return columns, rows
 
 
@@ -251,7 +251,7 @@ def _guarded(cell: str) -> str:
     return "'" + cell if _FORMULA.match(cell) else cell
 
 
-def _unguarded(cell: str) -> str:
+def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
