@@ -1,16 +1,18 @@
 """Other animals than songbirds, from people's boundaries: cats, gibbons, hens and orcas.
 
-python benchmarks/animals.py [scores] [whisper] [disturbed] [callers]
+python benchmarks/animals.py [scores] [whisper] [disturbed] [callers] [held-out]
 
 scores      the nearest neighbour, the automatic clusters, and the guesses after a simulated expert's answers
 whisper     the same with Whisper's first layer as the features
 disturbed   the same with noise, hum, gain or silent margins in every other clip
 callers     six zebra finches' calls together, answered by call type and then by bird
+held-out    each set with the variant of the features that is best on the other three
 """
 
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import datasets
 import numpy as np
@@ -21,10 +23,21 @@ from sklearn.metrics import adjusted_rand_score
 
 import napari_vocalclust as vc
 from napari_vocalclust.clustering.neighbours import other_neighbours
+from napari_vocalclust.features import foreground, shape, views, weights
 
 MOST_ANSWERS = 30
 NOISE_DB, HUM_DB, GAIN_DB = -15, -10, -20
 HUM_HZ = 700, 1900
+VARIANTS = [
+    (shape, "WIDER", 1),
+    (shape, "LONGEST_WINDOW_S", 0.06),
+    (foreground, "SIGMAS", 1),
+    (foreground, "NOISIER", 0.5),
+    (views, "FAINTEST", 0),
+    (views, "PICTURE_RANGE", 1e3),
+    (weights, "LEAST_AGREEMENT", 1),
+    (weights, "VIEW_COMPONENTS", 30),
+]
 
 
 def score(folder, **options):
@@ -107,12 +120,27 @@ def callers():
         return scores([by_type, by_bird]).drop("mean")
 
 
+def held_out():
+    tables = {"default": scores()}
+    for module, name, value in VARIANTS:
+        with patch.object(module, name, value):
+            tables[name] = scores()
+    table = pd.concat(tables).drop("mean", level=1)
+    best = {
+        one: table.drop(one, level=1).mean(axis=1).groupby(level=0).mean().idxmax() for one in table.index.unique(1)
+    }
+    chosen = table.loc[[(variant, one) for one, variant in best.items()]]
+    chosen.loc[("", "mean"), :] = chosen.mean()
+    return chosen
+
+
 if __name__ == "__main__":
     parts = {
         "scores": scores,
         "whisper": lambda: scores(features="whisper-fast"),
         "disturbed": disturbed,
         "callers": callers,
+        "held-out": held_out,
     }
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)

@@ -86,14 +86,12 @@ def test_a_loud_sound_beyond_the_bounds_is_not_heard(tmp_path, animal):
         """Three times as loud as the calls, and in time with them."""
         return 0.3 * np.sin(0.35 * phase) * np.sin(np.pi * phase / phase[-1] * 25).clip(max=0) ** 2
 
-    segments, truth = record(tmp_path, ANIMALS[animal], [quiet, beeps])
-    rows, fitted = fit_features(segments[:12], SHAPE)
-    boxed = replace(segments, band=np.tile(np.array([0.7, 1.3]) * ANIMALS[animal][1], (len(segments), 1)))
-    np.testing.assert_allclose(apply_features(boxed[:12], SHAPE, fitted), rows, atol=1e-3)  # bounds alone do nothing
-    heard, unbounded = (apply_features(some[12:], SHAPE, fitted) for some in (boxed, segments))
-    np.testing.assert_array_equal(truth[nearest(heard, rows)], truth[12:])
-    apart = [np.linalg.norm(some - rows[nearest(some, rows)], axis=1).mean() for some in (heard, unbounded)]
-    assert apart[0] < apart[1] / 2
+    alone, disturbed = (record(tmp_path, ANIMALS[animal], [background])[0] for background in (quiet, beeps))
+    rows, fitted = fit_features(alone, SHAPE)
+    box = np.tile(np.array([0.7, 1.3]) * ANIMALS[animal][1], (len(rows), 1))
+    np.testing.assert_allclose(apply_features(replace(alone, band=box), SHAPE, fitted), rows, atol=1e-3)
+    boxed, unbounded = (apply_features(some, SHAPE, fitted) for some in (replace(disturbed, band=box), disturbed))
+    assert np.linalg.norm(boxed - rows) < np.linalg.norm(unbounded - rows) / 4
 
 
 def test_a_long_call_is_known_with_wide_margins(tmp_path):

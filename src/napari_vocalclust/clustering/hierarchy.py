@@ -31,7 +31,7 @@ SMALL = 0.02
 MOST_DOUBT = 1.7
 """However small a group is, it need not be more than this many times as far, or rare types would be lost."""
 GRADED, FEWEST_GRADED = 0.72, 30
-"""Clusters with this share of the repertoire's spread have not sorted it. Its sounds are graded, if there are enough."""
+"""Clusters with this share of the repertoire's spread have not sorted it. It is graded, if it has enough sounds."""
 NARROW_GAP = 2.5
 """In a graded repertoire, the gap at which the sounds at least thin out."""
 MOST_SPLITS = 200
@@ -91,9 +91,9 @@ def _sample(points: Array, seed: int) -> tuple[Array, Array]:
 
 
 def rank_splits(points: Array, tree: Hierarchy, loosely: bool) -> tuple[Array, int, bool]:
-    """The splits worth cutting, the clearest first and none before its parent; how many to cut; and whether it is graded.
+    """The splits worth cutting, the clearest first and none before its parent, and how many of them to cut.
 
-    With `loosely`, a graded repertoire is cut at narrow gaps too.
+    The last value is whether the repertoire is graded. With `loosely`, such a one is cut at narrow gaps too.
     `points` are centred, scaled to a root mean square length of 1, and sorted by `tree.order`.
     """
     left, right = tree.middle - tree.start, tree.stop - tree.middle

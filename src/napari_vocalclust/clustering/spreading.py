@@ -4,9 +4,9 @@ A bounded sample of segments, the landmarks, stands in for all. A segment's gues
 it over the landmarks most likely ends at (the harmonic solution of Zhu, Ghahramani and Lafferty). A walk may also end
 nowhere, which stands for a type not yet named.
 
-A walk follows whatever is alike, be it the type or the caller. So the answers also teach which directions in the features
-matter, and that tips the guesses which the walk leaves open. Questions follow the walk alone, as a type not yet named
-lies in no known direction.
+A walk follows whatever is alike, be it the type or the caller. So the answers also teach which directions in the
+features matter, and that tips the guesses which the walk leaves open. Questions follow the walk alone, as a type not
+yet named lies in no known direction.
 """
 
 from dataclasses import dataclass
@@ -151,7 +151,7 @@ class LabelSpreading:
         return LabelSpreading(self._features, finer=True)
 
     def _tipped(self, chances: Array, nodes: Array, truths: Array) -> Array:
-        """By ridge regression, which weighs the directions in which answers differ, and not those in which they agree."""
+        """By ridge regression, which weighs the directions in which unlike answers differ and like ones do not."""
         likeness = self._places @ self._places[nodes].T
         favour = likeness @ np.linalg.solve(likeness[nodes] + RIDGE * np.eye(len(nodes)), truths - truths.mean(axis=0))
         odds = (chances + OPEN * (1 - chances.max(axis=1, keepdims=True))).clip(TINY) * softmax(SWAY * favour, axis=1)

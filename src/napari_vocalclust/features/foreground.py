@@ -91,7 +91,7 @@ class Hearing(NamedTuple):
         Faint sound there stays, as it does in a segment that has no bounds.
         """
         power, counts = joined_power(waves, rate, self.band, len(self.floor), self.window_s)
-        edges, loudest = band_edges(*self.band, len(self.floor)), _loudest(power, counts)
+        edges, loudest = band_edges(self.band[0], self.band[1], len(self.floor)), _loudest(power, counts)
         spill = SPILL / self.window_s
         below, over = edges[2:] < span.band[:, :1] - spill, edges[:-2] > span.band[:, 1:] + spill
         loud = loudest - LOUD * (loudest * ~(below | over)).max(axis=1, keepdims=True)

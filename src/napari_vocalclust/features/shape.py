@@ -1,4 +1,4 @@
-"""The default features. A set's own sounds decide its views: those for brief calls, for ultrasound or for long calls."""
+"""The default features. A set's own sounds decide its views: those for brief calls, ultrasound or long calls."""
 
 from typing import Any
 

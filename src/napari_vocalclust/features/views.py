@@ -79,7 +79,7 @@ def contour_views(spectrograms: list[Array], band: Array) -> Array:
     for power in spectrograms:
         places.append(place := np.average(bands, weights=np.sqrt(power).sum(axis=0) + 1e-12))
         moved.append((power**ROOT @ np.exp(-0.5 * (bands[:, None] - place + bands.mean() - bands) ** 2)) ** (1 / ROOT))
-    octaves = np.log2(np.interp(places, bands, band_edges(*band, BANDS)[1:-1]) / band[1])
+    octaves = np.log2(np.interp(places, bands, band_edges(band[0], band[1], BANDS)[1:-1]) / band[1])
     return np.c_[brief_views(moved), OCTAVE_WEIGHT * octaves]
 
 
