@@ -8,8 +8,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 from scipy.ndimage import median_filter
 
+from napari_vocalclust.audio.band import EVERY_FREQUENCY
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import centred
@@ -90,15 +92,23 @@ class Hearing(NamedTuple):
 
         Faint sound there stays, as it does in a segment that has no bounds.
         """
-        power, counts = joined_power(waves, rate, self.band, len(self.floor), self.window_s)
+        view = self.band, len(self.floor), self.window_s
+        power, counts = joined_power(waves, rate, *view)
         edges, loudest = band_edges(self.band[0], self.band[1], len(self.floor)), _loudest(power, counts)
         spill = SPILL / self.window_s
         below, over = edges[2:] < span.band[:, :1] - spill, edges[:-2] > span.band[:, 1:] + spill
         loud = loudest - LOUD * (loudest * ~(below | over)).max(axis=1, keepdims=True)
-        if (loud * (below | over) > 0).any():
-            noise = self._noise_of(span, power, counts)
-            below, over = (side & (side & (loud > CREST * noise)).any(axis=1, keepdims=True) for side in (below, over))
-            power = np.minimum(power, np.repeat(np.where(below | over, noise / 2, np.inf), counts, axis=0))
+        if not (loud * (below | over) > 0).any():
+            return power, counts
+        noise = self._noise_of(span, power, counts)
+        sides = np.array([(side & (loud > CREST * noise)).any(axis=1) for side in (below, over)]).T
+        # The waves are filtered, since in a spectrogram a loud sound has already leaked into the bounds.
+        kept = np.where(sides, span.band, EVERY_FREQUENCY)
+        for row in np.flatnonzero(sides.any(axis=1)):
+            within, _ = joined_power([_band_passed(waves[row], rate, kept[row])], rate, *view)
+            frames = power[counts[:row].sum() :][: counts[row]]
+            beyond = (edges[1:-1] < kept[row, 0]) | (edges[1:-1] > kept[row, 1])
+            frames[:] = np.maximum(within, np.minimum(frames, beyond * noise[row] / 2))
         return power, counts
 
     def _noise_of(self, span: Segments, power: Array, counts: Array) -> Array:
@@ -119,6 +129,12 @@ class Hearing(NamedTuple):
         stretches, rows = np.unique(samples.clip(0) * count // recording.frames, return_inverse=True)
         size, view = recording.frames // count, (length, tuple(self.band), len(self.floor), self.places)
         return np.array([_noise_of_stretch(recording, at * size, size, *view) for at in stretches.tolist()])[rows]
+
+
+def _band_passed(wave: Array, rate: int, band: Array) -> Array:
+    size = fft.next_fast_len(2 * len(wave), real=True)
+    hz = fft.rfftfreq(size, 1 / rate)
+    return fft.irfft(fft.rfft(wave, size) * ((band[0] <= hz) & (hz <= band[1])), size)[: len(wave)]
 
 
 def _loudest(power: Array, counts: Array) -> Array:
