@@ -5,8 +5,8 @@ it over the landmarks most likely ends at (the harmonic solution of Zhu, Ghahram
 nowhere, which stands for a type not yet named.
 
 A walk follows whatever is alike, be it the type or the caller. So the answers also teach which directions in the
-features matter, and that tips the guesses which the walk leaves open. Questions follow the walk alone, as a type not
-yet named lies in no known direction.
+features matter, and that tips the guesses which the walk leaves open. Questions and confidence follow the walk alone, as a
+type not yet named lies in no known direction.
 """
 
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ SCALE_NEIGHBOURS = 7
 """Distances are measured against the distance to this many neighbours, so tight and loose types link alike."""
 SHARPNESS, FINER = 5.0, 11.0
 """How much a walk prefers the nearest neighbours: as a rule, and where the answers part sounds that lie together."""
-FEWEST_CONFLICTS, CONFLICT_RATE = 3, 0.12
+FEWEST_CONFLICTS, CONFLICT_RATE = 4, 0.17
 """So many answers that look wrong, and this share of them, are no slips: the person sorts by something finer."""
 TINY = 1e-12
 
@@ -137,12 +137,13 @@ class LabelSpreading:
         if not self._is_finer and doubted >= max(FEWEST_CONFLICTS, CONFLICT_RATE * len(rows)):
             return self._finer.spread(answers, repeated)
         at_landmarks = ends.T @ (pooling @ truths)
-        chances = landmarks.blend @ self._tipped(at_landmarks, nodes, pooling @ truths)
+        likeliest = (landmarks.blend @ self._tipped(at_landmarks, nodes, pooling @ truths)).argmax(axis=1)
+        chance = (landmarks.blend @ at_landmarks)[np.arange(len(answers)), likeliest]
 
-        guess, others, trust = classes[chances.argmax(axis=1)], truths * ~said, truths[said]
+        guess, others, trust = classes[likeliest], truths * ~said, truths[said]
         guess[rows] = np.where(others.max(axis=1) > 1 - truths.sum(axis=1), classes[others.argmax(axis=1)], -1)
         slips = rows[np.argsort(trust)[:doubted]]
-        confidence = _calibrated(chances.max(axis=1), len(rows))
+        confidence = _calibrated(chance, len(rows))
         beside = np.r_[rows, landmarks.rows[nodes], landmarks.rows[landmarks.links[nodes].argmax(axis=1)]]
         return Guesses(guess, confidence, beside, self._worth(nodes, ends, at_landmarks), slips)
 
@@ -155,7 +156,7 @@ class LabelSpreading:
         likeness = self._places @ self._places[nodes].T
         favour = likeness @ np.linalg.solve(likeness[nodes] + RIDGE * np.eye(len(nodes)), truths - truths.mean(axis=0))
         odds = (chances + OPEN * (1 - chances.max(axis=1, keepdims=True))).clip(TINY) * softmax(SWAY * favour, axis=1)
-        return odds * (chances.sum(axis=1) / odds.sum(axis=1))[:, None]
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def _worth(self, nodes: Array, ends: Array, chances: Array) -> Array:
         """How much doubt there is at a landmark, and how many segments an answer there would move.

@@ -33,7 +33,7 @@ def next_action(controller: Controller) -> Advice:
         return _in_audit(controller)
     if is_graded(session.project) and labeling.name == session.project.run.labeling and not labeling.history.done:
         text = f"{GRADED} Divide them evenly into shapes, or press G to teach the guide your own types."
-        return Advice(GUIDE, text, "Divide evenly… (Shift+S)", controller.clusters.divide)
+        return Advice(GUIDE, text, "Divide evenly… (Ctrl+D)", controller.clusters.divide)
     decided = labeling.decided_by(labeling.ids())
     if (decided == JUDGED).sum() < ENOUGH_ANSWERS and not ((decided != JUDGED) & (decided != MACHINE)).any():
         text = "Name the few sounds that teach most, and the guide guesses the rest."

@@ -97,7 +97,7 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
                 clusters.split, "S", "Split", "Split the selection off its cluster; a whole cluster is clustered again"
             ),
             Command(
-                clusters.divide, "Shift+S", "Divide evenly…", "Sort graded sounds into shapes; your own labels stay"
+                clusters.divide, "Ctrl+D", "Divide evenly…", "Sort graded sounds into shapes; your own labels stay"
             ),
             Command(clusters.dissolve, "D", "Dissolve", "Leave the clusters' segments unassigned"),
             Command(clusters.hide, "H", "Hide", "Hide the clusters in the embedding, or show them"),
