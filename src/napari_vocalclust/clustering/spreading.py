@@ -5,8 +5,8 @@ it over the landmarks most likely ends at (the harmonic solution of Zhu, Ghahram
 nowhere, which stands for a type not yet named.
 
 A walk follows whatever is alike, be it the type or the caller. So the answers also teach which directions in the
-features matter, and that tips the guesses which the walk leaves open. Questions and confidence follow the walk alone, as a
-type not yet named lies in no known direction.
+features matter, and that tips the guesses which the walk leaves open. Questions and confidence follow the walk alone,
+as a type not yet named lies in no known direction.
 """
 
 from dataclasses import dataclass

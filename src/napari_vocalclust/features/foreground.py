@@ -44,6 +44,7 @@ CREST = 5
 """Even the peaks of noise stay below this many times its measure."""
 SAMPLE = 64
 NOISIEST = 0.97
+"""So that a few noisy recordings make a set noisy, and one odd segment does not."""
 NOISIER, HIGHEST_FLOOR = 0.7, 0.05
 """The floor is the noise that this share of the segments stay below."""
 
@@ -62,7 +63,7 @@ class Hearing(NamedTuple):
     def fit(
         cls, segments: Segments, band: Array, window_s: float, bands: int, places: int, slight: float = 0
     ) -> "Hearing":
-        """The noise is left in if its level, as the features see it, is `slight` in nearly every segment."""
+        """The noise is left in if in nearly every segment its mean is under this `slight` share of the peak."""
         hearing = cls(band, window_s, np.zeros(bands, np.float32), places, is_noisy=True)
 
         def noise_and_peak(span: Segments, waves: list[Array], rate: int) -> Array:
@@ -72,7 +73,7 @@ class Hearing(NamedTuple):
 
         heard = for_spans(segments[sample_rows(len(segments), SAMPLE)], noise_and_peak, (bands + 1,), silent)
         noise, peaks = heard[:, :-1], np.where(heard[:, -1:] > 0, heard[:, -1:], np.inf)
-        levels = np.sqrt(np.sqrt(noise / np.maximum(peaks, np.median(heard[:, -1]))).mean(axis=1))
+        levels = (noise / np.maximum(peaks, np.median(heard[:, -1]))).mean(axis=1)
         without_lines = median_filter(np.quantile(noise / peaks, NOISIER, axis=0), bands // 5, mode="nearest")
         floor = np.minimum(without_lines, HIGHEST_FLOOR).astype(np.float32)
         return hearing._replace(floor=floor, is_noisy=bool(np.quantile(levels, NOISIEST) >= slight))

@@ -20,8 +20,8 @@ WIDER = 2
 """Long calls are told apart by their weak upper harmonics too, so their band reaches this many times higher."""
 PLACES, PLACES_IF_LONG = 4, 32
 """In how many places noise is measured. Long calls leave fewer pauses."""
-SLIGHT_NOISE = 0.12
-"""About 37 dB below the calls. It is not worth the time that taking it out of many brief ones costs."""
+SLIGHT_NOISE = 0.002
+"""27 dB below the calls. It is not worth the time that taking it out of many brief ones costs."""
 ULTRASOUND_HZ = 20_000
 """Brief calls above this are whistles and sweeps, whose types are contours."""
 
