@@ -34,6 +34,7 @@ from napari_vocalclust.plugin.widgets.controls import (
 from napari_vocalclust.plugin.widgets.pictures import paint_label
 from napari_vocalclust.project.colors import UNASSIGNED_COLOR
 from napari_vocalclust.project.state import REJECTED, UNASSIGNED, Cluster
+from napari_vocalclust.workflow.division import is_graded
 
 KEY, NAME, SIZE, PROOFREAD = range(4)
 SWATCH_PX = QSize(28, 17)
@@ -152,7 +153,8 @@ class ClusterTable(QWidget):
         self.table.doubleClicked.connect(self._edit)
         self.menu = actions.menu(self, actions.group_of(clusters.merge))
         on_right_click(self.table, self.menu)
-        fill(self, row(self.labelings, new, stretch=self.labelings), self.table, self.summary, margin=2)
+        self.graded = fill(QWidget(), PlainLabel("The sounds are graded."), actions.grid(1, clusters.divide))
+        fill(self, row(self.labelings, new, stretch=self.labelings), self.table, self.summary, self.graded, margin=2)
         for signal in (self._session.opened, self._session.edited, self._session.restructured):
             signal.connect(self._refresh)
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
@@ -186,6 +188,7 @@ class ClusterTable(QWidget):
 
     def _refresh(self) -> None:
         self.setEnabled(self._session.has_project)
+        self.graded.setVisible(self._session.has_project and is_graded(self._session.project))
         if not self._session.has_project:
             self.model.replace([])
             self.labelings.offer([], -1)
