@@ -44,6 +44,7 @@ def painted_color(view, bar):
     return view.rows.viewport().grab().toImage().pixelColor(bar.center().x(), bar.top() + 1).name()
 
 
+@pytest.mark.pyside
 def test_a_click_selects_and_goes_there_and_edits_show(window, view, session, user, in_sight):
     labeling = session.labeling
     id, bar = next((id, bar) for id, bar in in_sight()[::-1] if 0 < bar.left() < 200)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QEvent, QModelIndex, QObject, QPoint, QRect, Qt, QTimer
-from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent, QWheelEvent
+from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from qtpy.QtWidgets import QAbstractScrollArea, QFrame, QLineEdit, QTableView, QTabWidget, QToolTip, QWidget
 
 from napari_vocalclust.common.arrays import NO_IDS, Array
@@ -13,7 +13,7 @@ from napari_vocalclust.plugin.bouts import Song
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row, tooltip
-from napari_vocalclust.plugin.widgets.grid import describe
+from napari_vocalclust.plugin.widgets.grid import describe, square_pen
 from napari_vocalclust.plugin.widgets.pictures import ink_on
 from napari_vocalclust.plugin.widgets.spectrogram import BOTTOM_PX, ticks
 
@@ -246,7 +246,7 @@ class Rows(QAbstractScrollArea):
                 if is_selected:
                     painter.setPen(self.palette().window().color())
                     painter.drawRect(bar.adjusted(0, 0, -1, -1))
-                    painter.setPen(QPen(text_color, 2, join=Qt.PenJoinStyle.MiterJoin))
+                    painter.setPen(square_pen(text_color, 2))
                     painter.drawRect(bar.adjusted(-1, -1, 1, 1))
 
     def _paint_ruler(self, painter: QPainter) -> None:

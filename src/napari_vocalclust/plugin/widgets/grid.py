@@ -148,11 +148,15 @@ def _first_slots(spans: Array, columns: int) -> Array:
     return slots + np.cumsum(skipped)
 
 
+def square_pen(color: QColor, width: int) -> QPen:
+    pen = QPen(color, width)
+    pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)  # the Qt bindings name this argument differently
+    return pen
+
+
 def paint_frame(painter: QPainter, area: QRect) -> None:
     for color, width in ((QColor(ACCENT), 4), (QColor("white"), 1)):
-        pen = QPen(color, width)
-        pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
-        painter.setPen(pen)
+        painter.setPen(square_pen(color, width))
         painter.drawRect(area.adjusted(1, 1, -2, -2))
 
 
