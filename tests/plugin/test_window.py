@@ -1,5 +1,6 @@
 """A real window, with real mouse and key events. What needs no window is tested on a bare viewer."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 import soundfile
 from magicgui.widgets import Container
-from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from qtpy.QtGui import QAction, QCloseEvent, QColor, QDropEvent, QKeySequence, QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMenu, QMessageBox, QPushButton
@@ -288,6 +289,25 @@ def test_names_stay_text_and_the_window_fits_a_laptop(window, user):
         assert step.native.minimumSizeHint().width() <= 310, title
     least = window.main.minimumSizeHint()
     assert least.width() <= 1280 and least.height() <= 650
+
+
+@pytest.mark.pyside
+def test_a_long_export_shows_a_dialog_whose_cancel_ends_it(window, tmp_path, monkeypatch):
+    def endless(*arguments):
+        while True:
+            arguments[-1]("Exporting", 1, 9)
+            time.sleep(0.01)
+
+    def cancel():
+        if (dialog := QApplication.activeModalWidget()) is not None:
+            dialog.findChild(QPushButton).click()
+
+    monkeypatch.setattr("napari_vocalclust.plugin.jobs.export", endless)
+    timer = QTimer(window, interval=10)
+    timer.timeout.connect(cancel)
+    timer.start()
+    window.controller.do(window.controller.files.export, tmp_path / "labels.csv", "csv", False)
+    assert window.toast.text().startswith("Cancelled") and QApplication.activeModalWidget() is None
 
 
 def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):

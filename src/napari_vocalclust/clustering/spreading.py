@@ -3,13 +3,19 @@
 A bounded sample of segments, the landmarks, stands in for all. A segment's guess is the answer that a random walk from
 it over the landmarks most likely ends at (the harmonic solution of Zhu, Ghahramani and Lafferty). A walk may also end
 nowhere, which stands for a type not yet named.
+
+A walk follows whatever is alike, be it the type or the caller. So the answers also teach which directions in the
+features matter, and that tips the guesses which the walk leaves open. Questions and confidence follow the walk alone,
+as a type not yet named lies in no known direction.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
 from napari_vocalclust.common.arrays import Array
@@ -19,7 +25,10 @@ ROUNDS = 10
 NEIGHBOURS = 30
 SCALE_NEIGHBOURS = 7
 """Distances are measured against the distance to this many neighbours, so tight and loose types link alike."""
-SHARPNESS = 5.0
+SHARPNESS, FINER = 5.0, 11.0
+"""How much a walk prefers the nearest neighbours: as a rule, and where the answers part sounds that lie together."""
+FEWEST_CONFLICTS, CONFLICT_RATE = 4, 0.17
+"""So many answers that look wrong, and this share of them, are no slips: the person sorts by something finer."""
 TINY = 1e-12
 
 LEAK = 0.1
@@ -37,6 +46,9 @@ LEAST_TRUST = 0.75
 """An answer that is less likely than this to be right looks like a slip."""
 EARLY_ANSWERS = 8
 """With fewer answers than about this, a type that has not been met is likely, and guesses deserve less faith."""
+SMOOTHING_STEPS, RIDGE = 2, 0.1
+SWAY, OPEN = 5.0, 0.01
+"""How strongly the directions that matter tip a guess, and the chance that they have where no walk gives one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +62,7 @@ class Landmarks:
     """Takes values at the landmarks to values at every segment."""
 
 
-def find_landmarks(features: Array) -> Landmarks:
+def find_landmarks(features: Array, sharpness: float) -> Landmarks:
     rows = _spread_out(features)
     own = np.full(len(features), -1)
     own[rows] = np.arange(len(rows))
@@ -58,7 +70,7 @@ def find_landmarks(features: Array) -> Landmarks:
         return Landmarks(rows, np.zeros((len(rows), len(rows))), own, sparse.eye_array(len(rows), format="csr"))
     found, distances = other_neighbours(features[rows], features, own, NEIGHBOURS)
     scale = distances[:, :SCALE_NEIGHBOURS].mean(axis=1, dtype=float) + TINY
-    weights = np.exp(-SHARPNESS * distances**2 / (scale[:, None] * scale[rows][found])) + TINY
+    weights = np.exp(-sharpness * distances**2 / (scale[:, None] * scale[rows][found])) + TINY
     links = np.zeros((len(rows), len(rows)))
     np.put_along_axis(links, found[rows], weights[rows], axis=1)
     links += links.T
@@ -98,12 +110,14 @@ class Guesses(NamedTuple):
 class LabelSpreading:
     """Prepared once for a set of segments. `spread` depends on the answers alone, not on their order."""
 
-    def __init__(self, features: Array) -> None:
-        self._landmarks = landmarks = find_landmarks(features)
+    def __init__(self, features: Array, finer: bool = False) -> None:
+        self._features, self._is_finer = features, finer
+        self._landmarks = landmarks = find_landmarks(features, FINER if finer else SHARPNESS)
         degrees = landmarks.links.sum(axis=1)
         leaks = LEAK * (degrees + 0.01) / max(len(degrees), 1)
         self._covariance = np.linalg.inv(np.diag(degrees + leaks) - landmarks.links)
         self._pull = self._covariance @ landmarks.blend.sum(axis=0)
+        self._places = _smoothed(features[landmarks.rows], landmarks.links)
 
     def spread(self, answers: Array, repeated: Array | None = None) -> Guesses:
         """`answers` has each segment's class, or -1; `repeated` is true for those that were given twice."""
@@ -119,15 +133,30 @@ class LabelSpreading:
         settled = np.zeros(len(rows), bool) if repeated is None else repeated[rows]
         pooling = sparse.csr_array((1 / counts[node_of], (node_of, np.arange(len(rows)))))
         truths = _weigh_answers(said, settled, ends[:, nodes], node_of, pooling)
+        doubted = np.sum(truths[said] < LEAST_TRUST)
+        if not self._is_finer and doubted >= max(FEWEST_CONFLICTS, CONFLICT_RATE * len(rows)):
+            return self._finer.spread(answers, repeated)
         at_landmarks = ends.T @ (pooling @ truths)
-        chances = landmarks.blend @ at_landmarks
+        likeliest = (landmarks.blend @ self._tipped(at_landmarks, nodes, pooling @ truths)).argmax(axis=1)
+        chance = (landmarks.blend @ at_landmarks)[np.arange(len(answers)), likeliest]
 
-        guess, others, trust = classes[chances.argmax(axis=1)], truths * ~said, truths[said]
+        guess, others, trust = classes[likeliest], truths * ~said, truths[said]
         guess[rows] = np.where(others.max(axis=1) > 1 - truths.sum(axis=1), classes[others.argmax(axis=1)], -1)
-        slips = rows[np.argsort(trust)[: np.sum(trust < LEAST_TRUST)]]
-        confidence = _calibrated(chances.max(axis=1), len(rows))
+        slips = rows[np.argsort(trust)[:doubted]]
+        confidence = _calibrated(chance, len(rows))
         beside = np.r_[rows, landmarks.rows[nodes], landmarks.rows[landmarks.links[nodes].argmax(axis=1)]]
         return Guesses(guess, confidence, beside, self._worth(nodes, ends, at_landmarks), slips)
+
+    @cached_property
+    def _finer(self) -> "LabelSpreading":
+        return LabelSpreading(self._features, finer=True)
+
+    def _tipped(self, chances: Array, nodes: Array, truths: Array) -> Array:
+        """By ridge regression, which weighs the directions in which unlike answers differ and like ones do not."""
+        likeness = self._places @ self._places[nodes].T
+        favour = likeness @ np.linalg.solve(likeness[nodes] + RIDGE * np.eye(len(nodes)), truths - truths.mean(axis=0))
+        odds = (chances + OPEN * (1 - chances.max(axis=1, keepdims=True))).clip(TINY) * softmax(SWAY * favour, axis=1)
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def _worth(self, nodes: Array, ends: Array, chances: Array) -> Array:
         """How much doubt there is at a landmark, and how many segments an answer there would move.
@@ -141,6 +170,14 @@ class LabelSpreading:
         worth = self._landmarks.blend @ (doubt - 1)
         worth[self._landmarks.rows] = np.sqrt(moved) * doubt**3
         return worth
+
+
+def _smoothed(points: Array, links: Array) -> Array:
+    """Each point mixed with its neighbours, which cancels what is chance in it; centred, with a spread of 1."""
+    points = points - points.sum(axis=0) / max(len(points), 1)
+    for _ in range(SMOOTHING_STEPS):
+        points = (points + links @ points / (links.sum(axis=1, keepdims=True) + TINY)) / 2
+    return points / (np.sqrt((points**2).sum() / max(len(points), 1)) + TINY)
 
 
 def _calibrated(chance: Array, answers: int) -> Array:

@@ -11,15 +11,10 @@ from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sampl
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features import raw, shape
 from napari_vocalclust.features.mel import choose_band
+from napari_vocalclust.features.views import unit
+from napari_vocalclust.features.weights import damping, fit_views, weighed
 from napari_vocalclust.features.whisper import first_layer, first_position
 from napari_vocalclust.settings import FeatureSettings
-
-DAMPING_SAMPLE = 1000
-NEIGHBOURS = 3
-COPY = 0.15
-"""Rows closer than this share of the spread of all rows are near copies."""
-MOST_COPIES = 0.02
-"""More near copies than this share of the rows are a stereotyped type."""
 
 AT_ONCE = 4096
 REMAINDER_WEIGHT = 0.8
@@ -58,47 +53,32 @@ def fit_features(
     fitted = kind.choose(segments, within)
     if not kind.components:
         return kind.describe(segments, settings, fitted, progress), fitted
-    scores, components = _fit_reduced(segments, _describer(settings, fitted), progress, kind.components, kind.remainder)
+    scores, components = _fit_reduced(segments, _describer(settings, fitted), progress, kind, fitted.get("views"))
     if kind.damped:
-        damping = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is
-        damping[:-1, :-1] = _damping(scores[sample_rows(len(scores), DAMPING_SAMPLE), :-1])
-        scores, components["damping"] = scores @ damping, damping
-    return scores, fitted | components
+        matrix = np.eye(scores.shape[1], dtype=np.float32)  # the last column, the remainder, stays as it is
+        matrix[:-1, :-1] = damping(scores[:, :-1])
+        scores, components["damping"] = scores @ matrix, matrix
+    return _directions(scores, fitted), fitted | components
 
 
 def apply_features(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress = silent) -> Array:
     """Rows for any segments, comparable with those that `fit_features` gave."""
     kind, describe = KINDS[settings.features], _describer(settings, fitted)
     rows = _apply_reduced(segments, describe, fitted, progress) if kind.components else describe(segments, progress)
-    return rows @ fitted["damping"] if kind.damped else rows
+    return _directions(rows @ fitted["damping"] if kind.damped else rows, fitted)
+
+
+def _directions(rows: Array, fitted: Fitted) -> Array:
+    """With many views, how a call differs from the mean counts, not how far: or a faint call is near every other."""
+    return unit(rows) if "views" in fitted else rows
 
 
 def _describer(settings: FeatureSettings, fitted: Fitted) -> Describe:
     return lambda segments, progress: KINDS[settings.features].describe(segments, settings, fitted, progress)
 
 
-def _damping(scores: Array) -> Array:
-    """A matrix that shrinks the directions in which near neighbours differ.
-
-    Neighbours are nearly always of one type, so those directions are how this animal varies within its types.
-    """
-    differences = (scores[_neighbours(scores)] - scores[:, None]).reshape(-1, scores.shape[1]).astype(float)
-    differences /= np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-6)  # an outlier has one vote
-    variances, directions = np.linalg.eigh(differences.T @ differences)
-    return (directions / np.sqrt(1 + variances / (variances.mean() or 1)) @ directions.T).astype(np.float32)
-
-
-def _neighbours(scores: Array) -> Array:
-    """Each row's nearest others, past its near copies, which say nothing of how renditions differ."""
-    lengths = (scores**2).sum(axis=1)
-    squared = lengths[:, None] + lengths - 2 * scores @ scores.T
-    copies = np.clip((squared < COPY**2 * lengths.mean()).sum(axis=1), 1, 1 + int(MOST_COPIES * len(scores)))
-    ranks = np.minimum(copies[:, None] + np.arange(NEIGHBOURS), len(scores) - 1)
-    return np.take_along_axis(np.argsort(squared, axis=1), ranks, axis=1)
-
-
 def _fit_reduced(
-    segments: Segments, describe: Describe, progress: Progress, count: int, remainder: bool
+    segments: Segments, describe: Describe, progress: Progress, kind: Kind, views: Array | None
 ) -> tuple[Array, Fitted]:
     """Components from a sample of the segments, and every segment's scores on them.
 
@@ -108,7 +88,9 @@ def _fit_reduced(
     sample = sample_rows(len(segments), AT_ONCE)
     rest = np.setdiff1d(np.arange(len(segments)), sample)
     rows = describe(segments[sample], _as_part(progress, 0, len(segments)))
-    fitted = {"mean": rows.mean(axis=0), "axes": principal_axes(rows, count)}
+    fitted, remainder = {} if views is None else fit_views(rows, views), kind.remainder
+    rows = weighed(rows, fitted)
+    fitted |= {"mean": rows.mean(axis=0), "axes": principal_axes(rows, kind.components)}
     scores = np.zeros((len(segments), fitted["axes"].shape[1] + remainder), np.float32)
     scores[sample, : fitted["axes"].shape[1]], missed = _project(rows, fitted)
     if remainder:
@@ -123,7 +105,7 @@ def _apply_reduced(segments: Segments, describe: Describe, fitted: Fitted, progr
     order = segments.time_order()
     for done in range(0, len(segments), AT_ONCE):
         batch = order[done : done + AT_ONCE]
-        rows = describe(segments[batch], _as_part(progress, done, len(segments)))
+        rows = weighed(describe(segments[batch], _as_part(progress, done, len(segments))), fitted)
         scores[batch, :count], missed = _project(rows, fitted)
         if remainder:
             scores[batch, count] = REMAINDER_WEIGHT * np.maximum(missed - fitted["most_missed"], 0)

@@ -27,6 +27,7 @@ from napari_vocalclust.segmentation.scaling import choose_scale
 from napari_vocalclust.settings import PAPERS_MODEL, RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, Described, analyse
+from napari_vocalclust.workflow.division import GRADED, is_graded
 from napari_vocalclust.workflow.importing import add_annotations
 from napari_vocalclust.workflow.regroup import name_groups
 from napari_vocalclust.workflow.segmenting import Found, segment_unchecked
@@ -108,6 +109,7 @@ def run(
     progress("Saving", 0, 0)
     with Project.creating(output, overwrite=overwrite) as project:
         clusters, stored_notes = _store(project, analysis, located, progress)
+        graded = is_graded(project)
     covered = located.covered if located else []
     empty = np.setdiff1d(np.arange(len(recordings)), [*np.unique(analysis.segments.recording), *covered])
     notes = [
@@ -125,6 +127,7 @@ def run(
             for a, b in copies(recordings).items()
         ),
         *omissions.reading_notes(recordings, skipped),
+        *[f"{GRADED} `vocalclust divide` sorts them evenly into shapes."] * graded,
     ]
     return RunResult(output, len(recordings), len(analysis.segments), clusters, analysis.run.scale, notes)
 
