@@ -197,6 +197,18 @@ def test_napari_s_tools_and_save_beside_another_image(window, user, tmp_path, mo
         assert copy.labeling().labels().equals(labeling.labels())
 
 
+def test_both_canvases_still_draw_after_their_layers_are_removed(window, project_path, qtbot):
+    viewer = window.viewer
+    viewer.add_image(np.eye(9), name="mine")
+    for canvas in (window.spectrogram.canvas, window.canvas):
+        canvas.grabFramebuffer()
+    for layer in list(viewer.layers)[:-1]:
+        viewer.layers.remove(layer)
+    viewer.open(project_path, plugin=PLUGIN)
+    qtbot.wait(50)
+    assert not any(canvas.grabFramebuffer().allGray() for canvas in (window.canvas, window.spectrogram.canvas))
+
+
 def test_widgets_open_alone_and_in_front_and_views_come_back(viewer, project_path, inline_jobs, qtbot):
     theirs, size = viewer.window.add_dock_widget(QLabel("theirs"), area="left"), viewer.window.geometry()[2:]
     _, step = viewer.window.add_plugin_dock_widget(PLUGIN, "Segmentation")

@@ -20,7 +20,7 @@ from napari_vocalclust.plugin.widgets.compare import CompareStep
 from napari_vocalclust.plugin.widgets.controls import Actions, PlainLabel, button, fill, is_typing, row
 from napari_vocalclust.plugin.widgets.gallery import Gallery
 from napari_vocalclust.plugin.widgets.panel import Panel
-from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView
+from napari_vocalclust.plugin.widgets.spectrogram import SpectrogramView, keep_to_own_context
 from napari_vocalclust.plugin.widgets.step import Step
 from napari_vocalclust.plugin.widgets.steps import BlobStep, ClusterStep, SegmentStep
 from napari_vocalclust.plugin.widgets.toast import Toast
@@ -53,6 +53,7 @@ class Workbench(QObject):
     def __init__(self, qt_viewer: QtViewer) -> None:
         super().__init__(qt_viewer.window())
         self.viewer, self.canvas = qt_viewer.viewer, qt_viewer.canvas.native
+        keep_to_own_context(qt_viewer)
         self.controller = controller = Controller(self.viewer)
         self.actions = Actions(controller, self.main)
         self.panel = Panel(controller, self.actions)
@@ -221,7 +222,8 @@ class Workbench(QObject):
         if session.recordings:
             if source is not self._source:
                 self.show()
-                self._dock(SPECTROGRAM)
+                for name in self.views:
+                    self._dock(name)
                 self._raise_front()
             self.canvas.setFocus()
             self._settle.start()
@@ -257,8 +259,9 @@ class Workbench(QObject):
         self._settle.stop()
         if controller.shows_recording:
             controller.fit()
-            if controller.session.recordings and (dock := _dock_of(self.spectrogram)) is not None:
-                dock.hide()  # the canvas has the same picture, under an annotation file's rectangles
+            if controller.session.recordings:  # the canvas has their picture, under an annotation file's rectangles
+                for dock in filter(None, map(_dock_of, (self.spectrogram, self.gallery, self.clusters))):
+                    dock.hide()
         if self._size is not None:
             self.main.layout().activate()
             self.main.resize(self._size)

@@ -1,5 +1,7 @@
 """The docked spectrogram: a second napari canvas, with rulers, a waveform, a scroll bar and its tools."""
 
+import weakref
+
 import numpy as np
 from napari.qt import QtViewer
 from qtpy.QtCore import QEvent, QLineF, QObject, QPointF, QRect, Qt, QTimer
@@ -42,6 +44,7 @@ class SpectrogramView(QWidget):
         self._controller, self._page, self._spectrogram = controller, page, controller.spectrogram
         QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)  # else closing the dock breaks it
         qt_viewer = QtViewer(self._spectrogram.viewer)
+        keep_to_own_context(qt_viewer)
         qt_viewer.setAcceptDrops(False)
         qt_viewer.dims.hide()
         self.canvas = qt_viewer.canvas.native
@@ -162,6 +165,19 @@ class SpectrogramView(QWidget):
 
     def _scrolled(self) -> None:
         self._controller.do(self._page.go, self.scroll.sliderPosition() * self._page.length / SCROLL_STEPS)
+
+
+def keep_to_own_context(qt_viewer: QtViewer) -> None:
+    """napari frees a removed layer's OpenGL objects in the context that drew last. In the wrong one, that crashes."""
+    native, context = weakref.proxy(qt_viewer.canvas.native), qt_viewer.canvas.view.canvas.context
+    finish = context.finish
+
+    def finish_here() -> None:
+        if native.isValid():
+            native.makeCurrent()
+            finish()
+
+    context.finish = finish_here
 
 
 class _Rulers(QWidget):
