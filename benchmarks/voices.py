@@ -9,6 +9,7 @@ speed     from files to the mice's segments, against USVSEG, on an otherwise idl
 import sys
 import time
 
+import animals
 import datasets
 import pandas as pd
 from baselines import usvseg_defaults
@@ -29,6 +30,7 @@ TOOLS = {
 
 def table():
     ours = {f"{name}, overlap F1": overlap_f1(FOLDER / name) for name in SETS}
+    ours |= animals.scores().loc["mean"].add_prefix("animals, ").to_dict()
     theirs = f1_of(usvseg_defaults.segments(FOLDER / "mice"), read(FOLDER / "mice" / "annotations.csv"))
     return pd.DataFrame({"ours": ours, "USVSEG": {"mice, overlap F1": theirs}})
 
