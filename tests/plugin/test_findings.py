@@ -26,6 +26,7 @@ def step(qtbot, controller, write):
     return step
 
 
+@pytest.mark.pyside
 def test_a_dot_and_a_bar_select_their_segments(qtbot, step, session):
     ids = session.labeling.ids_in(step.cluster.currentText())
     recording = session.project.all_segments.recording[ids]

@@ -84,7 +84,7 @@ class GroupPlot(QWidget):
                     painter.drawText(
                         QRectF(LEFT_PX + place * width, bottom, every * width, BOTTOM_PX), flags.AlignCenter, name
                     )
-            painter.setPen(QPen(ink, DOT_PX, cap=Qt.PenCapStyle.RoundCap))
+            painter.setPen(QPen(ink, DOT_PX, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
             painter.drawPoints(QPolygonF([QPointF(x, y) for x, y in self.dots().tolist()]))
 
     def _under(self, at: QPointF) -> tuple[Array, str] | None:
