@@ -27,6 +27,7 @@ Click inside a blob first
 Only segments (in the visible spectrogram|that follow each other)
 A (cluster needs a name|tag needs some text)
 Name the cluster to merge into
+(Type t|T)he number of shapes
 No cluster is named with a number or a letter
 Cluster .* is too small or too uniform to split
 """.strip().splitlines()

@@ -1,5 +1,6 @@
 """A real window, with real mouse and key events. What needs no window is tested on a bare viewer."""
 
+import re
 import time
 from pathlib import Path
 
@@ -206,9 +207,10 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
     assert window.gallery.overview.isVisible()
     for _ in range(16):
         user.press(f"Shift+{truth[session.current].upper()}" if truth[session.current] else "X")
-    assert "in doubt" in window.gallery.status.text()
+    assert re.search(r"16 answers, \d % in doubt", window.gallery.status.text())
     assert (session.labeling._state.members["locked"] | session.labeling._state.members["vetted"]).sum() == 16
     user.press("G")
+    assert window.toast.text().startswith("From 16 answers the guide renamed")
     assert (session.labeling.labels().reindex(truth.index, fill_value="") == truth).mean() > 0.85
 
 
