@@ -1,3 +1,4 @@
+import gc
 import itertools
 from types import SimpleNamespace
 
@@ -20,6 +21,14 @@ PLUGIN = "napari-vocalclust"
 def plugins():
     """Only a real window looks for plugins by itself."""
     npe2.PluginManager.instance().discover()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """napari collects garbage after each window. What is there already need not be searched each time."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture
@@ -88,7 +97,8 @@ def user(window, qtbot):
 
     def on_canvas(places):
         camera, canvas = window.viewer.scene.camera, window.canvas
-        return (np.asarray(places) - camera.center[1:])[:, ::-1] * camera.zoom + (
+        places = np.asarray(places) + window.viewer.layers["embedding"].affine.translate
+        return (places - camera.center[1:])[:, ::-1] * camera.zoom + (
             canvas.width() / 2,
             canvas.height() / 2,
         )

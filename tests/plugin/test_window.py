@@ -1,5 +1,7 @@
 """A real window, with real mouse and key events. What needs no window is tested on a bare viewer."""
 
+import re
+import time
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +9,10 @@ import pandas as pd
 import pytest
 import soundfile
 from magicgui.widgets import Container
-from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from qtpy.QtGui import QAction, QCloseEvent, QColor, QDropEvent, QKeySequence, QWheelEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMessageBox, QPushButton, QToolButton
+from qtpy.QtWidgets import QApplication, QColorDialog, QFileDialog, QLabel, QMenu, QMessageBox, QPushButton
 
 import napari_vocalclust as vc
 from napari_vocalclust.plugin.keys import command_table
@@ -67,7 +69,7 @@ def test_the_mouse_on_the_embedding(window, user):
     assert not window.viewer.layers["lasso"].data
     window.spectrogram.draw()
     assert picked in page.ids()
-    assert len(window.controller.spectrogram.boxes.data) == len(page.ids())
+    assert len(window.controller.spectrogram.boxes.layer.data) == len(page.ids())
 
     centre = np.array(camera.center)
     user.drag(window.canvas, [(100, 100), (130, 100), (160, 100)], button=RIGHT)
@@ -78,12 +80,11 @@ def test_the_mouse_on_the_embedding(window, user):
     assert list(user.lasso(first[:1])) == list(session.selection)
 
 
-def test_every_command_has_its_own_key_and_a_button_or_menu_entry(window, user, monkeypatch):
-    for title in STEPS:
-        window.panel.unfold(title)
-    tips = {button.toolTip() for button in window.main.findChildren(QToolButton)}
-    tips |= {action.toolTip() for action in window.panel.steps["Proofread"].others.native.menu().actions()}
-    assert [action.text() for action in window.actions.by_command.values() if action.toolTip() not in tips] == []
+@pytest.mark.pyside
+def test_every_command_has_its_own_key_and_menu_entry(window, user, monkeypatch):
+    assert window.menu.menuAction() in window.main.menuBar().actions()
+    listed = [action for menu in window.menu.findChildren(QMenu) for action in menu.actions()]
+    assert set(window.actions.by_command.values()) <= set(listed)
 
     commands = [command for group in command_table(window.controller).values() for command in group]
     ours = set(window.actions.findChildren(QAction))
@@ -108,6 +109,7 @@ def test_every_command_has_its_own_key_and_a_button_or_menu_entry(window, user, 
     assert not done
 
 
+@pytest.mark.pyside
 def test_the_gallery_and_the_table(window, user, qtbot):
     session, grid, table = window.controller.session, window.gallery.grid, window.clusters.table
 
@@ -157,7 +159,7 @@ def test_the_mouse_on_the_spectrogram(window, user):
     controller, view = window.controller, window.spectrogram
     session, segments = controller.session, controller.session.project.all_segments
     a, b = controller.page.ids()[:2]
-    x, pixel = controller.spectrogram.x_of, controller.page.length / view.canvas.width()
+    x, pixel = controller.spectrogram.frame.x_of, controller.page.length / view.canvas.width()
 
     def drag(*samples):
         user.drag(view.canvas, [(x(sample), 60) for sample in samples])
@@ -205,12 +207,14 @@ def test_guided_labelling_from_the_keyboard(window, user, project_path):
     assert window.gallery.overview.isVisible()
     for _ in range(16):
         user.press(f"Shift+{truth[session.current].upper()}" if truth[session.current] else "X")
-    assert "in doubt" in window.gallery.status.text()
+    assert re.search(r"16 answers, \d % in doubt", window.gallery.status.text())
     assert (session.labeling._state.members["locked"] | session.labeling._state.members["vetted"]).sum() == 16
     user.press("G")
+    assert window.toast.text().startswith("From 16 answers the guide renamed")
     assert (session.labeling.labels().reindex(truth.index, fill_value="") == truth).mean() > 0.85
 
 
+@pytest.mark.pyside
 def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
     controller, session, panel = window.controller, window.controller.session, window.panel
     slider = panel.unfold("Cluster").count
@@ -226,6 +230,12 @@ def test_the_steps(window, user, tmp_path, monkeypatch, qtbot):
     user.press("P")
     [name] = set(session.labeling.labels()[blob])
     assert session.labeling.clusters[session.labeling.cluster_id(name)].blob_radius == controller.blobs.radius
+    for field, text in ((blobs.radius_field, "31"), (blobs.threshold_field, "4")):
+        field.setFocus()
+        field.selectAll()
+        QTest.keyClicks(field, text)
+        QTest.keyClick(field, Qt.Key.Key_Return)
+    assert (controller.blobs.radius, controller.blobs.threshold) == (31, 4)
     blobs.threshold.value = blobs.threshold.max
     assert not len(window.viewer.layers["blob outlines"].data)
 
@@ -280,7 +290,26 @@ def test_names_stay_text_and_the_window_fits_a_laptop(window, user):
         step = window.panel.unfold(title)
         assert step.native.minimumSizeHint().width() <= 310, title
     least = window.main.minimumSizeHint()
-    assert least.width() <= 1440 and least.height() <= 830
+    assert least.width() <= 1280 and least.height() <= 650
+
+
+@pytest.mark.pyside
+def test_a_long_export_shows_a_dialog_whose_cancel_ends_it(window, tmp_path, monkeypatch):
+    def endless(*arguments):
+        while True:
+            arguments[-1]("Exporting", 1, 9)
+            time.sleep(0.01)
+
+    def cancel():
+        if (dialog := QApplication.activeModalWidget()) is not None:
+            dialog.findChild(QPushButton).click()
+
+    monkeypatch.setattr("napari_vocalclust.plugin.jobs.export", endless)
+    timer = QTimer(window, interval=10)
+    timer.timeout.connect(cancel)
+    timer.start()
+    window.controller.do(window.controller.files.export, tmp_path / "labels.csv", "csv", False)
+    assert window.toast.text().startswith("Cancelled") and QApplication.activeModalWidget() is None
 
 
 def test_a_second_window_is_read_only(window, make_napari_viewer, project_path):
@@ -318,7 +347,7 @@ def test_open_folder_cancel_and_run_in_the_worker(viewer, project_path, monkeypa
     qtbot.wait(10)
     [offer] = [button for button in panel.findChildren(QPushButton) if button.text() == "Import" and button.isVisible()]
     offer.click()
-    assert session.labeling.name == "imported"
+    assert session.labeling.name == "truth"
 
     for name in ("Segmentation", "Clustering", "Blob thresholding"):
         _, step = viewer.window.add_plugin_dock_widget(PLUGIN, name)
@@ -360,14 +389,14 @@ def test_a_rerun_in_the_worker_can_be_cancelled_midway_and_keeps_edits_made_mean
 def test_dropping_files_and_closing_docks(window, project_path, qtbot):
     viewer, session, truth = window.viewer, window.controller.session, project_path.parent / "bird" / "truth.csv"
     viewer.open(truth, plugin=PLUGIN)
-    assert session.labeling.name == "imported"
-    qtbot.waitUntil(lambda: not viewer.layers[truth.name].visible)
-    assert window.controller.is_lassoing
+    assert session.labeling.name == "truth"
+    qtbot.waitUntil(lambda: window.controller.is_lassoing)
+    assert not viewer.layers[truth.name].visible
 
     urls = QMimeData()
     urls.setUrls([QUrl.fromLocalFile(str(truth))])
     window.panel.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, urls, LEFT, NONE))
-    assert session.labeling.name == "imported 2"
+    assert session.labeling.name == "truth 2"
 
     dock = window.spectrogram.parent()
     dock.setFloating(True)
@@ -383,7 +412,7 @@ def test_dropping_files_and_closing_docks(window, project_path, qtbot):
 def test_the_command_opens_a_window_and_reports_a_bad_path(qapp, make_napari_viewer, monkeypatch, tmp_path):
     monkeypatch.setattr("napari.Viewer", lambda **_: make_napari_viewer())
     window = open_window(tmp_path / "absent.vocalclust")
-    assert "There is no project" in window.panel.status.message.text()
+    assert "There is no project" in window.toast.text()
 
 
 def test_closing_the_window_keeps_the_guides_guesses(window, user, project_path, monkeypatch):
@@ -413,5 +442,5 @@ def test_the_voice_is_named_before_a_run_and_can_be_changed(viewer, inline_jobs,
     window.controller.files.run()
     assert line.text.text().startswith("Whistles at 40–125 kHz")
     window.spectrogram.draw()
-    heights = np.ptp(np.array(window.controller.spectrogram.boxes.data)[:, :, 0], axis=1)
+    heights = np.ptp(np.array(window.controller.spectrogram.boxes.layer.data)[:, :, 0], axis=1)
     assert len(heights) and (heights < window.controller.spectrogram.height / 4).all()

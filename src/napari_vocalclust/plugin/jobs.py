@@ -3,10 +3,12 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from psygnal import Signal
 
@@ -14,12 +16,18 @@ from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress
 from napari_vocalclust.findings.describe import Findings, describe
 from napari_vocalclust.plugin.messages import Messages
+from napari_vocalclust.project.dataset import Dataset
+from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.compare import Comparison, compare
+from napari_vocalclust.workflow.export import Exported, export
 from napari_vocalclust.workflow.study import study
 from napari_vocalclust.workflow.worker import Raised, Returned, Worker, Working
 
 SECONDS_TO_ESTIMATE = 1.0
+TURN_S = 0.03
+
+T = TypeVar("T")
 
 
 class _Job(NamedTuple):
@@ -43,10 +51,16 @@ class Jobs:
         self._queue: deque[_Job] = deque()
         self._step_began = 0.0
         self._is_here = self._cancelled_here = False
+        self.can_cancel_here = True
 
     @property
     def busy(self) -> bool:
         return bool(self._queue)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether work is being done `here`. Timers still fire meanwhile."""
+        return self._is_here
 
     @property
     def seconds_left(self) -> float | None:
@@ -64,21 +78,43 @@ class Jobs:
             self._start_next()
 
     @contextmanager
-    def here(self) -> Iterator[Progress]:
+    def here(self, *, can_cancel: bool = True) -> Iterator[Progress]:
         """Progress and cancelling for work that needs the open project, and so cannot go to the worker."""
 
         def progress(step: str, done: int, total: int) -> None:
             self._advance(Working(step, done, total))
             self.held_up.emit(self.progress)
-            if self._cancelled_here:
-                raise VocalclustError("Cancelled. Nothing was changed.")
+            self._stop_if_cancelled()
 
-        self._is_here, self._cancelled_here = True, False
+        self._is_here, self._cancelled_here, self.can_cancel_here = True, False, can_cancel
         try:
             yield progress
         finally:
             self._is_here = False
             self.held_up.emit(None)
+
+    def wait_for(self, title: str, work: Callable[[Progress], T], *, can_cancel: bool = True) -> T:
+        """Like `here`, but in a thread, so that the window lives however seldom the work reports.
+
+        The work must send no signal. If it edits, call this in a transaction, which holds them back.
+        """
+        latest = Working(title, 0, 0)
+
+        def report(step: str, done: int, total: int) -> None:
+            nonlocal latest
+            latest = Working(step, done, total)
+            self._stop_if_cancelled()
+
+        with self.here(can_cancel=can_cancel), ThreadPoolExecutor(1) as thread:
+            future = thread.submit(work, report)
+            while not wait([future], TURN_S).done:
+                self._advance(latest)
+                self.held_up.emit(latest)
+            return future.result()
+
+    def _stop_if_cancelled(self) -> None:
+        if self._cancelled_here and self.can_cancel_here:
+            raise VocalclustError("Cancelled. Nothing was changed.")
 
     def cancel_here(self) -> None:
         self._cancelled_here = True
@@ -130,6 +166,23 @@ class Jobs:
             if isinstance(reply, Raised):
                 raise reply.error
             job.then(reply.value)
+
+
+JOBS_OF: WeakKeyDictionary[Dataset, Jobs] = WeakKeyDictionary()
+"""For each project that a window has open. napari tells a writer nothing of the window."""
+
+
+def export_patiently(
+    labeling: Labeling, output: Path, format: str | None, overwrite: bool, measure: bool = True
+) -> Exported:
+    """With progress and Cancel in the project's window, if it has one."""
+    project = labeling.project
+    write = partial(export, labeling, output, format, overwrite, measure)
+    if project not in JOBS_OF:
+        return write()
+    project.save_wanted.emit()
+    with project.save_wanted.blocked():
+        return JOBS_OF[project].wait_for("Exporting", write)
 
 
 # The worker imports these, so they cannot stand beside the widgets that start them.

@@ -17,7 +17,7 @@ from napari_vocalclust.audio.spectrogram import display_band
 from napari_vocalclust.common.arrays import NO_IDS, Array
 from napari_vocalclust.common.errors import ReadOnlyError, VocalclustError, counted
 from napari_vocalclust.plugin import coloring
-from napari_vocalclust.plugin.jobs import Jobs
+from napari_vocalclust.plugin.jobs import JOBS_OF, Jobs
 from napari_vocalclust.plugin.messages import Messages, Notice
 from napari_vocalclust.project.history import Edited
 from napari_vocalclust.project.labeling import Labeling
@@ -150,6 +150,7 @@ class Session:
         except ReadOnlyError as error:
             self.read_only = True
             self.messages.post("read-only", Notice(str(error)))
+        JOBS_OF[project] = self.jobs
         project.edited.connect(self._on_edited)
         project.restructured.connect(self.restructured)
         project.save_wanted.connect(self.save_wanted)
@@ -162,7 +163,7 @@ class Session:
         self.save_wanted.emit()
         self._labeling = labeling
         self._start_afresh()
-        self.keys = assign_keys(labeling.clusters, {})
+        self.keys = assign_keys(self.listed_clusters, {})
         self.opened.emit()
         self._place_new_segments()
 
@@ -183,6 +184,7 @@ class Session:
             self.project.save_wanted.disconnect(self.save_wanted)
             self.project.edited.disconnect(self._on_edited)
             self.project.restructured.disconnect(self.restructured)
+            JOBS_OF.pop(self.project, None)
             self.project.close()
         self._labeling, self._recordings, self.audio, self.read_only = None, [], [], False
         self.jobs.cancel()
@@ -199,7 +201,7 @@ class Session:
         self.selection = self.selection[labeling.has(self.selection)]
         if self.current is not None and not labeling.has(self.current):
             self.current = None
-        self.keys = assign_keys(labeling.clusters, self.keys)
+        self.keys = assign_keys(self.listed_clusters, self.keys)
         self.edited.emit(edited)
         self._place_new_segments()
 

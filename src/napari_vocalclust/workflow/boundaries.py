@@ -1,7 +1,9 @@
 """Drawing, resizing, splitting and joining segments, and finding the new ones a place in the embedding."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,31 @@ GAP_DB = 10
 """A cut in a dip this deep leaves a gap."""
 
 
+class Box(NamedTuple):
+    """A rectangle in time and frequency. Its frequencies are NaN if it has none."""
+
+    id: int | None
+    """The segment whose place it takes."""
+    recording: int
+    start: int
+    stop: int
+    low_hz: float
+    high_hz: float
+
+
+def draw_boxes(labeling: Labeling, boxes: Sequence[Box]) -> Array:
+    """A change of band alone makes a new segment too, so it can be undone and reaches no other labeling."""
+    ids: list[int] = []
+    with labeling.edit("Draw segment" if boxes[0].id is None else "Resize segment"):
+        for box in boxes:
+            if box.low_hz >= box.high_hz:
+                raise VocalclustError("A rectangle must lie on the spectrogram.")
+            stretch = _stretches(labeling, box.recording, [box.start, box.stop])
+            new = labeling.project.add_box(replace(stretch, band=np.array([[box.low_hz, box.high_hz]])), DRAWN)
+            ids.extend(labeling.replace_ids([] if box.id is None else [box.id], new))
+    return np.array(ids)
+
+
 def draw_segment(labeling: Labeling, recording: int, start: int, stop: int) -> Array:
     return labeling.replace_segments([], _stretches(labeling, recording, [start, stop]), "Draw segment")
 
@@ -33,13 +60,16 @@ def resize_segment(labeling: Labeling, id: int, start: int, stop: int) -> Array:
 
 
 def split_segment(labeling: Labeling, id: int, at: int | None = None) -> Array:
-    """Cut at a sample inside the segment, or else at its deepest dip."""
+    """Cut at a sample inside the segment, or else at its deepest dip. The pieces are unassigned."""
     whole, loudness = labeling.project.all_segments[[id]], _loudness(labeling, id)
     if at is not None and whole.start[0] < at < whole.stop[0]:
         column = (at - whole.start[0]) / whole.length[0] * COLUMNS
     else:
         column = _deepest(_depth(loudness), EDGE, COLUMNS - EDGE)
-    return labeling.replace_segments([id], _halves(whole, np.array([_gap(loudness, column)])), "Cut segment")
+    with labeling.edit("Cut segment"):
+        pieces = labeling.replace_segments([id], _halves(whole, np.array([_gap(loudness, column)])))
+        labeling.assign(pieces[~labeling.are_rejected(pieces)], "")
+    return pieces
 
 
 def split_each(

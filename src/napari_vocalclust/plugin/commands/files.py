@@ -17,13 +17,13 @@ from napari_vocalclust.formats.hints import Hints, Said
 from napari_vocalclust.formats.preview import Preview, preview
 from napari_vocalclust.formats.reading import Source, find_annotations, locate
 from napari_vocalclust.formats.registry import is_table
+from napari_vocalclust.plugin.jobs import export_patiently
 from napari_vocalclust.plugin.messages import Notice
 from napari_vocalclust.plugin.page import Page
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysis import AUTO
-from napari_vocalclust.workflow.export import export
 from napari_vocalclust.workflow.extend import add_recordings
 from napari_vocalclust.workflow.importing import import_labeling
 from napari_vocalclust.workflow.omissions import reading_notes
@@ -252,15 +252,21 @@ class FileCommands:
     def _import(self, files: list[Path], encoding: str | None, said: Said) -> None:
         session, names, source = self._session, listed(path.name for path in files), _source(files) or files
         if session.has_project:
-            with session.jobs.here() as progress:
-                imported = import_labeling(session.project, source, progress=progress, encoding=encoding, columns=said)
+            project, name = session.project, None
+            if len(files) == 1 and files[0].suffix.lower() != SUFFIX:
+                name = project.free_name(files[0].stem.strip() or IMPORTED)
+            read = partial(import_labeling, project, source, name, encoding=encoding, columns=said)
+            session.save_wanted.emit()
+            with project.transaction():
+                imported = session.jobs.wait_for("Importing", lambda progress: read(progress=progress))
             if imported.names:
                 session.use(session.project.labeling(imported.names[-1]))
             self._messages.say(str(imported))
             self._report(imported.notes)
             unlabelled = imported.unlabelled
         elif session.audio:  # read now, so that a problem does not wait for Run
-            unlabelled = locate(source, session.recordings, encoding=encoding, columns=said).unlabelled
+            find = partial(locate, source, session.recordings, encoding=encoding, columns=said)
+            unlabelled = session.jobs.wait_for("Reading annotations", lambda _: find(), can_cancel=False).unlabelled
             self.annotations, self.hints = files, Hints(said, encoding)
             session.options_changed.emit()
             self._messages.say(f"Run will use the segments in {names}.")
@@ -272,14 +278,14 @@ class FileCommands:
             self._messages.post("columns", Notice(f"No labels were read from {table.name}.", "Choose columns…", ask))
 
     def export(self, output: Path, format: str | None, overwrite: bool) -> None:
-        with self._session.jobs.here() as progress:
-            exported = export(self._session.labeling, output, format, overwrite, progress=progress)
-        self._messages.say(str(exported))
-        self._report(exported.notes)
+        exported = export_patiently(self._session.labeling, output, format, overwrite)
+        self._messages.say(" ".join([str(exported), *exported.notes]))
 
     def _report(self, notes: list[str]) -> None:
         if notes:
             self._messages.post("notes", Notice("\n".join(notes)))
+        else:
+            self._messages.dismiss("notes")
 
 
 def _source(files: list[Path]) -> Source | None:

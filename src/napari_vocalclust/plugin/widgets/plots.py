@@ -11,7 +11,8 @@ from qtpy.QtWidgets import QWidget
 
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.measuring.window import MeanPicture
-from napari_vocalclust.plugin.layers.data import ACCENT, COLORMAP
+from napari_vocalclust.plugin.layers.data import ACCENT
+from napari_vocalclust.plugin.look import COLORMAP
 from napari_vocalclust.plugin.widgets.controls import tooltip
 from napari_vocalclust.plugin.widgets.spectrogram import ticks
 
@@ -83,7 +84,7 @@ class GroupPlot(QWidget):
                     painter.drawText(
                         QRectF(LEFT_PX + place * width, bottom, every * width, BOTTOM_PX), flags.AlignCenter, name
                     )
-            painter.setPen(QPen(ink, DOT_PX, cap=Qt.PenCapStyle.RoundCap))
+            painter.setPen(QPen(ink, DOT_PX, Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
             painter.drawPoints(QPolygonF([QPointF(x, y) for x, y in self.dots().tolist()]))
 
     def _under(self, at: QPointF) -> tuple[Array, str] | None:
