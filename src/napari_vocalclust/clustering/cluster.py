@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_vocalclust.clustering.embedding import LOADING, embed, fit_to_extent, principal_plane, too_few_for_umap
-from napari_vocalclust.clustering.hierarchy import Hierarchy, link, rank_splits
-from napari_vocalclust.clustering.neighbours import nearest, squared_distances
+from napari_vocalclust.clustering.hierarchy import FEWEST_GRADED, Hierarchy, link, rank_splits
+from napari_vocalclust.clustering.neighbours import nearest, other_neighbours, squared_distances
 from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.settings import ClusterSettings
@@ -15,6 +15,8 @@ MOST_DIMENSIONS = 128
 ROWS_FOR_AXES = 4096
 FINEST_FACTOR, FINEST_EXTRA = 2, 10
 """`recut` reaches this many times the cuts that were chosen, and this many more."""
+GRADED_SAMPLE, GRADED_NEIGHBOURS, ASTRIDE, LEFT_TOGETHER = 1000, 5, 0.055, 0.4
+"""Clusters have no gaps if the first share of neighbours lie in different ones."""
 NEAREST = 255
 """The closeness of a segment's nearest piece. A byte each keeps the tree small in the project file."""
 
@@ -38,7 +40,7 @@ def cluster(features: Array, settings: ClusterSettings, progress: Progress = sil
 
 
 def find_clusters(features: Array, seed: int, loosely: bool = False) -> tuple[Array, Array, Fitted]:
-    """Labels, confidence and tree by the default method. `loosely` cuts a graded repertoire where it thins out.
+    """Labels, confidence and tree by the default method. `loosely` also cuts where an unsorted set thins out.
 
     The tree holds the finest pieces in a row, so that any coarser cluster is a run of them: each segment's `piece`,
     its `closeness` to every piece, and the `rank` at which the seam between two adjacent pieces is cut. It also says
@@ -50,7 +52,7 @@ def find_clusters(features: Array, seed: int, loosely: bool = False) -> tuple[Ar
         return *recut(tree, 1), tree
     points = _standardised(features)
     hierarchy = link(points, seed)
-    splits, cuts, graded = rank_splits(points[hierarchy.order], hierarchy, loosely)
+    splits, cuts, unsorted = rank_splits(points[hierarchy.order], hierarchy, loosely)
     splits = splits[: FINEST_FACTOR * cuts + FINEST_EXTRA]
     pieces = _pieces(hierarchy, splits)
 
@@ -59,13 +61,20 @@ def find_clusters(features: Array, seed: int, loosely: bool = False) -> tuple[Ar
     for number, rows in enumerate(pieces):
         piece[rows] = number
     closeness = np.round(NEAREST * (squared.min(axis=1, keepdims=True) / squared) ** 2).astype(np.uint8)
-    tree = {
-        "piece": piece,
-        "closeness": closeness,
-        "rank": np.argsort(hierarchy.middle[splits]),
-        "graded": np.array(graded),
-    }
-    return *recut(tree, cuts + 1), tree
+    tree = {"piece": piece, "closeness": closeness, "rank": np.argsort(hierarchy.middle[splits])}
+    labels, confidence = recut(tree, cuts + 1)
+    return labels, confidence, tree | {"graded": np.array(_is_graded(points, labels, unsorted))}
+
+
+def _is_graded(points: Array, labels: Array, unsorted: bool) -> bool:
+    """Whether no gaps part the clusters, or much of an `unsorted` repertoire is left in one."""
+    rows = sample_rows(len(points), GRADED_SAMPLE)
+    if len(rows) < FEWEST_GRADED:
+        return False
+    beside = rows[other_neighbours(points[rows], points[rows], np.arange(len(rows)), GRADED_NEIGHBOURS)[0]]
+    has_room = np.arange(1, GRADED_NEIGHBOURS + 1) < np.bincount(labels[rows])[labels[rows], None]
+    astride = np.sum((labels[beside] != labels[rows, None]) & has_room) / max(has_room.sum(), 1)
+    return bool(astride > ASTRIDE or (unsorted and np.mean(labels == 0) > LEFT_TOGETHER))
 
 
 def count_range(tree: Fitted) -> tuple[int, int]:

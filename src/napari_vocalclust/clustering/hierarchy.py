@@ -30,10 +30,10 @@ SMALL = 0.02
 """A group with this share of a usual cluster's size must be √2 times as far: it may be one odd sound, repeated."""
 MOST_DOUBT = 1.7
 """However small a group is, it need not be more than this many times as far, or rare types would be lost."""
-GRADED, FEWEST_GRADED = 0.72, 30
-"""Clusters with this share of the repertoire's spread have not sorted it. It is graded, if it has enough sounds."""
+UNSORTED, FEWEST_GRADED = 0.72, 30
+"""Clusters with this share of the repertoire's spread have not sorted it, if it has enough sounds to tell."""
 NARROW_GAP = 2.5
-"""In a graded repertoire, the gap at which the sounds at least thin out."""
+"""In an unsorted repertoire, the gap at which the sounds at least thin out."""
 MOST_SPLITS = 200
 ROUNDS = 2
 
@@ -93,7 +93,7 @@ def _sample(points: Array, seed: int) -> tuple[Array, Array]:
 def rank_splits(points: Array, tree: Hierarchy, loosely: bool) -> tuple[Array, int, bool]:
     """The splits worth cutting, the clearest first and none before its parent, and how many of them to cut.
 
-    The last value is whether the repertoire is graded. With `loosely`, such a one is cut at narrow gaps too.
+    The last value is whether clear gaps leave it unsorted. With `loosely`, such a one is cut at narrow gaps too.
     `points` are centred, scaled to a root mean square length of 1, and sorted by `tree.order`.
     """
     left, right = tree.middle - tree.start, tree.stop - tree.middle
@@ -143,11 +143,11 @@ def rank_splits(points: Array, tree: Hierarchy, loosely: bool) -> tuple[Array, i
         *_, usual, spread = cut_by(_doubt(weights, SMALL * usual) * np.sqrt(SPREADS[1]), GAP)
     far = _doubt(weights, SMALL * usual) * np.sqrt(np.clip(spread, *SPREADS))
     clarity, cut, _, spread = cut_by(far / islands(GAP), GAP)
-    graded = bool(spread > GRADED and len(points) >= FEWEST_GRADED)
-    if graded and loosely:
+    unsorted = bool(spread > UNSORTED and len(points) >= FEWEST_GRADED)
+    if unsorted and loosely:
         clarity, cut, *_ = cut_by(far / islands(NARROW_GAP), NARROW_GAP)
     splits = splits[clarity[splits] > 0]
-    return splits[np.lexsort((-splits, -clarity[splits]))][:MOST_SPLITS], min(len(cut), MOST_SPLITS), graded
+    return splits[np.lexsort((-splits, -clarity[splits]))][:MOST_SPLITS], min(len(cut), MOST_SPLITS), unsorted
 
 
 def _doubt(weights: Array, small: float) -> Array:

@@ -13,6 +13,7 @@ from napari_vocalclust.workflow.analysis import project_features
 from napari_vocalclust.workflow.regroup import name_groups
 
 GRADED = "These sounds grade into each other with few clear gaps, so the clusters may not be distinct types."
+GRADED_NOTE = f"{GRADED} `vocalclust divide` sorts them evenly into shapes."
 USUAL_SHAPES, MOST_SHAPES = 8, 100
 
 

@@ -27,7 +27,7 @@ from napari_vocalclust.segmentation.scaling import choose_scale
 from napari_vocalclust.settings import PAPERS_MODEL, RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, Described, analyse
-from napari_vocalclust.workflow.division import GRADED, is_graded
+from napari_vocalclust.workflow.division import GRADED_NOTE, is_graded
 from napari_vocalclust.workflow.importing import add_annotations
 from napari_vocalclust.workflow.regroup import name_groups
 from napari_vocalclust.workflow.segmenting import Found, segment_unchecked
@@ -127,7 +127,7 @@ def run(
             for a, b in copies(recordings).items()
         ),
         *omissions.reading_notes(recordings, skipped),
-        *[f"{GRADED} `vocalclust divide` sorts them evenly into shapes."] * graded,
+        *[GRADED_NOTE] * graded,
     ]
     return RunResult(output, len(recordings), len(analysis.segments), clusters, analysis.run.scale, notes)
 

@@ -24,6 +24,7 @@ from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysis import AUTO
+from napari_vocalclust.workflow.division import GRADED_NOTE
 from napari_vocalclust.workflow.extend import add_recordings
 from napari_vocalclust.workflow.importing import import_labeling
 from napari_vocalclust.workflow.omissions import reading_notes
@@ -198,7 +199,7 @@ class FileCommands:
             self._session.use(imported)
             summary = f"These are your labels; the machine's are the labeling {AUTO!r}."
         self._messages.say(f"{summary} Every edit is saved at once, in {result.path}")
-        self._report(result.notes)
+        self._report([note for note in result.notes if note != GRADED_NOTE])  # the Proofread step says that
         if not given:
             self._offer_annotations("Import")
 
