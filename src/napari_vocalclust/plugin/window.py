@@ -82,7 +82,7 @@ class Workbench(QObject):
         self._resized = self._timer(self._refit)
         self._features = QTimer(self, interval=FEATURES_MS)
         self._features.timeout.connect(controller.take_feature_edits)
-        self._share = 0.0
+        self._share, self._is_arranged_anew = 0.0, False
         self._source: object = None
         self._size: QSize | None = None
         """The window's, while docks come and go. Qt enlarges it to hold them all at once."""
@@ -131,7 +131,7 @@ class Workbench(QObject):
         """Put every view in its place. napari's layer list and controls join the panel; no other dock moves."""
         main = self.main
         left, layer_list = Qt.DockWidgetArea.LeftDockWidgetArea, self._qt_viewer.dockLayerList
-        self._size = self._size or main.size()
+        size, self._size = self._size or main.size(), None
         beside = *(_dock_of(step.native) for step in self.steps), layer_list, self._qt_viewer.dockLayerControls
         moved = [dock for dock in beside if dock and main.dockWidgetArea(dock) == left]
         moved = [dock for dock in moved if not (dock.isHidden() or dock.isFloating())]
@@ -141,14 +141,16 @@ class Workbench(QObject):
         main.setCorner(Qt.Corner.BottomLeftCorner, left)
         main.setTabPosition(left, QTabWidget.TabPosition.North)
         for dock in moved:
-            if dock is layer_list and self._size.height() >= TALL_PX:
+            if dock is layer_list and size.height() >= TALL_PX:
                 main.addDockWidget(left, dock)
             else:
                 main.tabifyDockWidget(panel, dock)
             dock.show()
         main.splitDockWidget(gallery, clusters, Qt.Orientation.Horizontal)
         self.toolbar.show()
-        self._share = 0
+        main.layout().activate()
+        main.resize(size)
+        self._share, self._is_arranged_anew = 0, True
         self._settle.start()
 
     def lend_panel(self) -> Panel:
@@ -262,10 +264,8 @@ class Workbench(QObject):
             if controller.session.recordings:  # the canvas has their picture, under an annotation file's rectangles
                 for dock in filter(None, map(_dock_of, (self.spectrogram, self.gallery, self.clusters))):
                     dock.hide()
-        if self._size is not None:
-            self.main.layout().activate()
-            self.main.resize(self._size)
-            self._size = None
+        if self._is_arranged_anew:
+            self._is_arranged_anew = False
             self._size_docks()
             self._raise_front()
         self._size_spectrogram()

@@ -85,6 +85,8 @@ class Spectrogram:
             if layer is not None:
                 _keep_to_pixels(layer)
                 self.viewer.layers.insert(0, layer)
+                # A layer's event can carry its place in one list only, which must be the window's.
+                self.viewer.layers._disconnect_child_emitters(layer)  # noqa: SLF001
         if image is not None:
             image.events.contrast_limits.connect(self._take_contrast)
             image.events.colormap.connect(self._take_colormap)
