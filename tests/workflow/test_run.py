@@ -35,6 +35,7 @@ def test_given_segments_are_clustered_and_their_labels_imported(bird, tmp_path):
 
 
 def test_the_same_input_and_seed_give_the_same_result(project, tmp_path):
+    pytest.importorskip("umap")  # as a user's script may have
     with vc.Project.open(vc.run(tmp_path / "bird", tmp_path / "again").path) as again:
         assert to_table(again.labeling()).equals(to_table(project.labeling()))
         np.testing.assert_array_equal(again.results.points, project.results.points)

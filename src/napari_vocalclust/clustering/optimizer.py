@@ -22,11 +22,10 @@ def umap_layouts() -> Iterator[ModuleType]:
     """`umap.layouts` without `umap/__init__.py`, whose imports are most of the compiling.
 
     numba looks modules up by name, so they are in `sys.modules` during the block. Afterwards `import umap` is as usual.
+    A copy that is imported already is not used: compiled otherwise, it rounds otherwise, and gives other points.
     """
     with _lock:
-        if "umap" in sys.modules:
-            yield import_module("umap.layouts")
-            return
+        usual = _take_umap()
         spec: Any = find_spec("umap")
         sys.modules.update(_modules or {"umap": module_from_spec(spec)})
         try:
@@ -34,12 +33,17 @@ def umap_layouts() -> Iterator[ModuleType]:
                 layouts = import_module("umap.layouts")
             yield layouts
         finally:
-            _modules.update({name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "umap"})
+            _modules.update(_take_umap())
+            sys.modules.update(usual)
+
+
+def _take_umap() -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "umap"}
 
 
 @contextmanager
 def _compiling_little() -> Iterator[None]:
-    """Compile UMAP's parallel functions only when called, and for one thread, which gives the same points.
+    """Compile UMAP's parallel functions only when called, and for one thread.
 
     That compiles in a fifth of the time, and does not stall on a busy computer. It is cached apart from UMAP's own.
     """

@@ -92,7 +92,7 @@ class Checkpoint:
         if settings.species in PRESETS:
             preset = PRESETS[settings.species]
         elif step_s := own.get("spec_time_step"):
-            preset = Preset(rate, own.get("min_frequency", 0), step_s, 2 * step_s, 8 * step_s)
+            preset = Preset(own.get("sr", rate), own.get("min_frequency", 0), step_s, 2 * step_s, 8 * step_s)
         else:
             preset = PRESETS["mouse"] if scale.low_hz > AUDIBLE.high_hz else Preset()
         chosen: dict[str, Any] = {"rate": settings.whisperseg_rate, "low_hz": settings.low_hz}
