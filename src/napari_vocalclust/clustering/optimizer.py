@@ -27,14 +27,31 @@ def umap_layouts() -> Iterator[ModuleType]:
     with _lock:
         usual = _take_umap()
         spec: Any = find_spec("umap")
-        sys.modules.update(_modules or {"umap": module_from_spec(spec)})
+        sys.modules.update(_modules or {"umap": module_from_spec(spec), "umap.distances": _stub(euclidean=None)})
         try:
-            with _compiling_little():
+            with _compiling_little(), _without_sklearn():
                 layouts = import_module("umap.layouts")
             yield layouts
         finally:
             _modules.update(_take_umap())
             sys.modules.update(usual)
+
+
+def _stub(**names: None) -> ModuleType:
+    """In place of a module that is slow to import, and of which the optimizer never uses those names."""
+    vars(module := ModuleType("stub")).update(names)
+    return module
+
+
+@contextmanager
+def _without_sklearn() -> Iterator[None]:
+    name, stub = "sklearn.utils.validation", _stub(check_is_fitted=None)
+    try:
+        sys.modules.setdefault(name, stub)
+        yield
+    finally:
+        if sys.modules[name] is stub:
+            del sys.modules[name]
 
 
 def _take_umap() -> dict[str, ModuleType]:

@@ -9,6 +9,8 @@ from napari_vocalclust.common.progress import one_blas_thread
 
 Array = NDArray[Any]
 
+OVERSAMPLES, POWER_STEPS = 20, 4
+
 NO_IDS: Array = np.empty(0, np.int64)
 
 Fitted = dict[str, Array]
@@ -16,13 +18,23 @@ Fitted = dict[str, Array]
 
 
 def principal_axes(rows: Array, count: int) -> Array:
-    """The `count` directions of most variance (fewer, if the rows span fewer), as float32 columns."""
-    from sklearn.utils.extmath import randomized_svd
+    """The `count` directions of most variance (fewer, if the rows span fewer), as float32 columns.
+
+    The method is that of scikit-learn's `randomized_svd`, whose import would be a sixth of a short run.
+    """
+    from scipy.linalg import lu, qr, svd
 
     centred = np.subtract(rows, rows.mean(axis=0, dtype=float), out=np.empty(rows.shape, np.float32))
+    tall = centred.T if len(centred) < centred.shape[1] else centred
+    basis = np.random.RandomState(0).normal(size=(tall.shape[1], count + OVERSAMPLES)).astype(np.float32)
     # Factoring thin matrices gains nothing from threads, and stalls with them on a busy computer.
     with one_blas_thread():
-        return randomized_svd(centred, count, n_oversamples=20, n_iter=4, random_state=0)[2].T
+        for matrix in (tall, tall.T) * POWER_STEPS:
+            basis = lu(matrix @ basis, permute_l=True, check_finite=False)[0]
+        basis = qr(tall @ basis, mode="economic", check_finite=False)[0]
+        left, _, right = svd(basis.T @ tall, full_matrices=False)
+        scores, axes = (basis @ left, right.T) if tall is centred else (right.T, basis @ left)
+    return (axes * np.sign(scores[abs(scores).argmax(axis=0), np.arange(scores.shape[1])]))[:, :count]
 
 
 def sample_rows(count: int, most: int, seed: int = 0) -> Array:
