@@ -32,7 +32,7 @@ def take_pictures(folder: Path) -> None:
         session.jobs.wait()
         session.searches.wait()
         QTest.qWait(1500)
-        for label in panel.findChildren(QLabel):  # the temporary folder means nothing to a reader
+        for label in window.main.findChildren(QLabel):  # the temporary folder means nothing to a reader
             label.setText(label.text().replace(breakable(str(folder)), SHOWN_FOLDER))
         picture = ImageQt.fromqpixmap(window.main.grab()).convert("RGB")
         picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(IMAGES / name, optimize=True)
