@@ -7,7 +7,8 @@ from napari_vocalclust.measuring.columns import SPECTRUM
 
 
 def measure(waves, rate, band=(0, np.inf)):
-    return spectrum_measures([np.asarray(wave, np.float32) for wave in waves], rate, np.tile(band, (len(waves), 1)))
+    waves = [np.asarray(wave, np.float32) for wave in waves]
+    return spectrum_measures(waves, rate, np.tile(band, (len(waves), 1)), band)
 
 
 def measured(wave, rate, band=(0, np.inf)):
@@ -63,3 +64,10 @@ def test_a_sound_measures_the_same_among_others():
     waves = [np.sin(np.arange(n) * random.uniform(0.2, 1)).astype(np.float32) for n in (0, 1, 300, 5000, 300, 512, 900)]
     alone = np.concatenate([measure([wave], 32_000) for wave in waves])
     np.testing.assert_allclose(measure(waves, 32_000), alone, rtol=1e-4)
+
+
+def test_a_segments_own_bounds_do_not_change_its_entropy():
+    wave = np.sin(np.arange(4000) * 2 * np.pi / 8) + np.random.default_rng(0).normal(0, 0.01, 4000)
+    bands = np.array([(3800, 4200), (300, 12_000)])
+    entropy = spectrum_measures([wave.astype(np.float32)] * 2, 32_000, bands, (300, 12_000))[:, -1]
+    assert entropy[0] == entropy[1] < -5

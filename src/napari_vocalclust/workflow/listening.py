@@ -46,7 +46,7 @@ def listen(segments: Segments, band: Band, progress: Progress = silent) -> Array
         found = candidates(waves, rate, bands[rows])
         # A very long segment was read in excerpts.
         found["step_s"] *= (segments.stop[rows] - segments.start[rows] + 1) / [len(wave) + 1 for wave in waves]
-        heard["spectrum"][rows], heard["candidates"][rows] = spectrum_measures(waves, rate, bands[rows]), found
+        heard["spectrum"][rows], heard["candidates"][rows] = spectrum_measures(waves, rate, bands[rows], band), found
         return len(rows)
 
     done = 0
@@ -92,7 +92,7 @@ def listen_cached(project: Dataset, ids: Array, progress: Progress = silent) -> 
 
 def _keys(segments: Segments, band: Band) -> Array:
     """A hash of all that a result depends on."""
-    method = f"{METHOD} {version('napari-vocalclust')}"
+    method = f"{METHOD} {version('napari-vocalclust')} {band[0]:g} {band[1]:g}"
     sounds = np.array([f"{method} {r.fingerprint} {r.channel} {r.rate}" for r in segments.recordings], object)
     low, high = _bands(segments, band).T
     parts = pd.util.hash_array(sounds)[segments.recording], segments.start, segments.stop, low, high
