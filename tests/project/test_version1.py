@@ -130,6 +130,14 @@ def test_its_recordings_survive_new_metadata_before_and_after_the_upgrade(old):
         assert all(project.recordings[id].read(0, 100).any() for id in (0, 2))
 
 
+@pytest.mark.parametrize("share", [0.01, 0.03])
+def test_a_faintly_filtered_copy_is_not_taken_for_its_recording(old, share):
+    wave, rate = soundfile.read(old / "2.flac")
+    soundfile.write(old / "2.flac", wave - share * np.roll(wave, 3), rate)
+    with vc.Project.open(old / "bird.vocalclust") as project:
+        assert [error.path.name for error in vc.relink(project, old)] == ["2.flac"]
+
+
 def test_its_imported_boundaries_and_machine_splits_are_known_for_what_they_are(old):
     with vc.Project.open(old / "imported.vocalclust") as project:
         theirs = project.labeling("theirs").ids_in("drawn elsewhere")

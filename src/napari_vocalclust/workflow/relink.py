@@ -16,8 +16,8 @@ from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysis import features_like
 
-SAME_FEATURES = 0.02
-"""The share of their size by which rounding can change features, in half precision."""
+SAME_FEATURES, SAME_WHISPER_FEATURES = 1e-3, 0.02
+"""The share of their size by which rounding can change features. Only Whisper's may be computed in half precision."""
 
 
 def lost_recordings(recordings: Sequence[Recording]) -> dict[int, AudioError]:
@@ -46,6 +46,7 @@ def search_recordings(
 def _by_features(project: Project, lost: dict[int, Recording], files: list[Path]) -> dict[int, Recording]:
     """Format version 1 hashed whole files. One with new metadata is known by its name, length and features."""
     found, named = {}, dict[str, list[Path]]()
+    rounding = SAME_WHISPER_FEATURES if project.run.settings.features.features == "whisper" else SAME_FEATURES
     for file in files:
         named.setdefault(file.name, []).append(file)
     for id, recording in lost.items():
@@ -56,7 +57,7 @@ def _by_features(project: Project, lost: dict[int, Recording], files: list[Path]
                 new = Recording.open(file, recording.channel, recording.expansion)
                 if (new.rate, new.frames) == (recording.rate, recording.frames):
                     segments = replace(project.all_segments[ids], recordings=[new], recording=0 * ids)
-                    tolerance = SAME_FEATURES * np.abs(stored[ids]).max(initial=0)
+                    tolerance = rounding * np.abs(stored[ids]).max(initial=0)
                     if not len(ids) or np.allclose(
                         features_like(project, segments), stored[ids], rtol=0, atol=tolerance
                     ):
