@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from napari_vocalclust.audio.band import Band
 from napari_vocalclust.audio.recording import BLOCK, Recording
 from napari_vocalclust.common.arrays import NO_IDS, Array
 
@@ -62,6 +63,10 @@ class Segments:
     @property
     def duration_s(self) -> Array:
         return self.length / self.rate
+
+    def band_or(self, band: Band) -> Array:
+        """Each segment's own frequency bounds, or `band` where they are not known."""
+        return np.where(np.isnan(self.band), band, self.band)
 
     def time_order(self) -> Array:
         return np.lexsort((self.stop, self.start, self.recording))

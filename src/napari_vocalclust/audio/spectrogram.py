@@ -94,7 +94,7 @@ def _read_centred(recording: Recording, start: int, stop: int) -> Array:
 def peak_frequency(segments: Segments, within: Band = EVERY_FREQUENCY) -> float:
     """The peak frequency that nine segments in ten stay below, each within its own bounds."""
     sample = segments[sample_rows(len(segments), SAMPLE)]
-    bands = np.where(np.isnan(sample.band), within, sample.band).clip(*within)
+    bands = sample.band_or(within).clip(*within)
     return float(np.quantile([_peak(wave, rate, tuple(bands[row])) for row, wave, rate in sample.waves()], 0.9))
 
 

@@ -97,18 +97,6 @@ def resized(power: Array, columns: int) -> Array:
     return weights / weights.sum(axis=1, keepdims=True) @ power
 
 
-def describe_spans(
-    segments: Segments,
-    describe: Callable[[list[Array], int], Array],
-    shape: tuple[int, ...],
-    progress: Progress,
-    step: str = "Describing segments",
-    dtype: type = np.float32,
-) -> Array:
-    """An array of `shape` per segment, from `describe(waves, rate)` on each span's segments, in threads."""
-    return for_spans(segments, lambda span, waves, rate: describe(waves, rate), shape, progress, step, dtype)
-
-
 def for_spans(
     segments: Segments,
     describe: Callable[[Segments, list[Array], int], Array],
@@ -117,7 +105,7 @@ def for_spans(
     step: str = "Describing segments",
     dtype: type = np.float32,
 ) -> Array:
-    """As `describe_spans`, where `describe` is first given the span's segments."""
+    """An array of `shape` per segment, from `describe(span, waves, rate)` on each span's segments, in threads."""
     spans, rates = list(segments.spans()), segments.rate
     result: Array = np.empty((len(segments), *shape), dtype)
     done = 0

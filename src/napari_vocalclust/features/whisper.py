@@ -11,7 +11,7 @@ from napari_vocalclust.audio.whisper import require_torch, whisper_log_mel
 from napari_vocalclust.common.arrays import Array, Fitted
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.features.mel import describe_spans, mel_spectrograms, resized, shortest_window_s
+from napari_vocalclust.features.mel import for_spans, mel_spectrograms, resized, shortest_window_s
 from napari_vocalclust.settings import FeatureSettings
 
 COLUMNS = 1000
@@ -70,9 +70,9 @@ def first_layer(segments: Segments, settings: FeatureSettings, fitted: Fitted, p
 def patches(segments: Segments, band: Array, bands: int, columns: int, progress: Progress = silent) -> Array:
     """A (segments, bands, columns) float32 array, from 0 at the floor to 1 at each segment's peak."""
 
-    def describe(waves: list[Array], rate: int) -> Array:
+    def describe(span: Segments, waves: list[Array], rate: int) -> Array:
         spectrograms = mel_spectrograms(waves, rate, band, bands, 2 * shortest_window_s(band))
         levels = decibels(np.array([resized(power, columns).T for power in spectrograms]))
         return np.maximum(1 + (levels - levels.max(axis=(1, 2), keepdims=True)) / FLOOR_DB, 0)
 
-    return describe_spans(segments, describe, (bands, columns), progress)
+    return for_spans(segments, describe, (bands, columns), progress)

@@ -56,7 +56,7 @@ def listen(segments: Segments, band: Band, progress: Progress = silent) -> Array
 
 
 def _bands(segments: Segments, band: Band) -> Array:
-    own = np.where(np.isnan(segments.band), band, segments.band)
+    own = segments.band_or(band)
     return np.where(own[:, :1] < own[:, 1:], own, band)
 
 

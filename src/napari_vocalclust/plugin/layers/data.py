@@ -110,7 +110,7 @@ def boxes_layer() -> LayerData:
 def segment_rectangles(segments: Segments, frame: Frame) -> Array:
     """One without frequency bounds is as tall as the picture."""
     left, right = frame.x_of(segments.start), frame.x_of(segments.stop)
-    bottom, top = frame.y_of(np.where(np.isnan(segments.band), frame.band, segments.band)).T
+    bottom, top = frame.y_of(segments.band_or(frame.band)).T
     top, bottom = top.clip(0.5, frame.rows - 2.5), bottom.clip(0.5, frame.rows - 1.5)
     return rectangles(top, left, np.maximum(bottom, top + 1), np.maximum(right, left + 1))
 

@@ -16,7 +16,7 @@ from napari_vocalclust.plugin.advice import AUDIT, STAGES, next_action
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.review_modes import verdict
 from napari_vocalclust.plugin.widgets.controls import PROMINENT, ask_output, breakable, menu_button, row
-from napari_vocalclust.plugin.widgets.step import Form, Step
+from napari_vocalclust.plugin.widgets.step import FIELD_PX, Form, Step
 from napari_vocalclust.plugin.widgets.voice import VoiceLine
 from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.dataset import MOST_SEGMENTS
@@ -32,7 +32,6 @@ from napari_vocalclust.settings import (
 from napari_vocalclust.workflow.regroup import cluster_count_range, set_cluster_count
 from napari_vocalclust.workflow.run import demo_project
 
-FIELD_PX = 110
 WELCOME = (
     "Open a folder of recordings, then press Run: the vocalizations are found and sorted into clusters, "
     "which you then correct.\n\nYou can also drop a folder, a recording, a project or an annotation file here."
