@@ -66,8 +66,8 @@ def test_silent_work_in_a_thread_still_gives_the_window_its_turns_and_can_be_can
 def test_the_worker_needs_no_main_guard_and_ends_with_a_parent_that_crashes(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import os\nfrom napari_vocalclust.workflow.worker import Worker\n"
-        "print(Worker().start().pid, flush=True)\nos._exit(0)\n"
+        "import os\nfrom napari_vocalclust.common.worker import Worker\n"
+        "print(Worker(int).start().pid, flush=True)\nos._exit(0)\n"
     )
     [pid] = subprocess.run([sys.executable, script], stdout=subprocess.PIPE, check=True).stdout.split()
     deadline = time.monotonic() + 120

@@ -8,6 +8,7 @@ from napari_vocalclust.audio.band import EVERY_FREQUENCY, Band
 from napari_vocalclust.audio.recording import BLOCK, Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.common.progress import in_threads
 
 SILENCE = 1e-14
 
@@ -95,7 +96,11 @@ def peak_frequency(segments: Segments, within: Band = EVERY_FREQUENCY) -> float:
     """The peak frequency that nine segments in ten stay below, each within its own bounds."""
     sample = segments[sample_rows(len(segments), SAMPLE)]
     bands = sample.band_or(within).clip(*within)
-    return float(np.quantile([_peak(wave, rate, tuple(bands[row])) for row, wave, rate in sample.waves()], 0.9))
+
+    def peaks(rows: Array) -> list[float]:
+        return [_peak(wave, rate, tuple(bands[rows[row]])) for row, wave, rate in sample[rows].waves()]
+
+    return float(np.quantile(np.concatenate(list(in_threads(peaks, list(sample.spans())))), 0.9))
 
 
 def _peak(wave: Array, rate: int, within: Band) -> float:

@@ -33,6 +33,7 @@ from napari_vocalclust.cli.options import (
     with_settings,
 )
 from napari_vocalclust.cli.terminal import progress_bar, quoted, show_notes, show_table
+from napari_vocalclust.clustering.optimizer import load_optimizer
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.files import check_writable
 from napari_vocalclust.common.interrupts import as_usual, last_step
@@ -112,6 +113,7 @@ def run(
     if clips:
         options["segmenter"] = "clips"
     chosen = RunSettings.from_command(options, settings, preset)
+    load_optimizer()
     with progress_bar() as progress:
         result = vc.run(
             audio,

@@ -1,6 +1,7 @@
 """`vocalclust`: parse the arguments, run one command, and turn errors into messages."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from napari_vocalclust.common.interrupts import Stopper, stopped_by
 
 INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
+LARGEST_REUSED = 31 * 2**20
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,8 +24,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def process() -> int:
-    """`main` as a whole process. Searching the libraries' objects for garbage would be a fifth of a short run."""
+    """`main` as a whole process, which it may tune as a library must not. Each line saves a tenth of a run or more."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # or idle BLAS threads spin on the cores that ours need
+    bytes(LARGEST_REUSED)  # once it has freed this much, the C library reuses arrays' memory instead of returning it
     try:
         return _command(None, signal.SIG_IGN)  # a signal while Python shuts down must not change the exit status
     finally:

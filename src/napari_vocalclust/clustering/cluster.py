@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_vocalclust.clustering.embedding import LOADING, embed, fit_to_extent, principal_plane, too_few_for_umap
+from napari_vocalclust.clustering.embedding import embed, fit_to_extent, principal_plane, too_few_for_umap
 from napari_vocalclust.clustering.hierarchy import FEWEST_GRADED, Hierarchy, link, rank_splits
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours, squared_distances
 from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
@@ -141,7 +141,7 @@ def paper_plane(features: Array, settings: ClusterSettings, progress: Progress =
     scaled = StandardScaler().fit_transform(features)
     if too_few_for_umap(scaled):
         return principal_plane(scaled)
-    progress(LOADING, 0, 0)
+    progress("Loading UMAP (the first time on a computer, it compiles, which takes a while)", 0, 0)
     from umap import UMAP
 
     progress("Embedding", 0, 0)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
-from napari_vocalclust.clustering.optimizer import umap_layouts
+from napari_vocalclust.clustering.optimizer import EPOCHS, lay_out
 from napari_vocalclust.common.arrays import Array, principal_axes, sample_rows
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.settings import ClusterSettings
@@ -21,11 +21,6 @@ PLACING_REACH = 0.02
 """Neighbours further apart than this share of the embedding may have a void between them."""
 MOST_PLACING_PAIRS = 2**28
 """Very many new rows are placed by a sample of the known ones, so that the time stays linear."""
-
-LOADING = "Loading UMAP (the first time on a computer, it compiles, which takes a while)"
-EPOCHS = 200
-START_SPREAD = 4.0
-"""The standard deviation of the starting points, in UMAP's units."""
 
 
 def embed(
@@ -117,42 +112,3 @@ def fuzzy_graph(features: Array, neighbours: int) -> sparse.csr_array:
     graph.eliminate_zeros()
     graph.sort_indices()
     return graph
-
-
-def lay_out(graph: sparse.csr_array, start: Array, min_dist: float, seed: int, progress: Progress) -> Array:
-    """Move the points of `start` until their distances fit the symmetric neighbour `graph`."""
-    progress(LOADING, 0, 0)
-    random = np.random.RandomState(seed)
-    plane = (start - start.mean(axis=0)) * (START_SPREAD / start.std(axis=0).max())
-    plane = np.ascontiguousarray(plane + random.normal(0, 0.01, plane.shape), np.float32)
-    a, b = _curve(min_dist)
-    with umap_layouts() as layouts:
-        progress("Embedding", 0, 0)
-        return layouts.optimize_layout_euclidean(
-            head_embedding=plane,
-            tail_embedding=plane,
-            head=None,
-            tail=None,
-            n_epochs=EPOCHS,
-            n_vertices=len(plane),
-            epochs_per_sample=graph.data.max() / graph.data.astype(np.float64),
-            a=a,
-            b=b,
-            rng_state=None,
-            csr_indptr=graph.indptr.astype(np.int32),
-            csr_indices=graph.indices.astype(np.int32),
-            csr_data=graph.data.astype(np.float32),
-            optimizer="adam",
-            random_state=random,
-            negative_selection_range=len(plane),
-        )
-
-
-def _curve(min_dist: float) -> tuple[float, float]:
-    """UMAP's a and b: the smooth similarity that is closest to 1 up to `min_dist` and decays beyond."""
-    from scipy.optimize import curve_fit
-
-    distance = np.linspace(0, 3, 300)
-    wanted = np.exp(-np.maximum(distance - min_dist, 0))
-    (a, b), _ = curve_fit(lambda x, a, b: 1 / (1 + a * x ** (2 * b)), distance, wanted)
-    return float(a), float(b)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_vocalclust.clustering.neighbours import nearest, squared_distances
+from napari_vocalclust.clustering.neighbours import nearest, pair_distances
 from napari_vocalclust.common.arrays import Array, sample_rows
 
 MOST_LINKED = 2500
@@ -60,11 +60,9 @@ class Hierarchy:
 def link(points: Array, seed: int) -> Hierarchy:
     """The tree of two or more centred points."""
     from scipy.cluster.hierarchy import leaves_list, linkage
-    from scipy.spatial.distance import squareform
 
     sample, leaders = _sample(points, seed)
-    distances = squareform(squared_distances(points[sample], points[sample]), checks=False)
-    merges = linkage(np.sqrt(distances), "average")
+    merges = linkage(pair_distances(points[sample]), "average")
     nodes, leaves = merges[:, :2].astype(int), leaves_list(merges)
 
     sizes, starts = np.zeros((2, 2 * len(sample) - 1), int)

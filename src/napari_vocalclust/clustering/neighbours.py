@@ -5,6 +5,7 @@ import numpy as np
 from napari_vocalclust.common.arrays import Array
 
 DISTANCES_AT_ONCE = 2**21
+ROWS_AT_ONCE = 128
 GROUP = 8
 
 
@@ -14,6 +15,17 @@ def squared_distances(rows: Array, columns: Array) -> Array:
     squared += np.einsum("ij,ij->i", rows, rows)[:, None]
     squared += np.einsum("ij,ij->i", columns, columns)
     return np.maximum(squared, 0, out=squared)
+
+
+def pair_distances(points: Array) -> Array:
+    """As scipy's `pdist`, in a fraction of the time."""
+    distances, done = np.empty(len(points) * (len(points) - 1) // 2), 0
+    for first in range(0, len(points), ROWS_AT_ONCE):
+        squared = squared_distances(points[first : first + ROWS_AT_ONCE], points[first:])
+        upper = squared[np.arange(len(squared))[:, None] < np.arange(squared.shape[1])]
+        distances[done : done + len(upper)] = np.sqrt(upper)
+        done += len(upper)
+    return distances
 
 
 def nearest(known: Array, queries: Array, k: int) -> tuple[Array, Array]:
@@ -53,6 +65,8 @@ def _smallest(values: Array, k: int) -> Array:
 
     They lie in the k groups of columns with the smallest minima, and minima cost far less than partitioning.
     """
+    if k == 1:
+        return values.argmin(axis=1, keepdims=True)
     rows, columns = values.shape
     groups = columns // GROUP
     if groups < 4 * k:

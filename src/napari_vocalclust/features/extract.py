@@ -17,6 +17,8 @@ from napari_vocalclust.features.whisper import first_layer, first_position
 from napari_vocalclust.settings import FeatureSettings
 
 AT_ONCE = 4096
+IN_A_ROW = 8
+"""The sample takes segments in runs of this many. Single ones would have nearly all the audio decoded twice."""
 REMAINDER_WEIGHT = 0.8
 """Less than 1, since components fit their own sample better than they fit new segments of the same types."""
 
@@ -85,7 +87,8 @@ def _fit_reduced(
     What is new about a new kind of sound lies mostly outside the components, so its scores alone look familiar.
     With `remainder`, a last column says how much more they miss of a segment than of any in the sample.
     """
-    sample = sample_rows(len(segments), AT_ONCE)
+    runs = np.arange(len(segments)) // IN_A_ROW
+    sample = np.sort(segments.time_order()[np.isin(runs, sample_rows(runs[-1] + 1, -(-AT_ONCE // IN_A_ROW)))])
     rest = np.setdiff1d(np.arange(len(segments)), sample)
     rows = describe(segments[sample], _as_part(progress, 0, len(segments)))
     fitted, remainder = {} if views is None else fit_views(rows, views), kind.remainder

@@ -63,8 +63,8 @@ def brief_views(spectrograms: list[Array]) -> Array:
         rows[alike] = np.hstack(
             [
                 OUTLINE_WEIGHT * unit(_outline(level, np.sqrt(power.sum(axis=2)))),
-                unit(_modulation(fft.fft(ripples, size, axis=1), _rate_bank(size, signed=True))),
-                unit(_modulation(fft.rfft(level, size, axis=1), _rate_bank(size, signed=False))),
+                unit(_modulation(ripples, size, signed=True)),
+                unit(_modulation(level, size, signed=False)),
             ]
         )
     return rows
@@ -143,8 +143,10 @@ def _outline(level: Array, amplitude: Array) -> Array:
     return weights @ level
 
 
-def _modulation(spectra: Array, bank: Array) -> Array:
-    return (bank @ (spectra.real**2 + spectra.imag**2)) ** ROOT
+def _modulation(frames: Array, size: int, signed: bool) -> Array:
+    """Time goes last for the transform, which is several times quicker there."""
+    spectra = (fft.fft if signed else fft.rfft)(frames.mT, size)
+    return ((spectra.real**2 + spectra.imag**2) @ _rate_bank(size, signed).T).mT ** ROOT
 
 
 @lru_cache(maxsize=64)

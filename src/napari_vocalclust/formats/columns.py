@@ -44,6 +44,7 @@ _STARTS = ("onset", "begin", "start", "tmin", "xmin", "tstart", "timestart", "st
 _ENDS = ("offset", "end", "stop", "tmax", "xmax", "tend", "timeend", "to")
 _DURATIONS = ("duration", "delta", "dur", "length")
 _SOUNDS = ("", "syllable", "call", "segment", "event", "note", "usv")
+_FILLERS = ("", "time", "in", "timein", "s", "times")
 _BOUNDS = (("low", "high"), ("bottom", "top"), ("lower", "upper"), ("lowest", "highest"))
 _EXTREMES = (("min", "max"), ("minimum", "maximum"))
 _FREQUENCY = ("{}freq", "{}frequency", "freq{}", "frequency{}", "f{}", "{}f")
@@ -71,14 +72,19 @@ def named(header: Sequence[str], name: str) -> list[str]:
     return [name] if name and name in header else find_columns(header, [key(name)] if key(name) else [])[:1]
 
 
-@lru_cache
-def _spellings(words: Sequence[str]) -> dict[str, tuple[int, str]]:
-    """Each way to write a time column's name, with its rank and its unit."""
-    ways = product(_SOUNDS, PER_SECOND, words, ("", "time", "in", "timein", "s", "times"))
-    spellings: dict[str, tuple[int, str]] = {}
-    for rank, (sound, unit, word, filler) in enumerate(ways):
-        spellings.setdefault(sound + word + filler + unit, (rank, unit))
-    return spellings
+@lru_cache(maxsize=4096)
+def _spelling(name: str, words: Sequence[str]) -> tuple[tuple[int, ...], str] | None:
+    """If a name is a sound, one of the `words`, a filler and a unit: the rank of that spelling, and the unit."""
+    written = key(name)
+    parts = (
+        [(at, part) for at, part in enumerate(kind) if part in written]
+        for kind in (_SOUNDS, PER_SECOND, words, _FILLERS)
+    )
+    for way in product(*parts):
+        rank, (sound, unit, word, filler) = zip(*way, strict=True)
+        if sound + word + filler + unit == written:
+            return rank, unit
+    return None
 
 
 def _last_word(name: str, units: Mapping[str, float]) -> str:
@@ -89,15 +95,13 @@ def _last_word(name: str, units: Mapping[str, float]) -> str:
 
 def time_columns(header: Sequence[str], said: Said, units: Said | None = None) -> list[tuple[TimeColumn, TimeColumn]]:
     """The pairs of columns that could hold start and end, best first. `units` are those in a row below the header."""
-    keys = {name: key(name) for name in header}
 
     def candidates(role: str, words: Sequence[str], is_said: bool) -> list[tuple[str, str]]:
-        known = _spellings(words)
-        spelt = sorted((name for name in header if keys[name] in known), key=lambda name: known[keys[name]])
+        known = {name: spelling for name in header if (spelling := _spelling(name, words))}
         return [
             (name, said.get("time_unit") or (units or {}).get(name) or unit)
-            for name in (named(header, said.get(role, "")) if is_said else spelt)
-            for unit in [known[keys[name]][1] if name in spelt else _last_word(name, PER_SECOND)]
+            for name in (named(header, said.get(role, "")) if is_said else sorted(known, key=known.__getitem__))
+            for unit in [known[name][1] if name in known else _last_word(name, PER_SECOND)]
         ]
 
     end_is_said = bool(said.get("end") or said.get("duration"))
@@ -133,4 +137,4 @@ def frequency_unit(name: str) -> str:
 
 def is_known(name: str) -> bool:
     """Whether a column's name says that it holds times or recordings."""
-    return key(name) in FILES or any(key(name) in _spellings(words) for words in (_STARTS, _ENDS, _DURATIONS))
+    return key(name) in FILES or any(_spelling(name, words) for words in (_STARTS, _ENDS, _DURATIONS))

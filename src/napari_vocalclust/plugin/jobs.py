@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
@@ -14,6 +15,7 @@ from psygnal import Signal
 
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.common.worker import Raised, Returned, Worker, Working
 from napari_vocalclust.findings.describe import Findings, describe
 from napari_vocalclust.plugin.messages import Messages
 from napari_vocalclust.project.dataset import Dataset
@@ -22,7 +24,6 @@ from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.compare import Comparison, compare
 from napari_vocalclust.workflow.export import Exported, export
 from napari_vocalclust.workflow.study import study
-from napari_vocalclust.workflow.worker import Raised, Returned, Worker, Working
 
 SECONDS_TO_ESTIMATE = 1.0
 TURN_S = 0.03
@@ -45,7 +46,7 @@ class Jobs:
     """With the `Working` of work done `here`, and with None when it ends."""
 
     def __init__(self, messages: Messages) -> None:
-        self.worker = Worker()
+        self.worker = Worker(partial(import_module, "napari_vocalclust.workflow.rerun"))
         self.progress = Working("", 0, 0)
         self._messages = messages
         self._queue: deque[_Job] = deque()

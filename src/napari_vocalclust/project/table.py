@@ -60,7 +60,8 @@ def fill_from_table(labeling: Labeling, ids: Array, table: pd.DataFrame, exporte
         if "tags" in table:
             state.members["tags"][ids] = [text and tags.join_tags(tags.split_tags(text)) for text in table["tags"]]
         extra = table.drop(columns=understood, errors="ignore").astype("str").fillna("")
-        state.members["extra"][ids] = [json.dumps(row, ensure_ascii=False) for row in extra.to_dict("records")] or ""
+        rows = extra.to_dict("records") if extra.size else []
+        state.members["extra"][ids] = [json.dumps(row, ensure_ascii=False) for row in rows] or ""
 
 
 def _corrected(ids: Array, names: Array, confidence: Array, exported: Iterable[Labeling]) -> Array:

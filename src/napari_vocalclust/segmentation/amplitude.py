@@ -1,6 +1,6 @@
 """The default segmenter: sounds that rise above the background, judged against the animal's own loudness."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -50,11 +50,21 @@ def segment(
 
 
 def segment_blocks(
-    blocks: Sequence[Sequence[Block]], settings: SegmentSettings, fitted: Fitted, progress: Progress
+    blocks: Sequence[Sequence[Block]],
+    settings: SegmentSettings,
+    fitted: Fitted,
+    progress: Progress,
+    also: Callable[[Block], object] = lambda block: None,
 ) -> list[Array]:
+    """`also` is called with each block while it is fresh in memory."""
+
+    def measure(block: Block) -> Array:
+        also(block)
+        return curves(block, settings, fitted)
+
     return stream_bounds(
         blocks,
-        lambda block: curves(block, settings, fitted),
+        measure,
         lambda rows, at: _with_bands(RULES[at.scale.voice].find(rows[:, 2:], at, fitted), rows, at.scale),
         progress,
     )

@@ -93,28 +93,40 @@ def changes(
 
     With `keep_rest`, sound that the matches do not cover becomes a segment of its own, and so forbids no change.
     """
+    if not len(matches):
+        return
     both = np.r_[edges, spans(matches)]
     cores = both + np.minimum(0.15 * lengths(both), EDGE_COLUMNS)[:, None] * [1, -1]
     order = np.argsort(cores[:, 0], kind="stable")
     apart = cores[order[1:], 0] >= np.maximum.accumulate(cores[order[:-1], 1])
-    groups = [np.sort(group) for group in np.split(order, np.flatnonzero(apart) + 1)] if len(matches) else []
-    step, limit = spectrograms.samples_per_column(recording), 0.0
-    for number, group in enumerate(groups):
+    firsts = np.flatnonzero(np.r_[True, apart])
+    lasts = np.r_[firsts[1:], len(both)]
+    # Nearly all runs are one segment and its match, and are passed over here at once.
+    segment, match = np.sort(order[np.c_[firsts, lasts - 1]]).T
+    is_pair = (lasts - firsts == 2) & (segment < len(edges)) & (match >= len(edges))
+    settled = is_pair & _alike(both[segment], both[match])
+    starts = np.r_[np.minimum.reduceat(both[order, 0], firsts), np.inf]
+    step, limit, done = spectrograms.samples_per_column(recording), 0.0, 0
+    for number in np.flatnonzero(~settled).tolist():
+        limit, done = max(limit, both[segment[done:number], 1].max(initial=0)), number + 1
+        group = np.sort(order[firsts[number] : lasts[number]])
         here, there = group[group < len(edges)], group[group >= len(edges)]
         old, new, templates = both[here], both[there], matches["template"][there - len(edges)]
-        slack = np.maximum(EDGE_SHARE * (new[:, 1:] - new[:, :1]), EDGE_COLUMNS)
-        if len(new) and not (len(old) == len(new) and (abs(old - new) <= slack).all()):
+        if len(new) and not (len(old) == len(new) and _alike(old, new).all()):
             rest, whole = _uncovered(spectrograms, recording, old, new)
             if whole or keep_rest:
                 new, templates = np.r_[new, rest], np.r_[templates, np.full(len(rest), -1)]
                 new, templates = new[at := np.argsort(new[:, 0])], templates[at]
-                following = both[groups[number + 1], 0].min() if number + 1 < len(groups) else np.inf
-                new[:, 1] = np.minimum(new[:, 1], np.r_[new[1:, 0], following])
+                new[:, 1] = np.minimum(new[:, 1], np.r_[new[1:, 0], starts[number + 1]])
                 samples = np.round(new.clip(limit) * step).clip(0, recording.frames).astype(np.int64)
                 if _within_limits(spectrograms.scale, samples * 1000 / recording.rate):
                     yield Change(place, rows[here], samples, templates)
                     old = new
         limit = max(limit, old.max(initial=0))
+
+
+def _alike(old: Array, new: Array) -> Array:
+    return abs(old - new).max(axis=1) <= np.maximum(EDGE_SHARE * lengths(new), EDGE_COLUMNS)
 
 
 def _within_limits(scale: Scale, edges_ms: Array) -> bool:

@@ -20,6 +20,7 @@ from napari_vocalclust.segmentation.templates import (
     best_sequence,
     learn,
     spans,
+    stretched,
 )
 
 RECORDINGS_FOR_MEAN, MOST_ALIKE, ALIKE_WITHIN = 48, 48, 0.08
@@ -73,7 +74,7 @@ def _everywhere(search: Search, segments: Segments, recordings: Sequence[int]) -
 
 def _templates(spectrograms: Spectrograms, example: Segments, recordings: Sequence[int]) -> list[Template]:
     [own] = spectrograms.renditions(example)
-    lone = Template(0, own.stretched(max(round(own.stop - own.start), 1)), LONE_FIT, 1)
+    lone = Template(0, stretched([own], max(round(own.stop - own.start), 1))[0], LONE_FIT, 1)
     some = [recordings[row] for row in sample_rows(len(recordings), RECORDINGS_FOR_MEAN)]
     found = _everywhere(Search(spectrograms, Matcher([lone._replace(usual_fit=0)])), example, some)
     recording, matches = np.repeat(np.arange(len(found)), list(map(len, found))), np.concatenate(found)

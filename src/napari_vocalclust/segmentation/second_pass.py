@@ -3,6 +3,7 @@
 A sound that matches no type stays as it was.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -79,11 +80,12 @@ class Search:
         progress("Learning the types", 0, 0)
         templates, blocks = type_templates(spectrograms, segments, kinds)
         with one_blas_thread():
-            maybe = [bool(parts_of(template, templates, RARE_SHARE)) for template in templates]
+            every = Matcher(templates, window=0)
+            maybe = [bool(parts_of(template, every, RARE_SHARE)) for template in templates]
             templates = [
                 template._replace(joins=not compound)
                 for template, compound in zip(templates, maybe, strict=True)
-                if not (compound and parts_of(template, templates, COMMON_SHARE))
+                if not (compound and parts_of(template, every, COMMON_SHARE))
             ]
             faint = segments[:0] if faint_db is None else _left_out(spectrograms, segments, blocks, faint_db, shortest)
             templates += _faint_types(spectrograms, faint, kinds.max(initial=0) + 1)
@@ -130,15 +132,16 @@ class Search:
         """Measure each type's strength, and trust those whose matches are the sounds that it was learned from."""
         if not self.templates:
             return
-        kinds, tables = np.array([template.kind for template in self.templates]), list[pd.DataFrame]()
+        kinds, matches, are_known = np.array([template.kind for template in self.templates]), list[Array](), []
         sides = [(self.spectrograms.columns_of(side), side.rows_by_recording()) for side in (segments, faint)]
         with one_blas_thread():
             for (place, _), found in zip(blocks, in_threads(lambda at: self._in_block(at[1]), blocks), strict=True):
-                progress("Learning the types", len(tables), len(blocks))
+                progress("Learning the types", len(matches), len(blocks))
                 known, left_out = (agree(spans(found), edges[rows[place]]) for edges, rows in sides)
-                kind = kinds[found["template"]]
-                tables.append(pd.DataFrame(found).assign(kind=kind, known=known | (left_out & (kind > last))))
-        table = pd.concat(tables)
+                matches.append(found)
+                are_known.append(known | (left_out & (kinds[found["template"]] > last)))
+        table = pd.DataFrame(np.concatenate(matches))
+        table = table.assign(kind=kinds[table["template"]], known=np.concatenate(are_known))
         of_kind, of_template = (table.groupby(key)["known"].mean() for key in ("kind", "template"))
         strength = table[table["known"]].groupby("kind")["strength"].median()
         self.templates = [
@@ -169,18 +172,19 @@ def type_templates(
     return templates, blocks
 
 
-def parts_of(template: Template, templates: Sequence[Template], common: float) -> list[int]:
+def parts_of(template: Template, matcher: Matcher, common: float) -> list[int]:
     """The types, if any, that this template is two or more of in a row. They have the `common` share of its count."""
-    counts = pd.Series([t.renditions for t in templates]).groupby([t.kind for t in templates]).sum()
-    others = [
-        other
-        for other in templates
-        if other.kind >= 0
+    others, counts = matcher.templates, defaultdict[int, float](float)
+    for other in others:
+        counts[other.kind] += other.renditions
+    among = [
+        other.kind >= 0
         and other.usual_fit > STEREOTYPED
         and other.length < PART * template.length
         and (other.renditions if other.kind == template.kind else counts[other.kind]) >= common * template.renditions
+        for other in others
     ]
-    found = Matcher(others, window=0).find(np.pad(template.spectrogram, ((1, 1), (0, 0)), "edge"), 1e-6)
+    found = matcher.find(np.pad(template.spectrogram, ((1, 1), (0, 0)), "edge"), 1e-6, np.array(among, bool))
     energy = energy_of(template.spectrogram[MARGIN:-MARGIN])
     inside = covered((spans(found) - MARGIN - 1).clip(0, len(energy)), len(energy))
     whole = len(found) > 1 and energy[inside].sum() > COVER * energy.sum()

@@ -136,13 +136,17 @@ class Rendition(NamedTuple):
     start: float
     stop: float
 
-    def stretched(self, length: int) -> Array:
-        """To that many columns, with margins that are not stretched."""
-        inner = self.start + (np.arange(length) + 0.5) * (self.stop - self.start) / length - 0.5
-        places = np.concatenate([self.start - MARGIN + np.arange(MARGIN), inner, self.stop + np.arange(MARGIN)])
-        before = np.minimum(places.clip(0).astype(int), len(self.columns) - 2)
-        share = (places - before)[:, None].astype(np.float32)
-        return self.columns[before] * (1 - share) + self.columns[before + 1] * share
+
+def stretched(renditions: Sequence[Rendition], length: int) -> Array:
+    """Each to that many columns, with margins that are not stretched."""
+    start, stop, size = np.transpose([(start, stop, len(columns)) for columns, start, stop in renditions])[:, :, None]
+    inner = start + (np.arange(length) + 0.5) * (stop - start) / length - 0.5
+    places = np.hstack([start - MARGIN + np.arange(MARGIN), inner, stop + np.arange(MARGIN)])
+    before = np.minimum(places.clip(0), size - 2).astype(int)
+    share = (places - before)[:, :, None].astype(np.float32)
+    before += (size.cumsum(axis=0) - size).astype(int)
+    columns = np.concatenate([rendition.columns for rendition in renditions])
+    return columns[before] * (1 - share) + columns[before + 1] * share
 
 
 def learn(kind: int, renditions: Sequence[Rendition], count: int, most: int = MOST_TEMPLATES) -> list[Template]:
@@ -153,8 +157,7 @@ def learn(kind: int, renditions: Sequence[Rendition], count: int, most: int = MO
         return []
 
     def alike(rows: Array) -> Array:
-        length = max(round(np.median(lengths[rows])), 1)
-        return np.array([renditions[row].stretched(length) for row in rows])
+        return stretched([renditions[row] for row in rows], max(round(np.median(lengths[rows])), 1))
 
     lengths = np.array([max(stop - start, 0.5) for _, start, stop in renditions])
     points = np.c_[_unit(alike(np.arange(len(lengths)))), DURATION_WEIGHT * np.log(lengths)]
@@ -195,7 +198,7 @@ class Matcher:
             if kinds.count(template.kind) < 3:  # with more, the type's own templates span its durations
                 whole = Rendition(loud, MARGIN, MARGIN + template.length)
                 lengths = {round(template.length * stretch) for stretch in STRETCHES} - {template.length}
-                versions += [(number, whole.stretched(length)) for length in sorted(lengths)]
+                versions += [(number, stretched([whole], length)[0]) for length in sorted(lengths)]
         self._owner = np.array([number for number, _ in versions], int)
         self._versions = [version for _, version in versions]
         self._sizes = np.array([len(version) for version in self._versions], int)
@@ -220,9 +223,13 @@ class Matcher:
         found["stop"] += first - self.reach
         return found[(found["start"] >= max(first - 1, 0)) & (found["start"] <= last)]
 
-    def find(self, columns: Array, noise: float) -> Array:
-        """The best matches that do not overlap, in order. `noise` is the variance of the background."""
+    def find(self, columns: Array, noise: float, among: Array | None = None) -> Array:
+        """The best matches that do not overlap, in order. `noise` is the variance of the background.
+
+        `among` says for each template whether it takes part.
+        """
         found = self._candidates(columns, noise)
+        found = found if among is None else found[among[found["template"]]]
         good = found["fit"] > self._least[found["template"]]
         best, gaps = best_sequence(found[good]), np.arange(-2, MARGIN - 1)[:, None]
         abutting = np.isin(found["start"], best["stop"] + gaps) | np.isin(found["stop"], best["start"] - gaps)

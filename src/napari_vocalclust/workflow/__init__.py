@@ -5,5 +5,4 @@ Correcting them: `guide`, `proofread`, `regroup`, `division`, `boundaries` and `
 In and out: `importing`, `export`, `relink` and `context`.
 Judging and describing: `compare`, `consensus`, `study`, `validate`, `bouts` and `repertoire`.
 Measuring: `measure`, from what `listening` hears.
-The window runs the long ones in a `worker`.
 """

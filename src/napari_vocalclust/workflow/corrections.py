@@ -22,7 +22,7 @@ from napari_vocalclust.project.state import DRAWN, JUDGED, UNASSIGNED
 from napari_vocalclust.segmentation.changes import Change, added_by
 from napari_vocalclust.segmentation.examples import changes_by, follow
 from napari_vocalclust.segmentation.second_pass import Search, parts_of, type_templates
-from napari_vocalclust.segmentation.templates import Spectrograms
+from napari_vocalclust.segmentation.templates import Matcher, Spectrograms
 from napari_vocalclust.workflow.analysis import NewPoints, features_like, project_features
 
 MOST_EXAMPLES = 8
@@ -221,6 +221,8 @@ def compound_clusters(path: Path, labeling: str, progress: Progress = silent) ->
         for kind, cluster in source.clusters.items():
             if own := [template for template in templates if template.kind == kind]:
                 others = [template for template in templates if template.kind != kind]
-                if parts := parts_of(max(own, key=lambda template: template.renditions), others, common=0):
+                if parts := parts_of(
+                    max(own, key=lambda template: template.renditions), Matcher(others, window=0), common=0
+                ):
                     found[cluster.name] = [source.clusters[part].name for part in parts]
         return found

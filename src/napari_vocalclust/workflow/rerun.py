@@ -12,6 +12,7 @@ import numpy as np
 
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.whisper import require_torch
+from napari_vocalclust.clustering.optimizer import load_optimizer
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import VocalclustError, counted
@@ -98,6 +99,7 @@ def _make_room(project: Project, source: Labeling, with_labels: bool) -> str:
 
 def recluster(path: Path, labeling: str, settings: RunSettings, progress: Progress = silent) -> Rerun:
     """New features, embedding and clusters for a labeling's segments, less the rejected ones."""
+    load_optimizer()
     with Project.open(path) as project:
         source, last = project.labeling(labeling), project.run
         settings = replace(settings, audio=last.settings.audio, segmenting=last.settings.segmenting)
@@ -111,6 +113,7 @@ def recluster(path: Path, labeling: str, settings: RunSettings, progress: Progre
 def resegment(path: Path, labeling: str, settings: RunSettings, progress: Progress = silent) -> Rerun:
     """Segment the recordings that a labeling has not marked as checked, then cluster. `learned` fits on the checked."""
     require_torch(settings.features.features)
+    load_optimizer()
     with Project.open(path) as project:
         source, recordings = project.labeling(labeling), project.recordings
         if settings.audio.channel != project.run.settings.audio.channel:

@@ -14,6 +14,7 @@ from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
 from napari_vocalclust.audio.whisper import require_torch
+from napari_vocalclust.clustering.optimizer import load_optimizer
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.formats.hints import ColumnMapping
@@ -90,6 +91,7 @@ def run(
     output = output if output.suffix.lower() == SUFFIX else output.with_name(output.name + SUFFIX)
     check_new_project(output, overwrite)
     require_torch(settings.features.features)
+    load_optimizer()
 
     recordings, skipped = open_recordings(audio, settings.audio.channel, progress, settings.audio.time_expansion)
     hints = label_column, encoding, columns

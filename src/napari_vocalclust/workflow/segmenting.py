@@ -17,6 +17,7 @@ from napari_vocalclust.features.extract import fit_features
 from napari_vocalclust.project.dataset import MOST_SEGMENTS
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import UNASSIGNED
+from napari_vocalclust.segmentation import amplitude
 from napari_vocalclust.segmentation.changes import mended
 from napari_vocalclust.segmentation.second_pass import Search
 from napari_vocalclust.segmentation.segment import find_segments, fit_segmenter, segment_recording
@@ -46,25 +47,30 @@ def segment_unchecked(
     """The segments of the recordings that are not `checked`. `given` are those of the others, to learn from."""
     recordings = given.recordings
     unchecked = np.setdiff1d(np.arange(len(recordings)), checked)
-    examples = replace(
-        given, recordings=_pick(recordings, checked), recording=np.searchsorted(checked, given.recording)
-    )
-    found, fitted = find_segments(
-        _pick(recordings, unchecked), settings.segmenting, examples if len(checked) else None, progress, scale
-    )
+    marked = replace(given, recordings=_pick(recordings, checked), recording=np.searchsorted(checked, given.recording))
+    todo, examples = _pick(recordings, unchecked), marked if len(checked) else None
+    segmenting, spectrograms = settings.segmenting, Spectrograms(scale, keep=True)
+    if searches_again(segmenting, scale):  # the first pass hands its spectrograms on to the second
+        fitted = amplitude.fit(todo, segmenting, scale, examples, progress)
+        blocks = [spectrograms.blocks(recording) for recording in todo]
+        found = Segments.from_bounds(
+            todo, amplitude.segment_blocks(blocks, segmenting, fitted, progress, spectrograms.of_block)
+        )
+    else:
+        found, fitted = find_segments(todo, segmenting, examples, progress, scale)
     if not len(found) + len(given):
         raise VocalclustError(
             f"No vocalizations were found at {scale}. Check the channel and the band, or lower the threshold "
             f"(--threshold-offset-db -6). {other_channels(recordings)}".strip()
         )
     found = replace(found, recordings=recordings, recording=unchecked[found.recording])
-    if not (searches_again(settings.segmenting, scale) and 0 < len(found) <= MOST_SEGMENTS):
+    if not (searches_again(segmenting, scale) and 0 < len(found) <= MOST_SEGMENTS):
         return Found(found, fitted, None)
 
     both = given.followed_by(found)
     described = Described(both, *fit_features(both, settings.features, scale.band, progress))
     kinds = find_clusters(described.features, settings.clustering.seed)[0]
-    search = Search.learn(Spectrograms(scale), both, kinds, settings.segmenting.threshold_offset_db, progress)
+    search = Search.learn(spectrograms, both, kinds, segmenting.threshold_offset_db, progress)
     found = mended(found, list(search.mend(found, unchecked.tolist(), progress)))
     return Found(found, fitted | to_arrays(search.templates), described)
 

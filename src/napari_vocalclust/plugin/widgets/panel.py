@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_vocalclust.common.worker import Working
 from napari_vocalclust.plugin.controller import Controller
 from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.messages import spoken_time
@@ -40,7 +41,6 @@ from napari_vocalclust.plugin.widgets.controls import (
 )
 from napari_vocalclust.plugin.widgets.findings import FindingsStep
 from napari_vocalclust.project.database import SUFFIX
-from napari_vocalclust.workflow.worker import Working
 
 STEPS: dict[str, type[steps.Step]] = {
     "Recordings": steps.RecordingsStep,

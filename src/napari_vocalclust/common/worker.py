@@ -1,4 +1,4 @@
-"""One long-lived process for heavy jobs, because a thread inside a library call cannot be stopped.
+"""A long-lived process for heavy jobs, because a thread inside a library call cannot be stopped.
 
 It is a fresh interpreter that runs this module, so a user's script needs no `__main__` guard. Jobs and results
 cross two pipes that only the two processes hold; when the parent ends, its pipe closes and the worker ends too.
@@ -14,12 +14,14 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from typing import IO, Any, NamedTuple
+from functools import partial
+from typing import IO, Any, NamedTuple, TypeVar
 
 from napari_vocalclust.common.errors import VocalclustError
 
 REPORT_EVERY_S = 0.05
+
+T = TypeVar("T")
 
 
 class Working(NamedTuple):
@@ -43,7 +45,9 @@ _DIED = Raised(VocalclustError("The background process ended, perhaps for lack o
 class Worker:
     """Runs one job at a time. A job is an importable function that takes `progress=`."""
 
-    def __init__(self) -> None:
+    def __init__(self, prepare: Callable[[], object]) -> None:
+        """Each new process first calls `prepare`, to load what its jobs will need."""
+        self._prepare = prepare
         self._process: subprocess.Popen[bytes] | None = None
         self._reply: queue.SimpleQueue[Reply] = queue.SimpleQueue()
 
@@ -56,13 +60,34 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                start_new_session=True,  # Ctrl+C is for the parent
             )
+            self._request(self._process, self._prepare)
             threading.Thread(target=_listen, args=(self._process.stdout, self._reply), daemon=True).start()
         return self._process
 
     def submit(self, job: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
+        self._request(self.start(), partial(job, *args, **kwargs))
+
+    def call(self, job: Callable[..., T], *args: Any, waiting: Callable[[], object]) -> T:
+        """Submit a job and wait for its result. `waiting` is called meanwhile, and may raise to end the job."""
+        try:
+            self.submit(job, *args)
+            reply = None
+            while not isinstance(reply, Returned | Raised):
+                waiting()
+                reply = self.reply(REPORT_EVERY_S)
+        except BaseException:
+            self.stop()
+            raise
+        if isinstance(reply, Raised):
+            raise reply.error
+        return reply.value
+
+    def _request(self, process: subprocess.Popen[bytes], job: Callable[..., object]) -> None:
+        """As bytes, since unpickling imports, and only one thread there may do that."""
         with suppress(OSError):  # the listener reports a process that has died
-            _send(self.start().stdin, (job, args, kwargs))
+            _send(process.stdin, pickle.dumps(job))
 
     def reply(self, wait_s: float = 0) -> Reply | None:
         try:
@@ -104,20 +129,20 @@ def serve() -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
-    jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    import_module("napari_vocalclust.workflow.rerun")
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_take_jobs, args=(requests, jobs), daemon=True).start()
+    with suppress(Exception):  # a job will meet the same fault, and report it
+        pickle.loads(jobs.get())()
     while True:
-        job, args, kwargs = jobs.get()
         try:
-            _send(replies, Returned(job(*args, **kwargs, progress=_Reporter(replies))))
+            _send(replies, Returned(pickle.loads(jobs.get())(progress=_Reporter(replies))))
         except VocalclustError as error:
             _send(replies, Raised(error))
         except Exception:  # noqa: BLE001  # raised again in the parent, with this process's traceback
             _send(replies, Raised(RuntimeError(traceback.format_exc())))
 
 
-def _take_jobs(requests: IO[bytes], jobs: queue.SimpleQueue[Any]) -> None:
+def _take_jobs(requests: IO[bytes], jobs: queue.SimpleQueue[bytes]) -> None:
     try:
         while True:
             jobs.put(pickle.load(requests))
