@@ -47,7 +47,7 @@ def score(folder, **options):
     ):
         truth = p.labeling("imported").labels()
         features, names = p.results.features[truth.index], truth.to_numpy()
-        beside = other_neighbours(features, features, np.arange(len(truth)), 1)[0][:, 0]
+        beside = other_neighbours(features, 1)[0][:, 0]
         guide, asked = vc.Guide(p.new_labeling("simulated", copy_of="auto")), []
         for _ in range(min(MOST_ANSWERS, len(truth) // 3)):
             asked.append(guide.next_segment())

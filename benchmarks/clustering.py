@@ -20,14 +20,14 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, r
 from varied import write_varied
 
 from napari_vocalclust.clustering import hierarchy
-from napari_vocalclust.clustering.cluster import cluster, count_range, find_clusters, recut
-from napari_vocalclust.clustering.neighbours import nearest
+from napari_vocalclust.clustering.cluster import count_range, find_clusters, recut
 from napari_vocalclust.features.extract import fit_features
-from napari_vocalclust.settings import ClusterSettings, FeatureSettings
+from napari_vocalclust.settings import FeatureSettings
 
 GROUPS = ("songs", "calls")
 SEEDS = range(5)
-COUNTS = ("types", "clusters", "peak arrays, MB")
+SMALLEST = 5, 10, 20
+COUNTS = ("types", "clusters")
 WIDEST_GAPS, GAPS = (5, 7, 9, 12), (4, 4.5, 5, 5.5, 6)
 
 
@@ -52,13 +52,13 @@ def kept(path, compute):
 
 
 def baseline_labels(folder, truth):
-    name = f"{folder.name}.npy"
-    features = kept(CACHE / "paper" / name, lambda: paper.whisper_features(folder))
-    both = kept(CACHE / "paper-labels" / name, lambda: list(paper.cluster(features).values()))
-    return {
-        "paper": max(both, key=lambda labels: score(truth, labels)),
-        "DAS": kept(CACHE / "das-labels" / name, lambda: das.cluster(das.spectrogram_features(folder))["hdbscan"]),
+    """Each baseline gets, for each set, whichever of its clusterings the labels favour. Ours gets no such help."""
+    features = kept(CACHE / "paper" / f"{folder.name}.npy", lambda: paper.whisper_features(folder))
+    tried = {
+        "paper": paper.cluster(features, smallest=SMALLEST),
+        "DAS": das.cluster(das.spectrogram_features(folder), smallest=SMALLEST),
     }
+    return {name: max(found.values(), key=lambda labels: score(truth, labels)) for name, found in tried.items()}
 
 
 def agreement(folder):
@@ -103,14 +103,12 @@ def robustness(folder):
 
 
 def qualities(features, truth):
-    result = cluster(features, ClusterSettings())
-    counts = range(1, count_range(result.tree)[1] + 1)
-    beside = nearest(result.embedding, result.embedding, 6)[0][:, 1:]
-    table = pd.DataFrame({"type": truth, "cluster": result.labels, "confidence": result.confidence})[truth != ""]
+    labels, confidence, tree = find_clusters(features, 0, loosely=True)
+    counts = range(1, count_range(tree)[1] + 1)
+    table = pd.DataFrame({"type": truth, "cluster": labels, "confidence": confidence})[truth != ""]
     right = table["type"] == table.groupby("cluster")["type"].transform(lambda types: types.mode()[0])
     return {
-        "at the slider's best count": max(score(truth, recut(result.tree, count)[0]) for count in counts),
-        "share of embedding neighbours in the same cluster": np.mean(result.labels[beside] == result.labels[:, None]),
+        "at the slider's best count": max(score(truth, recut(tree, count)[0]) for count in counts),
         "AUC of confidence for errors": np.nan if right.all() else roc_auc_score(right, table["confidence"]),
     }
 

@@ -15,12 +15,12 @@ CACHE = Path(__file__).parent / ".cache"
 
 def data_folder():
     if "VOCALCLUST_SHARED" not in os.environ:
-        sys.exit("Set VOCALCLUST_SHARED to the folder that holds data/; docs/benchmarks.md describes it.")
+        sys.exit("Set VOCALCLUST_SHARED to the folder that holds data/; docs/benchmarks/README.md describes it.")
     return Path(os.environ["VOCALCLUST_SHARED"]) / "data"
 
 
 def sets(group):
-    """The folders of one group: songs, calls or boundaries."""
+    """The folders of one group: songs, calls, animals, rooms or boundaries."""
     return sorted(path.parent for path in (data_folder() / group).glob("*/annotations.csv"))
 
 

@@ -1,23 +1,22 @@
 """Guided labelling with a simulated expert, and extending labels to other recordings.
 
-python benchmarks/guided.py [guide] [extend] [speed]
+python benchmarks/guided.py [guide] [extend]
 
 `guide` also redraws docs/benchmarks/guided.svg.
 """
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import datasets
 import numpy as np
 import pandas as pd
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
-from varied import write_varied
+from sklearn.neighbors import KNeighborsClassifier
 
 import napari_vocalclust as vc
-from napari_vocalclust.clustering.blobs import Density, stable_settings
 from napari_vocalclust.clustering.classify import classify, fit_classifier
 from napari_vocalclust.features.extract import apply_features, fit_features
 from napari_vocalclust.settings import FeatureSettings
@@ -35,6 +34,22 @@ def analysed(folder, scratch):
     return project, project.labeling("imported").labels()
 
 
+def unasked_score(reference, labels, asked):
+    """The answers themselves are not scored."""
+    rest = reference[reference != ""].drop(asked, errors="ignore")
+    return adjusted_rand_score(rest, labels[rest.index])
+
+
+def simple_baseline(project, reference):
+    """Ask about the segment nearest each of 30 k-means centres, and give every other its nearest answer."""
+    features, truth, scores = project.results.features[reference.index], reference.replace("", "other"), []
+    for seed in range(SEEDS):
+        asked = KMeans(ANSWERS, random_state=seed).fit(features).transform(features).argmin(axis=0)
+        labels = KNeighborsClassifier(1).fit(features[asked], truth.iloc[asked]).predict(features)
+        scores.append(unasked_score(reference, pd.Series(labels, reference.index), reference.index[asked]))
+    return np.mean(scores)
+
+
 def simulate(project, reference, slip_rate=0.0, seed=0, review=False):
     """The ARI after each answer, and how things stand after the last.
 
@@ -42,13 +57,14 @@ def simulate(project, reference, slip_rate=0.0, seed=0, review=False):
     """
     random, truth = np.random.default_rng(seed), reference.replace("", "other")
     guide = vc.Guide(project.new_labeling(project.free_name("simulated")))
-    scored, curve = reference != "", []
+    scored, asked, curve = reference != "", [], []
     for _ in range(ANSWERS):
         flagged = guide.slips().index
         segment = flagged[0] if review and len(flagged) else guide.next_segment()
         wrong = random.random() < slip_rate
         guide.answer(segment, random.choice(sorted(set(truth) - {truth[segment]})) if wrong else truth[segment])
-        curve.append(adjusted_rand_score(reference[scored], guide.labels()[scored]))
+        asked.append(segment)
+        curve.append(unasked_score(reference, guide.labels(), asked))
     given = guide.labeling.labels()[lambda labels: labels != ""]
     slips, flagged = given.index[given != truth[given.index]], guide.slips().index
     return np.array(curve), {
@@ -67,7 +83,7 @@ def guide_table():
         with tempfile.TemporaryDirectory() as scratch:
             project, reference = analysed(folder, scratch)
             with project:
-                right, end = simulate(project, reference)
+                (right, end), simple = simulate(project, reference), simple_baseline(project, reference)
                 seeds = [[seed, len(reference)] for seed in range(SEEDS)]
                 careless = [simulate(project, reference, SLIP_RATE, seed) for seed in seeds]
                 reviewed = [simulate(project, reference, SLIP_RATE, seed, review=True)[0] for seed in seeds]
@@ -76,10 +92,11 @@ def guide_table():
         curves.setdefault(group, []).append([right, wrong])
         rows[group, folder.name] = {
             **{f"{answers} answers": right[answers - 1] for answers in (10, 20, ANSWERS)},
+            "simple baseline, 30": simple,
             "types found": end["types found"],
             "in doubt": end["in doubt"],
-            "30, with slips": wrong[-1],
-            "30, flags reviewed": np.mean(reviewed, axis=0)[-1],
+            "30, some wrong": wrong[-1],
+            "30, flagged ones asked again": np.mean(reviewed, axis=0)[-1],
         }
     show(rows)
     print(pd.DataFrame(slips)[["slips", "flags", "slips flagged"]].sum().to_dict(), end="\n\n")
@@ -127,8 +144,8 @@ def extend_table():
                     "paper's": extend(segments, labels, labelled, ~labelled, "paper")[0].mean(),
                     "ours": right.mean(),
                     "type was labelled": known.mean(),
-                    "ours, of those": right[known].mean() if known.any() else np.nan,
-                    "those flagged": guesses.unfamiliar[known].mean() if known.any() else np.nan,
+                    "ours, where it was": right[known].mean() if known.any() else np.nan,
+                    "flagged, where it was": guesses.unfamiliar[known].mean() if known.any() else np.nan,
                     "right or flagged": (right | guesses.unfamiliar).mean(),
                 }
             )
@@ -141,32 +158,6 @@ def extend_table():
     show(rows)
 
 
-def speed_table():
-    """An answer's update at about 20,000 segments, and a blob slider's step at 100,000 points."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = write_varied(datasets.data_folder() / "songs" / "bf_gy6or6", Path(scratch, "varied"), 8)
-        project, reference = analysed(folder, scratch)
-        with project:
-            starting = time.perf_counter()
-            guide, updates = vc.Guide(project.new_labeling("simulated")), []
-            print(f"{len(reference)} segments; starting the guide: {time.perf_counter() - starting:.2f} s")
-            for _ in range(ANSWERS):
-                segment, start = guide.next_segment(), time.perf_counter()
-                guide.answer(segment, reference[segment] or "other")
-                labels, _ = guide.labels(), guide.in_doubt()
-                updates.append(time.perf_counter() - start)
-            score = adjusted_rand_score(reference[reference != ""], labels[reference != ""])
-            print(f"an answer, saved, and every guess: {1000 * np.median(updates):.0f} ms (median); ARI {score:.3f}")
-            random = np.random.default_rng(0)
-            points = random.choice(project.results.points, 100_000) + random.normal(0, 2, (100_000, 2))
-    radius, threshold = stable_settings(points)
-    for factor in (0.5, 1, 2):
-        start = time.perf_counter()
-        density = Density(points, radius * factor)
-        density.image().outlines(threshold), density.blobs(threshold)
-        print(f"a slider step to radius {density.radius:.0f}: {1000 * (time.perf_counter() - start):.0f} ms")
-
-
 def show(rows):
     table = pd.DataFrame(rows).T
     print("| Set |", " | ".join(table.columns), "|\n|---" + "|---:" * len(table.columns) + "|")
@@ -177,6 +168,6 @@ def show(rows):
 
 
 if __name__ == "__main__":
-    tables = {"guide": guide_table, "extend": extend_table, "speed": speed_table}
+    tables = {"guide": guide_table, "extend": extend_table}
     for name in sys.argv[1:] or tables:
         tables[name]()

@@ -2,7 +2,7 @@
 
     python benchmarks/paper_figures.py [--figure FIGURE.svg] [--sets NAME...]
 
-Whisper features are slow on a CPU, so they are kept in benchmarks/.cache/paper, which baselines/paper.py can also fill.
+Whisper features are slow on a CPU, so they are kept in benchmarks/.cache/paper, as clustering.py does.
 """
 
 import argparse

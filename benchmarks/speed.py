@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [PART...]
 
-The parts are small, paper, medium, large, window, others, label, start and first; by default all run.
-window needs a screen.
+The parts are small, paper, medium, large, interfaces, window, others, label, start and first; by default all run.
+interfaces and window need a screen.
 """
 
 import os
@@ -48,6 +48,25 @@ else:
     viewer.add_points([[0, 0]])
     napari.run()
 """
+FROM_PYTHON = "import sys, napari_vocalclust as vc; vc.run(*sys.argv[1:])"
+FROM_WINDOW = """
+import os, sys, time
+from pathlib import Path
+from qtpy.QtTest import QTest
+from napari_vocalclust.plugin.window import open_window
+
+window = open_window(Path(sys.argv[1]))
+session, files = window.controller.session, window.controller.files
+while session.heard is None:
+    QTest.qWait(20)
+files.output, start = Path(sys.argv[2]), time.perf_counter()
+window.panel.run.click()
+while not session.has_project:
+    QTest.qWait(20)
+window.main.grab()
+print(f"{time.perf_counter() - start:.2f} s", flush=True)
+os._exit(0)
+"""
 
 
 class Cost(NamedTuple):
@@ -89,15 +108,16 @@ def project(name):
 
 
 def run(folder, *options, **how):
-    return cost(COMMAND, "run", folder, "-o", project(folder.name), "--overwrite", *options, **how)
+    project(folder.name).unlink(missing_ok=True)
+    return cost(COMMAND, "run", folder, "-o", project(folder.name), *options, **how)
 
 
 def run_given(folder, *options, **how):
     return run(folder, "--segments", folder / "annotations.csv", *options, **how)
 
 
-def baseline(name, folder, *kept, **how):
-    return cost(sys.executable, HERE / "baselines" / f"{name}.py", folder, CACHE / "speed" / "labels.npz", *kept, **how)
+def baseline(name, folder, **how):
+    return cost(sys.executable, HERE / "baselines" / f"{name}.py", folder, CACHE / "speed" / "labels.npz", **how)
 
 
 def row(what, ours, other=None, name=""):
@@ -105,32 +125,42 @@ def row(what, ours, other=None, name=""):
     print(f"| {what} | {ours} | {beside} |", flush=True)
 
 
+def against_das(folder, size, repeats):
+    """They take turns, so that a slow spell of the machine meets them all."""
+    turns = [(run_given(folder), run(folder), baseline("das", folder)) for _ in range(repeats + 1)]
+    given, raw, das = map(statistics.median_low, zip(*turns[1:], strict=True))  # the first compiles, and fills caches
+    row(f"`run --segments`, {size} segments", given, das, "DAS recipe")
+    row(f"`run` from raw audio, {size} segments", raw, das, "DAS recipe")
+
+
 def small():
-    run_given(BIRD), baseline("das", BIRD)  # compile, and fill the disk cache
-    row("`run --segments`, 2,472 segments", run_given(BIRD, repeats=5), baseline("das", BIRD, repeats=3), "DAS recipe")
+    against_das(BIRD, "2,472", 7)
+    against_das(BIRD.with_name("bf_bl26lb16"), "another bird's 1,604", 5)
 
 
 def paper():
-    features = CACHE / "speed" / "paper.npy"
-    features.unlink(missing_ok=True)
-    slow = baseline("paper", BIRD, features)
-    (CACHE / "paper").mkdir(exist_ok=True)
-    features.replace(CACHE / "paper" / f"{BIRD.name}.npy")  # the clustering benchmark reuses them
-    row("`run --segments`, 2,472 segments", run_given(BIRD, repeats=5), slow, "paper's recipe")
     few = data_folder() / "songs" / "hermit_songtypes"
     ours = run_given(few, "--preset", "paper", "--model", "base", "--neighbours", "15")  # as in the baseline
     row("`--preset paper --model base`, 100 segments", ours, baseline("paper", few), "paper's recipe")
 
 
 def medium():
-    baseline("das", copies(4))  # above 4,096 segments UMAP compiles another neighbour search
-    row("`run --segments`, 24,720 segments", run_given(copies(10)), baseline("das", copies(10)), "DAS recipe")
+    against_das(copies(10), "24,720", 3)
 
 
 def large():
-    for count in (4, 40):
-        ours = run(copies(count))
-        row(f"`run` from raw audio, {ours.said.split(' from')[0]}", ours)
+    ours = run(copies(40))
+    row(f"`run` from raw audio, {ours.said.split(' from')[0]}", ours)
+
+
+def interfaces():
+    """The same run from raw audio through each front. The window's time is from Run until the project is drawn."""
+    for size, folder in (("2,472", BIRD), ("the largest set's", copies(40))):
+        with tempfile.TemporaryDirectory() as scratch:
+            python = cost(sys.executable, "-c", FROM_PYTHON, folder, Path(scratch, "a"))
+            shown = cost(sys.executable, "-c", FROM_WINDOW, folder, Path(scratch, "b"), XDG_CONFIG_HOME=scratch)
+        row(f"`vc.run`, {size} segments", python)
+        row(f"Run in the window, {size} segments", shown.said)
 
 
 def window():
@@ -152,15 +182,16 @@ def others():
                 ("export --no-measurements", path, "-o", Path(scratch, "b.csv")),
                 ("import", path, folder / "annotations.csv"),
                 ("compare", path),
+                ("describe", path, "-o", Path(scratch, "findings.html")),
                 ("report", path, "-o", Path(scratch, "report.html")),
             ):
                 row(f"`{name}`, {size} segments", cost(COMMAND, *name.split(), *arguments))
 
 
 def label():
-    """The largest set, and ten times as much for a season. Linked files would not do: `label` skips copies."""
+    """Memory must not grow with the audio."""
     run(BIRD)
-    for count in (40, 400):
+    for count in (1, 10, 40):
         output = CACHE / "speed" / "season.csv"
         ours = cost(COMMAND, "label", copies(count), "--from", project(BIRD.name), "-o", output, "--overwrite")
         row(f"`label`, {ours.said.split()[1]} segments", ours)
@@ -179,7 +210,9 @@ def first():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (small, paper, medium, large, window, others, label, start, first)}
+    parts = {
+        part.__name__: part for part in (small, paper, medium, large, interfaces, window, others, label, start, first)
+    }
     (CACHE / "speed").mkdir(parents=True, exist_ok=True)
     print("| | vocalclust | Baseline, and how many times as long it takes |\n|---|---|---|")
     for name in sys.argv[1:] or parts:

@@ -1,4 +1,4 @@
-"""The recipe of the DAS tutorial on unsupervised classification, written plainly and never tuned.
+"""The recipe of the DAS tutorial on unsupervised classification, written plainly.
 
     python benchmarks/baselines/das.py SET_FOLDER OUT.npz
 
@@ -46,12 +46,13 @@ def spectrogram_features(folder):
     return features.reshape(len(patches), -1)
 
 
-def cluster(features, seed=0):
+def cluster(features, seed=0, smallest=(20,)):
+    """Labels for each of the `smallest` cluster sizes. The tutorial's is 20, with half as many for a core."""
     from hdbscan import HDBSCAN
     from umap import UMAP
 
     plane = UMAP(min_dist=0.5, random_state=seed).fit_transform(features)
-    return {"hdbscan": HDBSCAN(min_cluster_size=20, min_samples=10).fit_predict(plane)}
+    return {f"hdbscan {n}": HDBSCAN(min_cluster_size=n, min_samples=n // 2).fit_predict(plane) for n in smallest}
 
 
 if __name__ == "__main__":

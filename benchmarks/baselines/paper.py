@@ -1,9 +1,8 @@
-"""The paper's recipe with whisper-base in float32, written plainly and never tuned.
+"""The paper's recipe with whisper-base in float32, written plainly.
 
-    python benchmarks/baselines/paper.py SET_FOLDER OUT.npz [FEATURES.npy]
+    python benchmarks/baselines/paper.py SET_FOLDER OUT.npz
 
 OUT holds a label per row of the set's annotations.csv, for HDBSCAN and for K-Means.
-FEATURES, if given, keeps the slow Whisper features between runs.
 """
 
 import sys
@@ -46,24 +45,21 @@ def whisper_features(folder):
     return features
 
 
-def cluster(features, seed=0):
+def cluster(features, seed=0, smallest=(20,)):
+    """Labels by both methods, for each of the `smallest` cluster sizes. The paper's is 20."""
     from hdbscan import HDBSCAN
     from sklearn.cluster import KMeans
     from sklearn.preprocessing import StandardScaler
     from umap import UMAP
 
     plane = UMAP(metric="cosine", random_state=seed).fit_transform(StandardScaler().fit_transform(features))
-    dense = HDBSCAN(min_cluster_size=20).fit_predict(plane)
-    means = KMeans(max(dense.max() + 1, 1), n_init=10, random_state=seed).fit_predict(plane)
-    return {"hdbscan": dense, "kmeans": means}
+    found = {}
+    for size in smallest:
+        found[f"hdbscan {size}"] = dense = HDBSCAN(min_cluster_size=size).fit_predict(plane)
+        found[f"kmeans {size}"] = KMeans(max(dense.max() + 1, 1), n_init=10, random_state=seed).fit_predict(plane)
+    return found
 
 
 if __name__ == "__main__":
-    folder, out, *kept = map(Path, sys.argv[1:])
-    if kept and kept[0].exists():
-        features = np.load(kept[0])
-    else:
-        features = whisper_features(folder)
-        if kept:
-            np.save(kept[0], features)
-    np.savez(out, **cluster(features))
+    folder, out = map(Path, sys.argv[1:])
+    np.savez(out, **cluster(whisper_features(folder)))

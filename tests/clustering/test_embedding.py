@@ -1,3 +1,4 @@
+import multiprocessing
 import runpy
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def test_nearest_is_exact_even_far_from_the_origin(known, k):
 
 
 def test_a_point_among_its_copies_is_not_its_own_neighbour():
-    found, _ = other_neighbours(np.ones((9, 2)), np.ones((9, 2)), np.arange(9), 3)
+    found, _ = other_neighbours(np.ones((9, 2)), 3)
     assert found.shape == (9, 3)
     assert not (found == np.arange(9)[:, None]).any()
 
@@ -77,7 +78,7 @@ def test_the_papers_clusters_equal_the_plain_scripts():
     features, _ = groups(30)
     plain = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/baselines/paper.py"))["cluster"](features)
     for method, expected in plain.items():
-        _, labels, confidence = paper_clusters(features, ClusterSettings(method=method))
+        _, labels, confidence = paper_clusters(features, ClusterSettings(method=method.split()[0]))
         assert labels.tolist() == expected.tolist()
         assert labels.max() == 3
         assert ((confidence >= 0) & (confidence <= 1)).all()
@@ -88,3 +89,20 @@ def test_too_few_for_hdbscan_are_unassigned_and_one_cluster_for_kmeans(count):
     features, _ = groups(count, 1)
     assert paper_clusters(features, ClusterSettings(method="hdbscan"))[1].tolist() == [-1] * count
     assert paper_clusters(features, ClusterSettings(method="kmeans"))[1].tolist() == [0] * count
+
+
+def test_a_stopped_embedding_and_a_forked_program_get_an_optimizer_of_their_own():
+    features = np.random.default_rng(0).normal(size=(200, 5))
+
+    def stop(step, done, total):
+        if step == "Embedding":
+            raise KeyboardInterrupt
+
+    expected = embed(features, ClusterSettings())
+    with pytest.raises(KeyboardInterrupt):
+        embed(features[::-1], ClusterSettings(), stop)
+    np.testing.assert_array_equal(embed(features, ClusterSettings()), expected)
+    if "fork" in multiprocessing.get_all_start_methods():
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            np.testing.assert_array_equal(pool.apply_async(embed, (features, ClusterSettings())).get(60), expected)
+        np.testing.assert_array_equal(embed(features, ClusterSettings()), expected)

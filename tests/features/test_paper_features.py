@@ -44,7 +44,7 @@ def test_each_kind_tells_tones_apart_and_applies_as_it_fitted(kind, tones, whisp
     settings = FeatureSettings(kind, whisper[1], "cpu")
     features, fitted = fit_features(tones, settings)
     assert features.dtype == np.float32
-    assert np.array_equal(PITCHES[other_neighbours(features, features, np.arange(12), 1)[0][:, 0]], PITCHES)
+    assert np.array_equal(PITCHES[other_neighbours(features, 1)[0][:, 0]], PITCHES)
     np.testing.assert_allclose(apply_features(tones[[7, 2]], settings, fitted), features[[7, 2]], atol=1e-3)
     assert apply_features(tones[:0], settings, fitted).shape == (0, features.shape[1])
     one_sample = Segments.from_bounds(tones.recordings, [np.array([[5, 6]])])

@@ -141,7 +141,7 @@ def test_a_project_and_its_export_give_the_same(project, tmp_path, write):
     again = vc.describe(vc.export(project.labeling(), tmp_path / "bird.csv").output, by="age")
     pd.testing.assert_frame_equal(found.measurements, again.measurements, atol=1e-4)
     project.recordings[0].path.unlink()
-    assert "audio is away" in vc.describe([project.labeling()], by="age").notes[0]
+    assert "audio is missing" in vc.describe([project.labeling()], by="age").notes[0]
 
 
 def test_the_command_asks_for_the_order_of_dates_once(bird, tmp_path, capsys, monkeypatch):

@@ -201,6 +201,13 @@ LAYOUTS = {
         NO_BAND,
     ),
     "ELAN in milliseconds": ("m1.txt", ["calls|Ann|250|500|250|7", "calls|Ann|1125|1500|375|3"], NUMBERS, NO_BAND),
+    "ELAN in milliseconds, retyped": ("m1.txt", ["calls||250.0|500.0|7", "calls||1125.0|1500.0|3"], NUMBERS, NO_BAND),
+    "ELAN in both units, retyped": (
+        "m1.txt",
+        ["calls||0.25|250.0|0.5|500.0|7", "calls||1.125|1125.0|1.5|1500.0|3"],
+        NUMBERS,
+        NO_BAND,
+    ),
     "ELAN with a column per tier": (
         "m1.txt",
         [
@@ -261,6 +268,32 @@ def test_a_layout_gives_its_calls(audio, write, layout):
     assert (located.table["label"].tolist(), located.unlabelled) == (labels, [])
     np.testing.assert_array_equal(located.segments.band, band)
     assert "/" in name or find_annotations(recordings) == [path]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["calls||0|1|a", "calls||1.125|1.5|b"], [[0, 1], [1.125, 1.5]]),
+        (["calls||0.000|1.000|a"], [[0, 1]]),
+        (["calls||0.25|1.0|0.75|7|m1.eaf|C:/m1.eaf"], [[0.25, 1]]),
+    ],
+)
+def test_elans_seconds_may_be_whole(audio, write, lines, expected):
+    assert times(locate(write("m1.txt", text_of(lines)), [audio("m1.wav")])) == expected
+
+
+def test_a_few_whole_units_may_be_seconds_or_milliseconds(audio, write):
+    path, recordings = write("m1.txt", text_of(["calls||0|1|a", "calls||1|2|b"])), [audio("m1.wav")]
+    with pytest.raises(VocalclustError, match="may be seconds or milliseconds"):
+        locate(path, recordings)
+    assert times(locate(path, recordings, columns="time_unit=s")) == [[0, 1], [1, 2]]
+
+
+def test_a_classifiers_labels_are_not_a_persons(bird, project, tmp_path):
+    name = project.file_names[0]
+    (tmp_path / "id.csv").write_text(f"IN FILE,OFFSET,DURATION,AUTO ID*,MANUAL ID\n{name},0,1,A,\n{name},1,1,A,B\n")
+    table = to_table(project.labeling(*vc.import_labeling(project, tmp_path / "id.csv").names))
+    assert table[["label", "labelled_by"]].to_numpy().tolist() == [["A", "machine"], ["B", "person"]]
 
 
 def test_what_programs_leave_unsaid(audio, write):

@@ -70,6 +70,24 @@ def test_an_engine_does_not_set_a_birds_time_scale(record):
     )
 
 
+@pytest.mark.parametrize("partials", [1, 4])
+def test_ringing_metal_does_not_make_a_bird_a_bat(record, partials):
+    rate, spans, random = 192_000, 0.3 * np.arange(1, 16)[:, None] + [0, 0.1], np.random.default_rng(0)
+    wave, samples = calls(rate, 3000, spans, 5, harmonics=3), np.arange(6000)
+    for onset in (spans[:, 0] + 0.17) * rate:
+        for hz in random.uniform(19_000, 50_000, partials):
+            ring = np.sin(2 * np.pi * hz * samples / rate) * np.exp(-samples / random.uniform(600, 1200))
+            wave[round(onset) :][: len(ring)] += 0.03 * ring
+    segments = found([record(wave, rate)])
+    np.testing.assert_allclose(times(segments), spans, rtol=0, atol=0.015)
+
+
+def test_a_few_mouse_calls_are_found_beside_much_audible_sound(record):
+    rate, spans = 250_000, [(1.01, 1.05), (3.21, 3.24)]
+    wave = calls(rate, 3000, 0.3 * np.arange(1, 16)[:, None] + [0, 0.08], 5) + calls(rate, 70_000, spans, 5, seed=1)
+    np.testing.assert_allclose(times(found([record(wave, rate)])), spans, rtol=0, atol=0.005)
+
+
 def test_a_faint_whistle_is_followed_through_knocks_and_past_a_steady_line(record):
     rate, spans, random = 250_000, [(0.3, 0.4), (1.0, 1.08), (1.5, 1.56)], np.random.default_rng(1)
     wave = calls(rate, 70_000, spans, 2, amplitude=0.006, noise=0.003)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import soundfile
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 
 import napari_vocalclust as vc
 from napari_vocalclust.evaluation.timeline import same_sounds
@@ -36,7 +37,9 @@ def test_given_segments_are_clustered_and_their_labels_imported(bird, tmp_path):
 
 def test_the_same_input_and_seed_give_the_same_result(project, tmp_path):
     pytest.importorskip("umap")  # as a user's script may have
-    with vc.Project.open(vc.run(tmp_path / "bird", tmp_path / "again").path) as again:
+    with threadpool_limits(1):  # and a computer with fewer cores
+        path = vc.run(tmp_path / "bird", tmp_path / "again").path
+    with vc.Project.open(path) as again:
         assert to_table(again.labeling()).equals(to_table(project.labeling()))
         np.testing.assert_array_equal(again.results.points, project.results.points)
 

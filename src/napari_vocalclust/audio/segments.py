@@ -71,6 +71,9 @@ class Segments:
     def time_order(self) -> Array:
         return np.lexsort((self.stop, self.start, self.recording))
 
+    def in_time_order(self, rows: Array) -> Array:
+        return rows[self[rows].time_order()]
+
     def rows_by_recording(self) -> list[Array]:
         """For each recording, its segments' rows in time order."""
         order = self.time_order()

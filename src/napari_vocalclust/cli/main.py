@@ -1,7 +1,6 @@
 """`vocalclust`: parse the arguments, run one command, and turn errors into messages."""
 
 import gc
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -24,9 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def process() -> int:
-    """`main` as a whole process, which it may tune as a library must not. Each line saves a tenth of a run or more."""
+    """`main` as a whole process, which it may tune as a library must not. Each of the two saves a tenth of a run."""
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # or idle BLAS threads spin on the cores that ours need
     bytes(LARGEST_REUSED)  # once it has freed this much, the C library reuses arrays' memory instead of returning it
     try:
         return _command(None, signal.SIG_IGN)  # a signal while Python shuts down must not change the exit status

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.common.arrays import Array, by_size, sample_rows
 from napari_vocalclust.common.errors import VocalclustError
 
 STEP_BUDGET = 400_000
@@ -85,9 +85,7 @@ class Density:
 
     def blobs(self, threshold: float) -> Array:
         """A number per point, from 0 for the blob with the most points; -1 outside."""
-        regions = self._regions(threshold, self._cells)[self._cell_of_point]
-        by_size = np.argsort(-np.bincount(regions[regions >= 0]), kind="stable")
-        return np.append(np.argsort(by_size), -1)[regions]
+        return by_size(self._regions(threshold, self._cells)[self._cell_of_point])
 
     def members_at(self, position: Array, threshold: float) -> Array:
         """The rows of the points in the blob at `position`; none if there is no blob."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
+from napari_vocalclust.clustering.neighbours import nearest, neighbours_among, other_neighbours
 from napari_vocalclust.clustering.proofreading import NEIGHBOURS, majority
 from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
 from napari_vocalclust.common.errors import VocalclustError
@@ -85,12 +85,11 @@ def distances_to_classes(features: Array, labels: Array) -> tuple[Array, Array]:
     for index, label in enumerate(classes):
         members = np.flatnonzero(labels == label)
         members = members[sample_rows(len(members), MOST_PER_CLASS)]
-        own = np.full(len(features), -1)
-        own[members] = np.arange(len(members))
         if len(members) > 1:
-            distances[index] = other_neighbours(features[members], features, own, NEIGHBOURS)[1].mean(axis=1)
+            distances[index] = neighbours_among(features, members, NEIGHBOURS)[1].mean(axis=1)
         else:
-            distances[index] = np.where(own == 0, np.nan, nearest(features[members], features, 1)[1][:, 0])
+            distances[index] = nearest(features[members], features, 1)[1][:, 0]
+            distances[index, members] = np.nan
     usual = np.nan_to_num(distances[np.searchsorted(classes, labels), np.arange(len(labels))])
     return classes, np.nan_to_num(distances, nan=float(np.median(usual)))
 
@@ -111,9 +110,7 @@ def _familiar_limit(classes: list[Array]) -> float:
     groups = [members for members in classes if len(members) > 1] or [np.concatenate(classes)]
     if len(groups[0]) == 1:
         return np.inf
-    distances = np.concatenate(
-        [_distance_to(rows[other_neighbours(rows, rows, np.arange(len(rows)), NEIGHBOURS)[0]], rows) for rows in groups]
-    )
+    distances = np.concatenate([_distance_to(rows[other_neighbours(rows, NEIGHBOURS)[0]], rows) for rows in groups])
     if not (distances := distances[distances > 0]).size:  # copies say nothing about how a type varies
         return np.inf
     return float(min(MARGIN * np.quantile(distances, FAMILIAR_SHARE), MOST_USUAL_DISTANCES * np.median(distances)))

@@ -6,9 +6,9 @@ import numpy as np
 
 from napari_vocalclust.clustering.embedding import embed, fit_to_extent, principal_plane, too_few_for_umap
 from napari_vocalclust.clustering.hierarchy import FEWEST_GRADED, Hierarchy, link, rank_splits
-from napari_vocalclust.clustering.neighbours import nearest, other_neighbours, squared_distances
-from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
-from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
+from napari_vocalclust.common.arrays import Array, Fitted, by_size, principal_axes, sample_rows, squared_distances
+from napari_vocalclust.common.progress import Progress, one_blas_thread, silent
 from napari_vocalclust.settings import ClusterSettings
 
 MOST_DIMENSIONS = 128
@@ -39,6 +39,7 @@ def cluster(features: Array, settings: ClusterSettings, progress: Progress = sil
     return Clustering(embed(features, settings, progress, labels), labels, confidence, tree)
 
 
+@one_blas_thread()
 def find_clusters(features: Array, seed: int, loosely: bool = False) -> tuple[Array, Array, Fitted]:
     """Labels, confidence and tree by the default method. `loosely` also cuts where an unsorted set thins out.
 
@@ -71,7 +72,7 @@ def _is_graded(points: Array, labels: Array, unsorted: bool) -> bool:
     rows = sample_rows(len(points), GRADED_SAMPLE)
     if len(rows) < FEWEST_GRADED:
         return False
-    beside = rows[other_neighbours(points[rows], points[rows], np.arange(len(rows)), GRADED_NEIGHBOURS)[0]]
+    beside = rows[other_neighbours(points[rows], GRADED_NEIGHBOURS)[0]]
     has_room = np.arange(1, GRADED_NEIGHBOURS + 1) < np.bincount(labels[rows])[labels[rows], None]
     astride = np.sum((labels[beside] != labels[rows, None]) & has_room) / max(has_room.sum(), 1)
     return bool(astride > ASTRIDE or (unsorted and np.mean(labels == 0) > LEFT_TOGETHER))
@@ -95,7 +96,7 @@ def recut(tree: Fitted, count: int) -> tuple[Array, Array]:
     own = np.einsum("ij,ij,j->i", tree["closeness"], inside, sizes) / np.bincount(cluster_of, sizes)[labels]
     other = (tree["closeness"] * ~inside).max(axis=1)
     confidence = np.maximum(1 - other / np.maximum(own, 1), 0).astype(np.float32)
-    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels], confidence
+    return by_size(labels), confidence
 
 
 def _standardised(features: Array) -> Array:

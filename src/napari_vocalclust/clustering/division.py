@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
-from napari_vocalclust.clustering.neighbours import squared_distances
-from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.common.arrays import Array, by_size, sample_rows, squared_distances
 from napari_vocalclust.common.progress import one_blas_thread
 
 SAMPLE, ROUNDS, BALANCING_ROUNDS = 4096, 20, 10
@@ -30,8 +29,7 @@ def divide_evenly(features: Array, count: int, seed: int) -> tuple[Array, Array]
     first, rows = linear_sum_assignment(costs.T)  # so that none is empty
     labels[rows] = first
     own, next_best = np.sort(costs, axis=1)[:, :2].T
-    order = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-    return order[labels], (1 - own / np.maximum(next_best, 1e-12)).astype(np.float32)
+    return by_size(labels), (1 - own / np.maximum(next_best, 1e-12)).astype(np.float32)
 
 
 def _balanced(squared: Array, fees: Array, rounds: int) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from scipy import sparse
 from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
 from napari_vocalclust.clustering.optimizer import EPOCHS, lay_out
 from napari_vocalclust.common.arrays import Array, principal_axes, sample_rows
-from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.common.progress import Progress, one_blas_thread, silent
 from napari_vocalclust.settings import ClusterSettings
 
 EXTENT = 1000.0
@@ -23,6 +23,7 @@ MOST_PLACING_PAIRS = 2**28
 """Very many new rows are placed by a sample of the known ones, so that the time stays linear."""
 
 
+@one_blas_thread()
 def embed(
     features: Array, settings: ClusterSettings, progress: Progress = silent, clusters: Array | None = None
 ) -> Array:
@@ -98,7 +99,7 @@ def _ties(clusters: Array, seed: int) -> sparse.csr_array:
 def fuzzy_graph(features: Array, neighbours: int) -> sparse.csr_array:
     """UMAP's neighbour graph, from exact neighbours. As in umap-learn, `neighbours` counts the point itself."""
     count = len(features)
-    found, distances = other_neighbours(features, features, np.arange(count), neighbours - 1)
+    found, distances = other_neighbours(features, neighbours - 1)
     closest = np.where(distances > 0, distances, np.inf).min(axis=1, keepdims=True)
     excess = np.maximum(distances - closest, 0).astype(float)
     # Bisect each point's bandwidth, on a log scale, until its weights sum to log2 of the neighbours.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_vocalclust.clustering.neighbours import nearest, pair_distances
-from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.clustering.neighbours import nearest
+from napari_vocalclust.common.arrays import Array, pair_distances, sample_rows
 
 MOST_LINKED = 2500
 """Linkage is quadratic. Beyond this many rows it links a sample, and each other row follows its nearest one."""

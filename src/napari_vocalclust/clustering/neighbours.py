@@ -1,33 +1,17 @@
 """Exact nearest neighbours, in memory that does not grow with the number of queries."""
 
+from collections import deque
+
 import numpy as np
 
 from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.common.progress import in_threads, one_blas_thread
 
-DISTANCES_AT_ONCE = 2**21
-ROWS_AT_ONCE = 128
+DISTANCES_AT_ONCE = 2**20
 GROUP = 8
 
 
-def squared_distances(rows: Array, columns: Array) -> Array:
-    """Every squared Euclidean distance, by one matrix product. Centre the points first, or float32 loses them."""
-    squared = rows @ (-2 * columns.T)
-    squared += np.einsum("ij,ij->i", rows, rows)[:, None]
-    squared += np.einsum("ij,ij->i", columns, columns)
-    return np.maximum(squared, 0, out=squared)
-
-
-def pair_distances(points: Array) -> Array:
-    """As scipy's `pdist`, in a fraction of the time."""
-    distances, done = np.empty(len(points) * (len(points) - 1) // 2), 0
-    for first in range(0, len(points), ROWS_AT_ONCE):
-        squared = squared_distances(points[first : first + ROWS_AT_ONCE], points[first:])
-        upper = squared[np.arange(len(squared))[:, None] < np.arange(squared.shape[1])]
-        distances[done : done + len(upper)] = np.sqrt(upper)
-        done += len(upper)
-    return distances
-
-
+@one_blas_thread()
 def nearest(known: Array, queries: Array, k: int) -> tuple[Array, Array]:
     """For each query, the rows of its `k` nearest known points (all, if there are fewer) and their distances.
 
@@ -41,7 +25,8 @@ def nearest(known: Array, queries: Array, k: int) -> tuple[Array, Array]:
     known = known - centre
     half_norms = np.einsum("ij,ij->i", known, known) / 2
     step = max(DISTANCES_AT_ONCE // max(len(known), k * known.shape[1]), 1)
-    for first in range(0, len(queries), step):
+
+    def fill(first: int) -> None:
         block = (queries[first : first + step] - centre).astype(known.dtype, copy=False)
         remoteness = block @ known.T
         found = _smallest(np.subtract(half_norms, remoteness, out=remoteness), k)
@@ -50,13 +35,22 @@ def nearest(known: Array, queries: Array, k: int) -> tuple[Array, Array]:
         order = np.lexsort((found, exact))
         indices[first : first + step] = np.take_along_axis(found, order, axis=1)
         distances[first : first + step] = np.take_along_axis(exact, order, axis=1)
+
+    deque(in_threads(fill, range(0, len(queries), step)), 0)
     return indices, distances
 
 
-def other_neighbours(known: Array, queries: Array, own: Array, k: int) -> tuple[Array, Array]:
-    """As `nearest`, but no query finds itself. `own` is each query's row in `known`, or -1."""
-    found, distances = nearest(known, queries, k + 1)
-    others = np.argsort(found == own[:, None], axis=1, kind="stable")[:, : found.shape[1] - 1]
+def other_neighbours(vectors: Array, k: int) -> tuple[Array, Array]:
+    """Each row's nearest others."""
+    return neighbours_among(vectors, np.arange(len(vectors)), k)
+
+
+def neighbours_among(vectors: Array, known: Array, k: int, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
+    """As `nearest`, for `rows` of the vectors among the rows `known`; but none finds itself."""
+    own = np.full(len(vectors), -1)
+    own[known] = np.arange(len(known))
+    found, distances = nearest(vectors[known], vectors[rows], k + 1)
+    others = np.argsort(found == own[rows, None], axis=1, kind="stable")[:, : found.shape[1] - 1]
     return np.take_along_axis(found, others, axis=1), np.take_along_axis(distances, others, axis=1)
 
 

@@ -8,8 +8,8 @@ from itertools import combinations
 
 import numpy as np
 
-from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
-from napari_vocalclust.common.arrays import Array, sample_rows
+from napari_vocalclust.clustering.neighbours import nearest, neighbours_among
+from napari_vocalclust.common.arrays import Array, sample_rows, squared_distances
 
 NEIGHBOURS = 5
 MOST_COMPARED = 4000
@@ -26,7 +26,7 @@ def outlier_scores(vectors: Array, labels: Array) -> Array:
     for _, rows in _clusters(labels):
         if len(rows) > 1:
             compared = rows[sample_rows(len(rows), MOST_COMPARED)]
-            scores[rows] = _neighbours_among(vectors, compared, rows)[1].mean(axis=1)
+            scores[rows] = neighbours_among(vectors, compared, NEIGHBOURS, rows)[1].mean(axis=1)
     return scores
 
 
@@ -92,8 +92,8 @@ def chain(vectors: Array) -> Array:
         return np.empty(0, np.int64)
     links = vectors[sample_rows(len(vectors), MOST_CHAINED)].astype(np.float32)
     centred = links - links.mean(axis=0)
-    norms = np.einsum("ij,ij->i", centred, centred)
-    remoteness, ranks, link = norms - 2 * centred @ centred.T, np.empty(len(links)), norms.argmax()
+    remoteness, ranks = squared_distances(centred, centred), np.empty(len(links))
+    link = np.linalg.norm(centred, axis=1).argmax()
     for rank in range(len(links)):
         ranks[link], remoteness[:, link] = rank, np.inf
         link = remoteness[link].argmin()
@@ -104,9 +104,3 @@ def chain(vectors: Array) -> Array:
 def _clusters(labels: Array) -> Iterator[tuple[int, Array]]:
     for label in np.unique(labels[labels >= 0]).tolist():
         yield label, np.flatnonzero(labels == label)
-
-
-def _neighbours_among(vectors: Array, known: Array, rows: Array) -> tuple[Array, Array]:
-    position = np.full(len(vectors), -1)
-    position[known] = np.arange(len(known))
-    return other_neighbours(vectors[known], vectors[rows], position[rows], NEIGHBOURS)

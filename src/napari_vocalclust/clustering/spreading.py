@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from napari_vocalclust.clustering.neighbours import nearest, other_neighbours
+from napari_vocalclust.clustering.neighbours import nearest, neighbours_among
 from napari_vocalclust.common.arrays import Array
 
 MOST_LANDMARKS = 800
@@ -64,17 +64,16 @@ class Landmarks:
 
 def find_landmarks(features: Array, sharpness: float) -> Landmarks:
     rows = _spread_out(features)
-    own = np.full(len(features), -1)
-    own[rows] = np.arange(len(rows))
+    own = np.arange(len(rows))
     if len(rows) < 2:
         return Landmarks(rows, np.zeros((len(rows), len(rows))), own, sparse.eye_array(len(rows), format="csr"))
-    found, distances = other_neighbours(features[rows], features, own, NEIGHBOURS)
+    found, distances = neighbours_among(features, rows, NEIGHBOURS)
     scale = distances[:, :SCALE_NEIGHBOURS].mean(axis=1, dtype=float) + TINY
     weights = np.exp(-sharpness * distances**2 / (scale[:, None] * scale[rows][found])) + TINY
     links = np.zeros((len(rows), len(rows)))
     np.put_along_axis(links, found[rows], weights[rows], axis=1)
     links += links.T
-    found[rows] = own[rows, None]
+    found[rows] = own[:, None]
     weights /= weights.sum(axis=1, keepdims=True)
     starts = np.arange(len(features) + 1) * found.shape[1]
     blend = sparse.csr_array((weights.ravel(), found.ravel(), starts), (len(features), len(rows)))

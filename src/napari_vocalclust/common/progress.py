@@ -1,14 +1,16 @@
 """Long work: telling a front how far it is, and spreading it over the cores."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from threading import Lock
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Progress = Callable[[str, int, int], None]
 """Called with (step, done, total). A total of 0 means that the length is unknown."""
@@ -25,12 +27,21 @@ def silent(step: str, done: int, total: int) -> None:
     """Report nothing."""
 
 
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them is slow, so that is done again only after an import."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """For small matrices. The limit is the whole process's, so only the last thread to leave lifts it."""
+    """BLAS threads would take the cores from ours, and their number changes how sums are rounded.
+
+    The limit is the whole process's, so only the last thread to leave lifts it.
+    """
     global _blas_users
     with _blas_lock:
-        _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_limit.enter_context(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
         _blas_users += 1
     try:
         yield
@@ -43,6 +54,9 @@ def one_blas_thread() -> Iterator[None]:
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
     """Each item's result, in order. The threads run only a few ahead, so memory is bounded and a stop is quick."""
+    if len(items) == 1:
+        yield function(items[0])
+        return
     with ThreadPoolExecutor(THREADS) as pool:
         ahead: deque[Future[Result]] = deque()
         for done in range(len(items)):

@@ -8,7 +8,7 @@ import numpy as np
 from napari_vocalclust.audio.band import EVERY_FREQUENCY, Band
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
-from napari_vocalclust.common.progress import Progress, silent
+from napari_vocalclust.common.progress import Progress, in_threads, one_blas_thread, silent
 from napari_vocalclust.features import raw, shape
 from napari_vocalclust.features.mel import choose_band
 from napari_vocalclust.features.views import unit
@@ -16,7 +16,7 @@ from napari_vocalclust.features.weights import damping, fit_views, weighed
 from napari_vocalclust.features.whisper import first_layer, first_position
 from napari_vocalclust.settings import FeatureSettings
 
-AT_ONCE = 4096
+AT_ONCE, PROJECTED_AT_ONCE = 4096, 512
 IN_A_ROW = 8
 """The sample takes segments in runs of this many. Single ones would have nearly all the audio decoded twice."""
 REMAINDER_WEIGHT = 0.8
@@ -47,6 +47,7 @@ KINDS = {
 }
 
 
+@one_blas_thread()
 def fit_features(
     segments: Segments, settings: FeatureSettings, within: Band = EVERY_FREQUENCY, progress: Progress = silent
 ) -> tuple[Array, Fitted]:
@@ -63,6 +64,7 @@ def fit_features(
     return _directions(scores, fitted), fitted | components
 
 
+@one_blas_thread()
 def apply_features(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress = silent) -> Array:
     """Rows for any segments, comparable with those that `fit_features` gave."""
     kind, describe = KINDS[settings.features], _describer(settings, fitted)
@@ -117,10 +119,15 @@ def _apply_reduced(segments: Segments, describe: Describe, fitted: Fitted, progr
 
 def _project(rows: Array, fitted: Fitted) -> tuple[Array, Array]:
     """Each row's scores, and the length of what they leave out."""
-    centred = rows - fitted["mean"]
-    scores = centred @ fitted["axes"]
-    centred -= scores @ fitted["axes"].T
-    return scores, np.sqrt(np.einsum("ij,ij->i", centred, centred))
+
+    def project(part: Array) -> Array:
+        centred = part - fitted["mean"]
+        scores = centred @ fitted["axes"]
+        centred -= scores @ fitted["axes"].T
+        return np.c_[scores, np.sqrt(np.einsum("ij,ij->i", centred, centred))]
+
+    both = np.vstack(list(in_threads(project, np.split(rows, range(PROJECTED_AT_ONCE, len(rows), PROJECTED_AT_ONCE)))))
+    return both[:, :-1], both[:, -1]
 
 
 def _as_part(progress: Progress, before: int, total: int) -> Progress:

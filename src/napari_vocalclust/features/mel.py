@@ -109,7 +109,6 @@ def for_spans(
     spans, rates = list(segments.spans()), segments.rate
     result: Array = np.empty((len(segments), *shape), dtype)
     done = 0
-    # The matrices are small: BLAS threads would only take the cores from these.
     with one_blas_thread():
         parts = in_threads(lambda rows: describe(segments[rows], segments.read_span(rows), int(rates[rows[0]])), spans)
         for rows, part in zip(spans, parts, strict=True):

@@ -22,7 +22,7 @@ PLACES, PLACES_IF_LONG = 4, 32
 """In how many places noise is measured. Long calls leave fewer pauses."""
 SLIGHT_NOISE = 0.002
 """27 dB below the calls. It is not worth the time that taking it out of many brief ones costs."""
-ULTRASOUND_HZ = 20_000
+CONTOURS_ABOVE_HZ = 20_000
 """Brief calls above this are whistles and sweeps, whose types are contours."""
 
 
@@ -36,7 +36,7 @@ def choose(segments: Segments, within: Band) -> Fitted:
         return _as_arrays(quick) | _as_arrays(fine, "fine_") | {"views": np.array(views.LONG_VIEWS)}
     band = choose_band(segments, within)
     hearing = Hearing.fit(segments, band, choose_window_s(segments, band), views.BANDS, PLACES, SLIGHT_NOISE)
-    return _as_arrays(hearing) | {"contours": np.array(band[1] > HEADROOM * ULTRASOUND_HZ)}
+    return _as_arrays(hearing) | {"contours": np.array(band[1] > HEADROOM * CONTOURS_ABOVE_HZ)}
 
 
 def describe(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows
+from napari_vocalclust.common.arrays import Array, Fitted, principal_axes, sample_rows, squared_distances
 
 SAMPLE = 1000
 NEIGHBOURS = 3
@@ -31,9 +31,8 @@ def damping(scores: Array) -> Array:
 
 def _neighbours(scores: Array) -> Array:
     """Each row's nearest others, past its near copies, which say nothing of how renditions differ."""
-    lengths = (scores**2).sum(axis=1)
-    squared = lengths[:, None] + lengths - 2 * scores @ scores.T
-    copies = np.clip((squared < COPY**2 * lengths.mean()).sum(axis=1), 1, 1 + int(MOST_COPIES * len(scores)))
+    squared, spread = squared_distances(scores, scores), (scores**2).sum(axis=1).mean()
+    copies = np.clip((squared < COPY**2 * spread).sum(axis=1), 1, 1 + int(MOST_COPIES * len(scores)))
     ranks = np.minimum(copies[:, None] + np.arange(NEIGHBOURS), len(scores) - 1)
     return np.take_along_axis(np.argsort(squared, axis=1), ranks, axis=1)
 

@@ -67,7 +67,7 @@ def first_layer(segments: Segments, settings: FeatureSettings, fitted: Fitted, p
     return rows
 
 
-def patches(segments: Segments, band: Array, bands: int, columns: int, progress: Progress = silent) -> Array:
+def patches(segments: Segments, band: Array, bands: int, columns: int) -> Array:
     """A (segments, bands, columns) float32 array, from 0 at the floor to 1 at each segment's peak."""
 
     def describe(span: Segments, waves: list[Array], rate: int) -> Array:
@@ -75,4 +75,4 @@ def patches(segments: Segments, band: Array, bands: int, columns: int, progress:
         levels = decibels(np.array([resized(power, columns).T for power in spectrograms]))
         return np.maximum(1 + (levels - levels.max(axis=(1, 2), keepdims=True)) / FLOOR_DB, 0)
 
-    return for_spans(segments, describe, (bands, columns), progress)
+    return for_spans(segments, describe, (bands, columns), silent)

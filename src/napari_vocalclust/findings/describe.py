@@ -17,7 +17,7 @@ from napari_vocalclust.project.database import SUFFIX
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.settings import BOUT_GAP_S
-from napari_vocalclust.workflow.scope import in_order
+from napari_vocalclust.workflow.context import in_order
 
 Source = Labeling | Path | str
 NAMES = ["animal", "group", "cluster", "next", "measure", "a", "b"]

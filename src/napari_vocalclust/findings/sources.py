@@ -20,10 +20,10 @@ from napari_vocalclust.measuring.columns import SOUND
 from napari_vocalclust.measuring.sequence import bout_numbers, gaps_before
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.workflow.bouts import Bouts
-from napari_vocalclust.workflow.context import NOTE, read_context
+from napari_vocalclust.workflow.context import NOTE, in_order, read_context
 from napari_vocalclust.workflow.measure import measure_labeling, project_clock
 from napari_vocalclust.workflow.relink import lost_recordings
-from napari_vocalclust.workflow.scope import in_order, recordings_of, subfolder
+from napari_vocalclust.workflow.scope import recordings_of, subfolder
 
 DAY, SUBFOLDER, ANIMAL = "day", "subfolder", "animal"
 BASELINE = re.compile(r"(pre|before|baseline|control|saline|sham)", re.IGNORECASE)
@@ -64,7 +64,7 @@ def from_labeling(labeling: Labeling, name: str, grouping: Grouping, progress: P
     paths = [recording.path for recording in project.recordings]
     recordings = _grouped(recordings, facts, paths, clock, grouping, name, notes).loc[recordings_of(labeling)]
     if lost := lost_recordings(project.recordings):
-        notes.append(f"Only timing and order are known of {counted(len(lost), 'recording')} whose audio is away.")
+        notes.append(f"Only timing and order are known of {counted(len(lost), 'recording')} whose audio is missing.")
     segments = segments.join(measure_labeling(labeling, progress).table[list(SOUND)])
     recordings["audio"] = [project.recordings[id] for id in recordings.index]
     return replace(_animal(name, recordings, segments, clock, grouping, notes), band=project.run.scale.band)

@@ -12,7 +12,7 @@ from napari_vocalclust.common.errors import listed
 from napari_vocalclust.formats.annotations import map_distinct
 from napari_vocalclust.formats.cells import Columns, parse_number
 from napari_vocalclust.formats.columns import COUNTED, LABELS, find_columns, is_known, key
-from napari_vocalclust.formats.programs import ANY, Program
+from napari_vocalclust.formats.programs import ANY, MANUAL_LABELS, Program
 
 MOST_NAMES = 10_000
 """Enough of a column's distinct cells to tell what it holds."""
@@ -54,6 +54,14 @@ def take_labels(path: Path, columns: Columns, files: Array, program: Program, no
             f"{path.name}: {running[0]!r} only counts the rows. If those are labels, give it as --label-column."
         )
     return next((columns.pop(name) for name in filled + known), None)
+
+
+def who_labelled(columns: Columns, count: int) -> Array:
+    """For a classifier's table, as our CSV says it."""
+    by_hand = np.zeros(count, bool)
+    for name in find_columns(list(columns), MANUAL_LABELS):
+        by_hand |= map_distinct(columns[name], str.strip) != ""
+    return np.where(by_hand, "person", "machine").astype(object)
 
 
 def label_choices(columns: Columns, files: Array, program: Program) -> list[str]:

@@ -28,6 +28,8 @@ class Program(NamedTuple):
     """The keys of the columns that lead to the recording's name."""
     noise: Sequence[str] = ()
     """Labels, in lower case, by which it rejects a row."""
+    guesses: bool = False
+    """Its labels are a classifier's, but for those in a column of `MANUAL_LABELS`."""
     placeholder: str = ""
     """The label of a row that only says that nothing was found."""
     selections: bool = False
@@ -48,35 +50,38 @@ def _elan_rows() -> Iterator[Program]:
 
     The participant or the duration may be left out, and both where the times are in hours, minutes and seconds.
     """
-    forms = {r"\d\d:\d\d:\d\d\.\d{3}": "s", r"\d+\.\d{1,3}": "s", r"\d+": "ms"}
+    forms = r"\d\d:\d\d:\d\d\.\d{3}", r"\d+\.\d{1,3}", r"\d+(?:\.0{1,2})?"
     tier = r"(?P<tier>(?![^\t]*\.\w{3,4}\t)(?=[^\t]*[^\W\d])[^\t]*)\t(?P<participant>(?![\d.:]+\t)[^\t]*\t)?"
-    ending = r"\t(?P<label>[^\t]*)(?:\t(?P<file>[^\t]*\.eaf))?(?:\t.*)?"
-    for count in (3, 2, 1):
-        for first, *others in combinations(forms, count):
-            rest = "".join(rf"\t{form}" for form in others)
-            duration = rf"(?:\t{first}{rest})"
-            duration = f"{duration}?" if ":" in first else f"(?(participant){duration}?|{duration})"
-            times = rf"(?P<start>{first}){rest}\t(?P<end>{first}){rest}{duration}"
-            yield Program("ELAN", said={"time_unit": forms[first]}, row=tier + times + ending)
+    ending = r"\t(?P<label>(?![^\t]*\.eaf\b)[^\t]*)(?:\t(?P<file>[^\t]*\.eaf))?(?:\t.*)?"
+    clock, plain = forms[0], r"\d+(?:\.\d{1,3})?"  # a plain number alone gets its unit from all the rows
+    for first, *others in (*combinations(forms, 3), *combinations(forms, 2), [clock], [plain]):
+        rest = "".join(rf"\t{form}" for form in others)
+        duration = rf"(?:\t{first}{rest})"
+        duration = f"{duration}?" if first == clock else f"(?(participant){duration}?|{duration})"
+        times = rf"(?P<start>{first}){rest}\t(?P<end>{first}){rest}{duration}"
+        yield Program("ELAN", said={"time_unit": "s"} if first in forms else {}, row=tier + times + ending)
 
 
 _NANOSECONDS, _VALUE, _LABEL = r"\d+\.\d{9}", r"-?\d+(?:\.\d{1,8})?(?:e[+-]\d+)?", r"(?:\t(?P<label>.*))?"
 _EXTENT = {"low": "extent start", "high": "extent end", "frequency_unit": "Hz"}
 _IN_SAMPLES = {"time_unit": "samples"}
 
+MANUAL_LABELS = ("manualid",)
 ANY = Program("", clock="")
 DAS = Program("DAS", "name startseconds", brackets=True)
 RAVEN = Program("Raven", "begintimes|begintime", free_labels=True, selections=True)
 PROGRAMS = (
-    Program("BirdNET", "begintimes commonname|speciescode confidence", placeholder="nocall", selections=True),
+    Program(
+        "BirdNET", "begintimes commonname|speciescode confidence", guesses=True, placeholder="nocall", selections=True
+    ),
     RAVEN._replace(marks=f"selection {RAVEN.marks}"),
     Program("DeepSqueak", "begintimes accepted|calllengths|tonality"),
     RAVEN,
     DAS,
     Program("generic-seq", "notatedpath", brackets=True),
     Program("napari-vocalclust", "onsets offsets", clock=REAL),
-    Program("batdetect2", "detprob starttime endtime", {"frequency_unit": "Hz"}, REAL),
-    Program("BirdNET", "starts ends scientificname commonname", labels=["commonname"]),
+    Program("batdetect2", "detprob starttime endtime", {"frequency_unit": "Hz"}, REAL, guesses=True),
+    Program("BirdNET", "starts ends scientificname commonname", labels=["commonname"], guesses=True),
     Program(
         "Kaleidoscope",
         "infile offset duration",
@@ -85,6 +90,7 @@ PROGRAMS = (
         labels=["manualid", "autoid", "top1match", "commonname"],
         folders=["indir", "folder"],
         noise=["noise"],
+        guesses=True,
     ),
     Program("USVSEG", "start end maxfreq maxamp|duration"),
     Program(
@@ -92,6 +98,7 @@ PROGRAMS = (
         "syllablestarttimesec repertoirefile",
         {"file": "repertoire file"},
         labels=["repertoireunitrunumber"],
+        guesses=True,
     ),
     Program("MUPET", "syllablestarttimesec"),
     Program("UltraVox", "call callname starttimes"),

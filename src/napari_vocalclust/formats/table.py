@@ -54,11 +54,13 @@ from napari_vocalclust.formats.columns import (
     time_columns,
 )
 from napari_vocalclust.formats.hints import NO_HINTS, ROLES, Hints, Said
-from napari_vocalclust.formats.labels import label_choices, take_labels
+from napari_vocalclust.formats.labels import label_choices, take_labels, who_labelled
 from napari_vocalclust.formats.names import is_audio_name, recording_names
 from napari_vocalclust.formats.programs import ANY, DAS, Program, program_of, program_of_row
 
 SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
+FEWEST_MS = 20
+"""Sounds that are marked in whole numbers, and last fewer than this, may as well be in seconds."""
 _TRACK = {"start": "column 1", "end": "column 2", "label": "column 3"}
 _ABOUT_AUDIO = re.compile("file|wav|record|sound|audio|path", re.IGNORECASE)
 
@@ -158,6 +160,7 @@ def _read_table(path: Path, text: str, layout: Layout, is_sheet: bool) -> Annota
         columns, rows = raven.one_row_per_selection(columns, rows)
     if "tier" in said:
         columns, rows, said = _in_tier(path, columns, rows, layout, notes)
+        said = said if "time_unit" in said else {**said, "time_unit": _elan_unit(path, columns, rows, said)}
     for role, name in layout.asked.items():
         if role in ROLES and name and name == said[role] and not named(list(columns), name):
             raise NoSuchColumnError(f"{path} has no column {name!r}. Choose from: {listed(columns, 30)}.", path)
@@ -177,6 +180,8 @@ def _read_table(path: Path, text: str, layout: Layout, is_sheet: bool) -> Annota
     bounds, is_bare = _take_bounds(path, columns, rows, said, units, written)
     rejected = _take_verdicts(path, columns, rows, chosen)
     if "label" not in said:
+        if program.guesses:
+            ours["labelled_by"] = who_labelled(columns, len(rows))
         labels = take_labels(path, columns, files, program, notes)
     if labels is not None:
         ours["label"] = unbracketed(labels) if program.brackets else labels
@@ -193,7 +198,7 @@ def _read_table(path: Path, text: str, layout: Layout, is_sheet: bool) -> Annota
     annotations = annotations_of(path, {name: column[timed] for name, column in ours.items()}, rows[timed], notes)
     annotations.silent, annotations.in_samples = sorted(set(files[~timed]) - {""}), in_samples
     annotations.clock, annotations.bare_frequencies = program.clock, is_bare
-    if "label" not in said and "labelled_by" not in ours and not (annotations.table["label"] != "").any():
+    if "label" not in said and "confidence" not in ours and not (annotations.table["label"] != "").any():
         annotations.offer_labels(label_choices(columns, files, program))
     return annotations
 
@@ -230,6 +235,20 @@ def _in_tier(
     if len(names := dict.fromkeys(tiers)) > 1:
         notes.append(f"{path.name}: read the tiers {listed(map(repr, names), 30)}. --label-column chooses one.")
     return columns, rows, said
+
+
+def _elan_unit(path: Path, columns: Columns, rows: Array, said: Said) -> str:
+    """ELAN's milliseconds are whole, however a spreadsheet has written them since."""
+    cells = {role: columns[said[role]] for role in ("start", "end") if said.get(role) in columns}
+    times = np.array([parse_numbers(path, role, column, rows) for role, column in cells.items()])
+    if (times % 1 > 0).any() or any(re.search(r"[.,]000$", column[0].strip()) for column in cells.values()):
+        return "s"
+    if len(times) == 2 and np.median(times[1] - times[0]) < FEWEST_MS:
+        advice = "Say which with --columns time_unit=s or time_unit=ms"
+        raise UnclearError(
+            f"{path} has no header, and its whole numbers may be seconds or milliseconds. {advice}.", path
+        )
+    return "ms"
 
 
 def _without_remarks(

@@ -27,7 +27,7 @@ def next_action(controller: Controller) -> Advice:
         text = "Answer until about 1 % is in doubt. Stopping keeps the guesses for all the others."
         return Advice(GUIDE, text, "Stop the guide (G)", review.guide)
     if review.is_suspecting:
-        text = "Errors thin out along the queue. Stop when about ten in a row were right as they were."
+        text = "The likeliest errors come first. Stop when about ten in a row were right as they were."
         return Advice(SUSPECTS, text, "Go on to the audit (F3)", review.audit)
     if audit.is_started:
         return _in_audit(controller)
@@ -40,7 +40,8 @@ def next_action(controller: Controller) -> Advice:
         return Advice(GUIDE, text, "Guide me (G)", review.guide)
     if waiting := controller.clusters.waiting():
         text = f"Look through each cluster, its oddest members first; {len(waiting):,} to go. "
-        text += "To move a stray, click it and press its cluster's key. R shows clusters that may be one type."
+        text += "To move one that does not belong, click it and press its cluster's key. "
+        text += "R shows clusters that may be one type."
         return Advice(CLUSTERS, text, "Proofread, next (↵)", controller.clusters.proofread)
     cleared = session.within_limit(labeling.cleared_ids())
     is_empty = review.queue.is_ready and not any(one.is_open(labeling) for one in review.queue.waiting())
@@ -57,7 +58,7 @@ def _in_audit(controller: Controller) -> Advice:
         text = "Labels changed outside the audit, so its figure no longer holds. Undo that, or restart it."
         return Advice(AUDIT, text, "Restart the audit", review.restart_audit)
     if review.is_auditing:
-        text = "Correct what is missed, extra or misnamed in the bright stretch, with the usual keys."
+        text = "Correct what is missed, extra or misnamed between the white lines, with the usual keys."
         return Advice(AUDIT, text, "It is right now (Y)", controller.labels.accept_suggestion)
     if result.is_met:
         text = "The report cites this figure. It takes your types as given; another person may choose others."

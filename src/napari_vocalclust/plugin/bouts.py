@@ -25,7 +25,7 @@ class Song:
     def __init__(self, session: Session) -> None:
         found = bouts(session.labeling, recordings=session.limited_recordings)
         self.clusters = session.shown_clusters(found.ids)
-        self.names = {id: cluster.name for id, cluster in session.labeling.clusters.items()} | {UNASSIGNED: ""}
+        self.names = session.labeling.names | {UNASSIGNED: ""}
         held, codes = np.unique(self.clusters, return_inverse=True)
         self.bouts: Bouts = replace(found, labels=np.array([self.names[id] for id in held], object)[codes])
         self.segments: Segments = session.project.all_segments[found.ids]

@@ -8,9 +8,11 @@ import pandas as pd
 
 from napari_vocalclust.common import tags
 from napari_vocalclust.common.arrays import Array
+from napari_vocalclust.plugin.messages import significant
 from napari_vocalclust.project.colors import PALETTE_SIZE, UNASSIGNED_COLOR, palette
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.state import JUDGED
+from napari_vocalclust.workflow.scope import subfolder
 
 CLUSTER = "cluster"
 BUILT_IN = (CLUSTER, "tag", "duration", "recording", "subfolder", "confidence")
@@ -45,7 +47,7 @@ def built_in_values(labeling: Labeling, name: str, ids: Array) -> pd.Series:
     if name == "tag":
         codes, texts = pd.factorize(labeling.tags_of(ids))
         return pd.Series(np.array([_telling_tag(text) for text in texts], object)[codes])
-    files = [file.rpartition("/")[0] or "." if name == "subfolder" else file for file in project.file_names]
+    files = [subfolder(file) or "." if name == "subfolder" else file for file in project.file_names]
     return pd.Series(np.array(files, object)[project.all_segments.recording[ids]])
 
 
@@ -63,7 +65,7 @@ def value_colors(values: pd.Series) -> Colors:
     stops = np.linspace(low, high, len(RAMP))
     result[known] = np.column_stack([np.interp(values[known], stops, channel) for channel in rgba(RAMP).T])
     unit = " ms" if values.name == "ms" else ""
-    labels = [np.format_float_positional(stop, 3, fractional=False, trim="-") + unit for stop in stops]
+    labels = [significant(stop) + unit for stop in stops]
     return Colors(result, list(zip(labels, RAMP, strict=True)))
 
 

@@ -129,7 +129,7 @@ class GalleryContents:
         if not (staying := labeling.has(self.ids)).all():
             new = np.setdiff1d(edited.segments[labeling.has(edited.segments)], self.ids)
             new = new[meet(segments[new], segments[self.ids[~staying]])]
-            self.ids = np.insert(self.ids[staying], staying.argmin(), new[segments[new].time_order()])
+            self.ids = np.insert(self.ids[staying], staying.argmin(), segments.in_time_order(new))
 
 
 def cluster_title(name: str) -> str:

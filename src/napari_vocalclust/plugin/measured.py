@@ -12,6 +12,7 @@ from napari_vocalclust.formats.cells import parse_number
 from napari_vocalclust.measuring.columns import MEASURES
 from napari_vocalclust.plugin.gallery import GalleryContents
 from napari_vocalclust.plugin.jobs import Jobs, on_labeling
+from napari_vocalclust.plugin.messages import significant
 from napari_vocalclust.plugin.session import Session
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.workflow.measure import Measured, measure_labeling
@@ -81,7 +82,7 @@ class Measurements:
     def _ask_range(self, title: str) -> None:
         if (values := self._gallery.values[title]).isna().all():
             raise VocalclustError(f"No segment has a {title}.")
-        ends = (np.format_float_positional(end, 4, fractional=False, trim="-") for end in values.quantile([0.25, 0.75]))
+        ends = (significant(end, 4) for end in values.quantile([0.25, 0.75]))
         self._session.messages.ask(f"Show only {title} from:", partial(self._filter, title), text=" to ".join(ends))
 
     def _filter(self, title: str, text: str) -> None:

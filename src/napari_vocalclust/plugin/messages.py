@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from psygnal import Signal
 
 from napari_vocalclust.common.errors import EncodingError, VocalclustError
@@ -69,6 +70,10 @@ class Messages:
             yield
         except VocalclustError as error:
             self.say(str(error), is_error=True)
+
+
+def significant(value: float, digits: int = 3, sign: bool = False) -> str:
+    return np.format_float_positional(value, digits, fractional=False, trim="-", sign=sign)
 
 
 def spoken_time(seconds: float) -> str:

@@ -133,7 +133,7 @@ class Compounds:
         """Unless the clusters are those of the last search. A window calls this in a pause."""
         session = self._session
         if session.has_project and session.guesses is None:
-            ids = {cluster.name: id for id, cluster in session.labeling.clusters.items()}
+            ids = session.labeling.cluster_ids
             if ids != self._searched and len(ids) > 1:
                 self._searched = ids
                 session.searches.forget(compound_clusters)

@@ -63,7 +63,7 @@ class Page:
         proposal = open_proposal(self._session.labeling, self._session.current)
         if proposal is not None and segments.recording[self._session.current] == self.index:
             ids = np.union1d(np.setdiff1d(ids, proposal[0]), proposal[1])
-            ids = ids[segments[ids].time_order()]
+            ids = segments.in_time_order(ids)
         return ids[(segments.stop[ids] > self.start) & (segments.start[ids] < self.stop)]
 
     def go(self, start: float, length: float | None = None, index: int | None = None) -> None:

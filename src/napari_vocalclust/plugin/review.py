@@ -90,7 +90,7 @@ class ReviewModes:
     def suspects(self) -> None:
         self._mind_audit(
             SuspectReview,
-            "Mending suspects",
+            "Correcting suspects",
             lambda: self._toggle(SuspectReview, "No suspect is left.", self._page, self.queue),
         )
 

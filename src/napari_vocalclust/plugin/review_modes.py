@@ -52,7 +52,7 @@ class ReviewMode:
 
     def step(self, by: int) -> bool:
         ids = self.session.labeling.ids(with_rejected=True)
-        ids = ids[self.session.project.all_segments[ids].time_order()]
+        ids = self.session.project.all_segments.in_time_order(ids)
         places = np.flatnonzero(ids == self.segment) + by
         return self.visit(int(ids[places[0]]) if len(places) and 0 <= places[0] < len(ids) else None)
 
@@ -257,7 +257,7 @@ class GuidedLabelling(SortingByHand):
             question = (
                 "Are these its edges? If so, which cluster?" if len(proposal[0]) else "Is this one? If so, which?"
             )
-        known = any(cluster.name == self.guess for cluster in labeling.clusters.values())
+        known = self.guess in labeling.cluster_ids
         guess = self.guess if known else "a new cluster" if self.guess else "not a vocalization"
         counts = f"{counted(self.guide.answers, 'answer')}, {self._doubt * 100:.0f} % in doubt."
         return f"{question}\nY agrees with the guess: {guess}.\n{counts}{' Searching the audio…' * self.is_searching}"
@@ -297,7 +297,7 @@ class GuidedLabelling(SortingByHand):
         self.guess = labels[segment] if segment in labels.index else self.guide.guess(segment)
         if segment in self._pieces and not self.guess:
             [self.guess] = labeling.fresh_names()
-        ids = {cluster.name: id for id, cluster in labeling.clusters.items()}
+        ids = labeling.cluster_ids
         self.session.guesses = np.full(len(labeling.project.all_segments), -1)
         self.session.guesses[labels.index] = labels.map(ids).fillna(-1)
         self._is_proposed = not labeling.has(segment)
@@ -305,8 +305,8 @@ class GuidedLabelling(SortingByHand):
 
     def finish(self) -> None:
         self.session.guesses = None
-        with self.session.jobs.here(can_cancel=False) as progress:
-            said = str(self.guide.keep_guesses(progress))
+        with self.session.project.transaction():
+            said = str(self.session.jobs.wait_for("Keeping the guesses", self.guide.keep_guesses, can_cancel=False))
         self.session.restyled.emit()
         if not self.session.labeling.has(self.session.selection).all():
             self.session.select(NO_IDS)

@@ -38,14 +38,14 @@ class SuspectQueue:
     def is_ready(self) -> bool:
         if self._suspects is None or len(self._changed) > MOST_CHANGED:
             return False
-        return self._names.items() <= self._cluster_names().items()
+        return self._names.items() <= self._session.labeling.names.items()
 
     def search(self) -> None:
         """Unless a search that is still good is under way."""
         session = self._session
         if self._search is None or not session.jobs.is_queued(suspects_in):
             self._start_afresh()
-            self._search, self._names = object(), self._cluster_names()
+            self._search, self._names = object(), self._session.labeling.names
             where = session.project.path, session.labeling.name, session.limited_recordings
             session.jobs.run("Looking for suspects", suspects_in, *where, then=partial(self._take, self._search))
 
@@ -83,6 +83,3 @@ class SuspectQueue:
             for one in self.waiting():
                 if ((changed.recording == one.recording) & (one.start <= middles) & (middles < one.stop)).any():
                     self._answered[one] = step
-
-    def _cluster_names(self) -> dict[int, str]:
-        return {id: cluster.name for id, cluster in self._session.labeling.clusters.items()}

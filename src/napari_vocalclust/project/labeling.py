@@ -188,7 +188,7 @@ class Labeling(Labels):
         new_name = new_name.strip()
         if not new_name:
             raise VocalclustError("A cluster needs a name.")
-        if new_name != name and any(cluster.name == new_name for cluster in self.clusters.values()):
+        if new_name != name and new_name in self.cluster_ids:
             raise VocalclustError(f"There is a cluster {new_name!r} already. Merge the two, or choose another name.")
         with self.edit(f"Rename {name} to {new_name}"):
             shared = self._colors_elsewhere().get(new_name)
@@ -494,7 +494,7 @@ class Labeling(Labels):
 
     def _ensure_clusters(self, names: Sequence[str] | Array) -> Array:
         codes, unique = pd.factorize(np.asarray(names, object), use_na_sentinel=False)
-        ids = {cluster.name: id for id, cluster in self.clusters.items()} | {"": UNASSIGNED}
+        ids = self.cluster_ids | {"": UNASSIGNED}
         unique = ["" if pd.isna(name) else str(name).strip() for name in unique]
         new = sorted(set(unique) - ids.keys(), key=_natural)
         if len(self.clusters) + len(new) > MOST_CLUSTERS:

@@ -30,6 +30,16 @@ class Labels:
         """By cluster id, oldest first. A cluster lasts while it has a segment."""
         return self._state.clusters
 
+    @property
+    def names(self) -> dict[int, str]:
+        """Each cluster's name by its id, oldest first."""
+        return {id: cluster.name for id, cluster in self.clusters.items()}
+
+    @property
+    def cluster_ids(self) -> dict[str, int]:
+        """The inverse of `names`."""
+        return {name: id for id, name in self.names.items()}
+
     def ids(self, *, with_rejected: bool = False) -> Array:
         """The ids of its segments, in order. Rejected ones are left out, unless `with_rejected`."""
         members = self._state.members
@@ -42,7 +52,7 @@ class Labels:
 
     def cluster_id(self, name: str) -> int:
         """The key in `clusters` of the cluster `name`."""
-        ids = {cluster.name: id for id, cluster in self.clusters.items()} | {"": UNASSIGNED}
+        ids = self.cluster_ids | {"": UNASSIGNED}
         if name not in ids:
             raise VocalclustError(f"The labeling {self.name!r} has no cluster {name!r}.")
         return ids[name]
@@ -50,7 +60,7 @@ class Labels:
     def names_of(self, ids: ArrayLike) -> Array:
         """The cluster name of each of `ids`; "" is unassigned."""
         names = np.full(max(self.clusters, default=0) + 2, "", object)  # the spare last one is UNASSIGNED's
-        names[list(self.clusters)] = [cluster.name for cluster in self.clusters.values()]
+        names[list(self.clusters)] = list(self.cluster_ids)
         return names[self._state.members["cluster"][np.asarray(ids, np.int64)]]
 
     def have_tag(self, ids: Array, tag: str) -> Array:
@@ -65,7 +75,7 @@ class Labels:
 
     def fresh_names(self, count: int = 1) -> list[str]:
         """The `count` lowest numbers that no cluster is called."""
-        taken = {cluster.name for cluster in self.clusters.values()}
+        taken = self.cluster_ids
         return list(itertools.islice((name for name in map(str, itertools.count(1)) if name not in taken), count))
 
     def checked_recordings(self) -> list[int]:

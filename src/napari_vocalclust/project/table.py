@@ -19,7 +19,7 @@ PLACE = ["file", "onset_s", "offset_s"]
 def to_table(labeling: Labeling) -> pd.DataFrame:
     """By segment id, in time order, without rejected segments: our CSV's columns, then any imported ones."""
     ids = labeling.ids()
-    ids = ids[labeling.project.all_segments[ids].time_order()]
+    ids = labeling.project.all_segments.in_time_order(ids)
     members = labeling._state.members[ids]
     table = labeling.project.times(ids)
     table["label"] = pd.array(labeling.names_of(ids), "str")

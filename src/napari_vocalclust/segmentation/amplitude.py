@@ -8,16 +8,15 @@ from napari_vocalclust.audio.band import PULSES, SYLLABLES, WHISTLES, Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.common.arrays import Array, Fitted
-from napari_vocalclust.common.progress import Progress
+from napari_vocalclust.common.progress import Progress, one_blas_thread
 from napari_vocalclust.segmentation import pulses, syllables, whistles
 from napari_vocalclust.segmentation.blocks import (
     Block,
     T,
     blocks_of,
-    covered,
     highest,
-    lengths,
     measured,
+    peak_of_run,
     stream_bounds,
 )
 from napari_vocalclust.segmentation.envelope import block_envelopes
@@ -30,6 +29,7 @@ BODY_DB, MARGIN = 20, 0.03
 """A segment's band spans its frames within that of its loudest, and this share of the run's band more at each end."""
 
 
+@one_blas_thread()
 def fit(
     recordings: Sequence[Recording],
     settings: SegmentSettings,
@@ -49,6 +49,7 @@ def segment(
     return segment_blocks([blocks_of(r, scale) for r in recordings], settings, fitted, progress)
 
 
+@one_blas_thread()
 def segment_blocks(
     blocks: Sequence[Sequence[Block]],
     settings: SegmentSettings,
@@ -77,9 +78,8 @@ def curves(block: Block, settings: SegmentSettings, fitted: Fitted) -> Array:
 def _with_bands(runs: Array, rows: Array, scale: Scale) -> Array:
     """The runs, and the lowest and highest frequency of each in whole Hz."""
     low, high, level = rows[:, :3].T
-    floor = np.full(len(rows), np.inf)
-    floor[covered(runs, len(rows))] = np.repeat(highest(level, runs) - BODY_DB, lengths(runs))
-    body, margin = (level >= floor) & np.isfinite(low), MARGIN * (scale.high_hz - scale.low_hz)
+    body = (level >= peak_of_run(level, runs) - BODY_DB) & np.isfinite(low)
+    margin = MARGIN * (scale.high_hz - scale.low_hz)
     band = np.c_[
         -highest(np.where(body, -low, -np.inf), runs) - margin, highest(np.where(body, high, -np.inf), runs) + margin
     ]

@@ -162,6 +162,13 @@ def highest(curve: Array, runs: Array) -> Array:
     return np.maximum.reduceat(np.append(curve, 0), runs.ravel())[::2]
 
 
+def peak_of_run(curve: Array, runs: Array) -> Array:
+    """For each frame, the curve's maximum within its run; infinite outside the runs."""
+    peaks = np.full(len(curve), np.inf)
+    peaks[covered(runs, len(curve))] = np.repeat(highest(curve, runs), lengths(runs))
+    return peaks
+
+
 def total(curve: Array, runs: Array) -> Array:
     """The curve's sum within each run; the runs may overlap."""
     return np.diff(np.r_[0, np.cumsum(curve, dtype=float)][runs]).ravel()

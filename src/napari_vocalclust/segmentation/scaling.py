@@ -14,7 +14,7 @@ from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import silent
 from napari_vocalclust.segmentation import amplitude
 from napari_vocalclust.segmentation.blocks import lengths
-from napari_vocalclust.segmentation.survey import Sounds, survey, survey_marked
+from napari_vocalclust.segmentation.survey import NOISY_VOTE, Sounds, survey, survey_marked
 from napari_vocalclust.settings import SegmentSettings
 
 USUAL = {SYLLABLES: AUDIBLE, WHISTLES: RODENT, PULSES: BAT}
@@ -22,6 +22,8 @@ ULTRASOUND_HZ = 17_000
 LEAST_ULTRASOUND, LEAST_WHERE_MEANT, MEANT_RATE = 0.3, 0.02, 150_000
 """The share of the votes that ultrasound needs. At a rate that is meant for it little will do: cages are noisy."""
 FEWEST_VOTES = 0.5
+OVERLAPPING = 0.25
+"""Ultrasound that rings is keys or the wire of a cage. So is this share more, whose fading the next stroke hides."""
 WHISTLE_CYCLES, RISING_CYCLES, RISE, RISING = 1800, 600, 0.02, 0.25
 """A bat's pulse has hundreds of cycles and a whistle thousands. In between, whistles often rise and pulses do not."""
 LOWEST_WHISTLE_HZ, LONGEST_BREAK_MS, BREAK_SHARE = 4000, 40, 1 / 6
@@ -75,7 +77,9 @@ def _of_the_animal(sounds: Sounds, rate: int, within: Band) -> Sounds:
         middle = (within[0] + min(within[1], rate / 2)) / 2
         return Sounds.one(min(max(60_000 if rate > MEANT_RATE else 4000, 2 * within[0]), middle), USUAL_MS)
     ultrasonic, least = sounds.hz > ULTRASOUND_HZ, LEAST_WHERE_MEANT if rate > MEANT_RATE else LEAST_ULTRASOUND
-    return sounds[ultrasonic] if np.average(ultrasonic, weights=sounds.votes) >= least else sounds
+    heard, ringing = sounds.votes[ultrasonic].sum(), sounds.votes @ (ultrasonic * sounds.rings)
+    voiced = max(heard - (1 + OVERLAPPING) * ringing, NOISY_VOTE * heard)
+    return sounds[ultrasonic] if voiced >= least * (voiced + sounds.votes[~ultrasonic].sum()) else sounds
 
 
 def _voice(sounds: Sounds, hz: float) -> str:

@@ -18,7 +18,7 @@ from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.spectrogram import SILENCE, peak_frequency, power_spectra
 from napari_vocalclust.common.arrays import Array, sample_rows
 from napari_vocalclust.common.progress import in_threads
-from napari_vocalclust.segmentation.blocks import covered, highest, lengths, runs_of, tidied, total
+from napari_vocalclust.segmentation.blocks import covered, highest, lengths, peak_of_run, runs_of, tidied, total
 
 FRAME, SLOWER = 256, 4
 """The shortest frame in samples, and how many times longer each next one is."""
@@ -34,6 +34,9 @@ CUT_VOTE = 0.1
 """The weight of a sound that the excerpt's edge cuts, since it may be a machine that was switched on."""
 LEAP = 4
 """A frequency that changes by this factor at once is another source's."""
+FADING, GLIDING = 1.5, 6
+"""A sound fades if its first half has that many times the power of the second. It glides if it has that many
+frequencies, or one for every other frame."""
 FEWEST_EXCERPTS, ENOUGH_VOTES, MOST_SAMPLES, MOST_EXCERPTS = 8, 200, 48 * BLOCK, 200
 MARKED = 48
 
@@ -48,13 +51,12 @@ class Sounds:
     """More for a longer and a louder one."""
     rise: Array
     """From its first half to its second, as the logarithm of the ratio of frequencies."""
+    rings: Array
+    """1 if it dies away at a few fixed frequencies, as a struck thing does. A voice holds its level, or glides."""
 
     @classmethod
     def one(cls, hz: float, ms: float) -> "Sounds":
-        return cls(*np.array([[hz], [ms], [1], [0]]))
-
-    def __len__(self) -> int:
-        return len(self.hz)
+        return cls(*np.array([[hz], [ms], [1], [0], [0]]))
 
     def __getitem__(self, rows: Array) -> "Sounds":
         return Sounds(*(column[rows] for column in vars(self).values()))
@@ -93,7 +95,7 @@ def survey_marked(segments: Segments, within: Band) -> Sounds:
     hz, votes, rise = np.hstack(list(in_threads(listen, range(len(sample)))))
     if votes.sum() < 1:  # they have no tone, or fill their files
         hz, votes = np.full(len(hz), peak_frequency(sample, within)), np.ones(len(hz))
-    return Sounds(hz, 1000 * sample.duration_s, votes.clip(max=1), rise)[votes > 0]
+    return Sounds(hz, 1000 * sample.duration_s, votes.clip(max=1), rise, np.zeros(len(hz)))[votes > 0]
 
 
 @lru_cache(maxsize=MOST_EXCERPTS)
@@ -103,14 +105,24 @@ def _in_excerpt(recording: Recording, start: int, within: Band) -> Array:
     frames = _frames(wave, recording.rate, within)
     runs = _sounds(*frames[:2])
     (hz, votes, rise), weights = _heard_in(frames, runs), np.where((runs % frames.shape[1]).all(axis=1), 1, CUT_VOTE)
-    return np.array([hz, lengths(runs) * FRAME / recording.rate * 1000, votes * weights, rise])
+    return np.array([hz, lengths(runs) * FRAME / recording.rate * 1000, votes * weights, rise, _rings(frames, runs)])
+
+
+def _halves(runs: Array) -> tuple[Array, Array]:
+    middle = runs.sum(axis=1) // 2
+    return np.c_[runs[:, 0], middle], np.c_[middle, runs[:, 1]]
+
+
+def _rings(frames: Array, runs: Array) -> Array:
+    early, late = (total(frames[0], half) for half in _halves(runs))
+    frequencies = np.array([len(set(frames[1, first:last].tolist()) - {0}) for first, last in runs.tolist()])
+    return (early > FADING * late) & (frequencies < np.minimum(lengths(runs) / 2 + 1, GLIDING))
 
 
 def _heard_in(frames: Array, runs: Array) -> Array:
     """Each run's frequency, votes and rise."""
     _, pitch, votes = frames
-    first, last = runs.clip(max=len(votes)).T
-    parts = np.c_[first, last], np.c_[first, (first + last) // 2], np.c_[(first + last) // 2, last]
+    parts = (runs := runs.clip(max=len(votes))), *_halves(runs)
     counts, sums = (np.array([total(values, part) for part in parts]) for values in (votes, votes * pitch))
     whole, early, late = sums / counts.clip(min=1e-9)
     return np.array([np.exp(whole), counts[0], (late - early) * (counts > 1e-9).all(axis=0)])
@@ -137,8 +149,7 @@ def _frames(wave: Array, rate: float, within: Band) -> Array:
 
 def _sounds(power: Array, pitch: Array) -> Array:
     """Runs of frames. Each ends 20 dB below its peak, so that echo joins nothing, or where another source is louder."""
-    runs, peaks = tidied(runs_of(power > 0), 2, 1), np.zeros_like(power)
-    peaks[covered(runs, len(power))] = np.repeat(highest(power, runs), lengths(runs))
+    peaks = peak_of_run(power, tidied(runs_of(power > 0), 2, 1))
     inside = covered(tidied(runs_of(power > peaks / 100), 2, 1), len(power))
     inside[1:] &= ~((abs(np.diff(pitch)) > np.log(LEAP)) & (power[1:] * power[:-1] > 0))
     runs = runs_of(inside)

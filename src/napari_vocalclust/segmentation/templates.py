@@ -15,7 +15,7 @@ from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments, overlapping
 from napari_vocalclust.audio.spectrogram import decibels
-from napari_vocalclust.common.arrays import Array, Fitted
+from napari_vocalclust.common.arrays import Array, Fitted, pair_distances
 from napari_vocalclust.segmentation.blocks import POOLED, Block, blocks_of
 from napari_vocalclust.segmentation.envelope import BANDS, ROOT, block_spectrogram
 
@@ -161,11 +161,8 @@ def learn(kind: int, renditions: Sequence[Rendition], count: int, most: int = MO
 
     lengths = np.array([max(stop - start, 0.5) for _, start, stop in renditions])
     points = np.c_[_unit(alike(np.arange(len(lengths)))), DURATION_WEIGHT * np.log(lengths)]
-    squares = np.einsum("ij,ij->i", points, points)
-    squared = (squares[:, None] + squares - 2 * points @ points.T)[np.triu_indices(len(points), 1)]
-    groups = fcluster(
-        linkage(np.sqrt(squared.clip(0)), "ward"), np.clip(len(points) // PER_TEMPLATE, 1, most), "maxclust"
-    )
+    count_of_groups = np.clip(len(points) // PER_TEMPLATE, 1, most)
+    groups = fcluster(linkage(pair_distances(points), "ward"), count_of_groups, "maxclust")
     templates = []
     for rows in (np.flatnonzero(groups == group) for group in np.unique(groups)):
         if len(rows) >= FEWEST:

@@ -170,7 +170,7 @@ def in_recording(labeling: Labeling, recording: int) -> Array:
     segments = labeling.project.all_segments
     ids = np.flatnonzero(segments.recording == recording)
     ids = ids[labeling.has(ids)]
-    return ids[segments[ids].time_order()]
+    return segments.in_time_order(ids)
 
 
 def _loudness(labeling: Labeling, id: int) -> Array:
@@ -212,7 +212,7 @@ def _halves(wholes: Segments, gaps: Array) -> Segments:
 def _runs(labeling: Labeling, ids: Array) -> list[Array]:
     """The ids to make one of. Where there are several such, no pause that is longer than both its sounds is bridged."""
     row = labeling.ids(with_rejected=True)
-    row = row[labeling.project.all_segments[row].time_order()]
+    row = labeling.project.all_segments.in_time_order(row)
     segments, chosen = labeling.project.all_segments[row], np.isin(row, ids)
     follows = np.diff(segments.recording) == 0
     links = follows & chosen[:-1] & chosen[1:]

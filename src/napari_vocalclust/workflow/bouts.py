@@ -94,7 +94,7 @@ def bouts(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S, recordings: Collec
     ids, everything = labeling.ids(), labeling.project.all_segments
     if recordings is not None:
         ids = ids[np.isin(everything.recording[ids], list(recordings))]
-    ids = ids[everything[ids].time_order()]
+    ids = everything.in_time_order(ids)
     segments = everything[ids]
     numbers = bout_numbers(gaps_before(segments.recording, segments.onset_s, segments.offset_s), bout_gap_s)
     return Bouts(ids, numbers, labeling.names_of(ids))
@@ -138,7 +138,7 @@ def name_in_song_order(labeling: Labeling, bout_gap_s: float = BOUT_GAP_S) -> di
         labeling: The one to change.
         bout_gap_s: A longer silence ends a bout.
     """
-    names = [cluster.name for cluster in labeling.clusters.values()]
+    names = list(labeling.cluster_ids)
     letters = _letters(len(names))
     order = dict.fromkeys([*bouts(labeling, bout_gap_s).song_order(), *names])  # some may be all rejected
     old = [name for name in order if name.isdigit() or name in letters or (len(name) == 1 and name.isalpha())]

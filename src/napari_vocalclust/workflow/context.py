@@ -1,6 +1,6 @@
 """Facts about recordings, such as animal, age or condition: for colouring, counting and export, never clustering."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -71,13 +71,17 @@ def context_columns(project: Dataset, ids: Array) -> pd.DataFrame:
 
 
 def context_values(project: Dataset, ids: Array, fact: str) -> pd.Series:
-    """One fact by segment id, as categories in order: numbers by size, then other text."""
+    """One fact by segment id, as categories `in_order`."""
     if fact not in context_names(project):
         known = listed(context_names(project), 20) or "none; join a table first"
         raise VocalclustError(f"There is no fact {fact!r}. The project has: {known}.")
     values = context_columns(project, ids)[fact]
-    order = sorted(values.unique(), key=lambda text: ((number := parse_number(text)) is None, number or 0, text))
-    return values.astype(pd.CategoricalDtype(order, ordered=True))
+    return values.astype(pd.CategoricalDtype(in_order(values.unique()), ordered=True))
+
+
+def in_order(texts: Iterable[str]) -> list[str]:
+    """Numbers by size, then other text."""
+    return sorted(texts, key=lambda text: ((number := parse_number(text)) is None, number or 0, text))
 
 
 def context_counts(labeling: Labeling, fact: str) -> pd.DataFrame:

@@ -202,7 +202,7 @@ def _like_rejected(labeling: Labeling, id: int, features: Array) -> Array:
     if len(ids) < 2:
         return ids[:0]
     groups = find_clusters(features[np.r_[id, ids]], 0)[0]
-    usual = np.median(other_neighbours(features[ids], features[ids], np.arange(len(ids)), 1)[1])
+    usual = np.median(other_neighbours(features[ids], 1)[1])
     distances = nearest(features[[id]], features[ids], 1)[1][:, 0]
     alike = (groups[1:] == groups[0]) & (distances.min() <= NEAR * usual)
     return ids[alike][np.argsort(distances[alike])]
@@ -220,9 +220,7 @@ def compound_clusters(path: Path, labeling: str, progress: Progress = silent) ->
         found = {}
         for kind, cluster in source.clusters.items():
             if own := [template for template in templates if template.kind == kind]:
-                others = [template for template in templates if template.kind != kind]
-                if parts := parts_of(
-                    max(own, key=lambda template: template.renditions), Matcher(others, window=0), common=0
-                ):
+                others = Matcher([template for template in templates if template.kind != kind], window=0)
+                if parts := parts_of(max(own, key=lambda template: template.renditions), others, common=0):
                     found[cluster.name] = [source.clusters[part].name for part in parts]
         return found

@@ -51,7 +51,7 @@ class Classifier:
             features, fitted = fit_features(project.all_segments[ids], settings, run.scale.band, progress)
         else:
             features, fitted = project_features(project, ids, progress)[ids], run.features
-        names = {id: cluster.name for id, cluster in labeling.clusters.items()} | {REJECTED: ""}
+        names = labeling.names | {REJECTED: ""}
         return cls(settings, fitted, fit_classifier(features, labeling.classes_of(ids), method), names)
 
     def name(self, segments: Segments, features: Array | None = None) -> pd.DataFrame:

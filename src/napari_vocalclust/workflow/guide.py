@@ -270,7 +270,7 @@ class Guide:
     def _names(self, classes: Array) -> Array:
         """A class that is not yet a cluster gets a number that no cluster has."""
         codes, ids = pd.factorize(classes)
-        known = {id: cluster.name for id, cluster in self.labeling.clusters.items()} | {REJECTED: "", UNASSIGNED: ""}
+        known = self.labeling.names | {REJECTED: "", UNASSIGNED: ""}
         names = [known[id] if id in known else first_free(str(id % UNNAMED), set(known.values())) for id in ids]
         return np.array(names, object)[codes]
 

@@ -15,7 +15,7 @@ from napari_vocalclust.common.arrays import Array
 from napari_vocalclust.common.errors import AudioError, VocalclustError, counted, listed
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.formats.annotations import REJECTED
-from napari_vocalclust.formats.hints import ColumnMapping, Hints
+from napari_vocalclust.formats.hints import ColumnMapping
 from napari_vocalclust.formats.pairing import own_names, written_name
 from napari_vocalclust.formats.reading import Located, Source, locate, name_index, read_annotations, read_file
 from napari_vocalclust.project.database import SUFFIX
@@ -24,6 +24,8 @@ from napari_vocalclust.project.project import Project
 from napari_vocalclust.project.state import GIVEN
 from napari_vocalclust.project.table import fill_from_table
 from napari_vocalclust.workflow.analysis import NewPoints
+
+IMPORTED = "imported"
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def import_labeling(
     located = locate(source, project.recordings, (), label_column, encoding, columns)
     if not len(located.segments):
         located.notes.append("The annotations hold no segments for these recordings.")
-    name = project.free_name("imported") if name is None else name
+    name = project.free_name(IMPORTED) if name is None else name
     notes = add_annotations(project, located, name, progress)
     return Imported([project.labeling(name.strip()).name], located.notes + notes, located.unlabelled)
 
@@ -133,9 +135,9 @@ def _import_project(
     return Imported(names, notes)
 
 
-def read_with_audio(path: Path, encoding: str | None = None) -> tuple[pd.DataFrame, list[Recording], list[str]]:
+def read_with_audio(path: Path) -> tuple[pd.DataFrame, list[Recording], list[str]]:
     """The rows in seconds, those of their recordings that are in the file's folder or named from there, and notes."""
-    written = list(read_file(path, Hints(encoding=encoding)).table["file"].unique())
+    written = list(read_file(path).table["file"].unique())
     near = {*path.parent.iterdir(), *(path.parent / name for name in written if name and not Path(name).anchor)}
     audio = sorted(file for file in near if is_audio(file) and file.is_file())
     recordings = []
@@ -147,8 +149,8 @@ def read_with_audio(path: Path, encoding: str | None = None) -> tuple[pd.DataFra
             with suppress(AudioError):
                 recordings.append(Recording.open(audio[place]))
     if recordings and len(recordings) >= len(written):
-        located = locate(path, recordings, encoding=encoding)
+        located = locate(path, recordings)
         return located.table, recordings, located.notes
-    annotations = read_annotations(path, encoding=encoding)
+    annotations = read_annotations(path)
     table = annotations.table
     return table[~table.pop(REJECTED)] if REJECTED in table else table, recordings, annotations.notes

@@ -101,7 +101,7 @@ def _keys(segments: Segments, band: Band) -> Array:
 
 def _cache_path(project: Dataset) -> Path:
     name = hashlib.sha256(os.fsencode(project.path.resolve())).hexdigest()[:32]
-    return user_cache_path("vocalclust", appauthor=False) / "measurements" / f"{name}.npz"
+    return user_cache_path("napari-vocalclust", appauthor=False) / "measurements" / f"{name}.npz"
 
 
 def _read(path: Path) -> Array:

@@ -21,6 +21,7 @@ from napari_vocalclust.measuring.window import MeanPicture
 from napari_vocalclust.project.dataset import Dataset
 from napari_vocalclust.project.labeling import Labeling
 from napari_vocalclust.project.project import Project
+from napari_vocalclust.project.state import UNASSIGNED
 from napari_vocalclust.settings import BOUT_GAP_S
 from napari_vocalclust.workflow.listening import listen, listen_cached
 from napari_vocalclust.workflow.relink import lost_recordings
@@ -151,9 +152,9 @@ def set_pitch_window(labeling: Labeling, name: str, window_s: tuple[float, float
         name: The cluster's.
         window_s: The first and the last second on its mean picture, from the onset; None removes the window.
     """
-    if name not in (ids := {cluster.name: id for id, cluster in labeling.clusters.items()}):
-        raise VocalclustError(f"The labeling {labeling.name!r} has no cluster {name!r}.")
-    windows = labeling.project.note(WINDOWS, {}) | {f"{labeling.id} {ids[name]}": window_s and [*map(float, window_s)]}
+    if (id := labeling.cluster_id(name)) == UNASSIGNED:
+        raise VocalclustError("Unassigned segments have no window. Name a cluster.")
+    windows = labeling.project.note(WINDOWS, {}) | {f"{labeling.id} {id}": window_s and [*map(float, window_s)]}
     longest = labeling.project.all_segments[labeling.ids_in(name)].duration_s.max(initial=0)
     if window_s and not (0 <= window_s[0] < min(window_s[1], longest) and window_s[1] <= 2 * longest):
         raise VocalclustError(f"A window must end after it starts, and lie within the sounds: 0 to {longest:.3g} s.")

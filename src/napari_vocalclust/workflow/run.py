@@ -9,7 +9,7 @@ import numpy as np
 from platformdirs import user_data_path
 
 from napari_vocalclust.audio.band import Scale
-from napari_vocalclust.audio.finding import Paths, copies, open_recordings, relative_names
+from napari_vocalclust.audio.finding import Paths, copies, open_recordings
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
 from napari_vocalclust.audio.synthetic import write_synthetic_bird
@@ -29,11 +29,10 @@ from napari_vocalclust.settings import PAPERS_MODEL, RunSettings
 from napari_vocalclust.workflow import omissions
 from napari_vocalclust.workflow.analysis import AUTO, Analysis, Described, analyse
 from napari_vocalclust.workflow.division import GRADED_NOTE, is_graded
-from napari_vocalclust.workflow.importing import add_annotations
+from napari_vocalclust.workflow.importing import IMPORTED, add_annotations
 from napari_vocalclust.workflow.regroup import name_groups
+from napari_vocalclust.workflow.scope import subfolder
 from napari_vocalclust.workflow.segmenting import Found, segment_unchecked
-
-IMPORTED = "imported"
 
 
 @dataclass(frozen=True)
@@ -194,7 +193,7 @@ def _store(project: Project, analysis: Analysis, located: Located | None, progre
     if located:
         notes = add_annotations(project, located, IMPORTED, progress, checked)
     elif analysis.run.settings.audio.folder_labels:
-        folders = [name.rpartition("/")[0] for name in relative_names([r.path for r in project.recordings])]
+        folders = list(map(subfolder, project.file_names))
         with project.building(IMPORTED, MANUAL, ids) as imported:
             imported.assign(ids, np.array(folders, object)[analysis.segments.recording])
     with project.building(AUTO, AUTOMATED, ids) as auto:

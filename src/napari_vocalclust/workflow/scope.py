@@ -1,15 +1,14 @@
 """Groups of recordings that proofreading can be limited to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
 from napari_vocalclust.common.arrays import Array
-from napari_vocalclust.formats.cells import parse_number
 from napari_vocalclust.project.labeling import Labeling
-from napari_vocalclust.workflow.context import NOTE
+from napari_vocalclust.workflow.context import NOTE, in_order
 from napari_vocalclust.workflow.measure import project_clock
 
 
@@ -45,7 +44,3 @@ def recordings_of(labeling: Labeling) -> Array:
 
 def subfolder(file: str) -> str:
     return "/".join(PurePosixPath(file).parts[:-1])
-
-
-def in_order(keys: Iterable[str]) -> list[str]:
-    return sorted(keys, key=lambda key: ((number := parse_number(key)) is None, number or 0, key))

@@ -12,7 +12,7 @@ import pandas as pd
 from napari_vocalclust.audio.finding import relative_names
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.common.progress import Progress, silent
-from napari_vocalclust.project.labeling import KINDS
+from napari_vocalclust.project.labeling import KINDS, MANUAL
 from napari_vocalclust.project.project import Project
 from napari_vocalclust.settings import CompareSettings
 from napari_vocalclust.workflow.compare import Side, compare_pairs
@@ -20,7 +20,6 @@ from napari_vocalclust.workflow.compare import Side, compare_pairs
 LEFT_OUT = "none"
 EXPERTS = "manual vs manual"
 
-MANUAL = "manual"
 SCORES = ("ari", "nmi")
 STARS = {0.001: "***", 0.01: "**", 0.05: "*"}
 

@@ -129,7 +129,7 @@ def find_suspects(
     ids = labeling.ids(with_rejected=True)
     if len(np.setdiff1d(labeling.ids(), labeling.ids_in(""))) < 2:
         return []
-    ids = ids[labeling.project.all_segments[ids].time_order()]
+    ids = labeling.project.all_segments.in_time_order(ids)
     places = list(range(len(labeling.project.recordings)) if recordings is None else map(int, recordings))
     song = _Song(labeling, ids)
     found = list(_by_features(song, project_features(labeling.project, ids, progress)[ids]))
@@ -154,7 +154,7 @@ class _Song:
     def __init__(self, labeling: Labeling, ids: Array) -> None:
         self.labeling, self.ids = labeling, ids
         self.segments, self.classes = labeling.project.all_segments[ids], labeling.classes_of(ids)
-        self.names = {id: cluster.name for id, cluster in labeling.clusters.items()} | {
+        self.names = labeling.names | {
             REJECTED: "",
             UNASSIGNED: "?",
             SILENCE: "silence",

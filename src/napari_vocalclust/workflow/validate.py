@@ -20,7 +20,7 @@ from napari_vocalclust.common.files import written_whole
 from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.evaluation.agreement import Contingency
 from napari_vocalclust.features.extract import fit_features
-from napari_vocalclust.project.labeling import Labeling
+from napari_vocalclust.project.labeling import AUTOMATED, Labeling
 from napari_vocalclust.settings import ClusterSettings, FeatureSettings
 from napari_vocalclust.workflow.analysis import project_features
 
@@ -142,7 +142,7 @@ def search_settings(expert: Labeling, progress: Progress = silent) -> Search:
         expert: A labeling that a person made.
         progress: Called with the step's name, the amount done and the total.
     """
-    if expert.kind == "automated":
+    if expert.kind == AUTOMATED:
         raise VocalclustError(f"{expert.name!r} is the machine's own labeling. Choose one that a person made.")
     stored = expert.project.run.settings
     seed, everything = stored.clustering.seed, expert.ids()

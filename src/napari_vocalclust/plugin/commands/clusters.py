@@ -174,7 +174,7 @@ class ClusterCommands:
 
     def in_gallery(self) -> str | None:
         """The cluster that the gallery was filled with, if it was one."""
-        names = (cluster.name for cluster in self._session.labeling.clusters.values())
+        names = self._session.labeling.cluster_ids
         return next((name for name in names if cluster_title(name) == self._gallery.title), None)
 
     def _step(self, by: int) -> None:

@@ -26,11 +26,11 @@ from napari_vocalclust.project.project import Project
 from napari_vocalclust.workflow.analysis import AUTO
 from napari_vocalclust.workflow.division import GRADED_NOTE
 from napari_vocalclust.workflow.extend import add_recordings
-from napari_vocalclust.workflow.importing import import_labeling
+from napari_vocalclust.workflow.importing import IMPORTED, import_labeling
 from napari_vocalclust.workflow.omissions import reading_notes
 from napari_vocalclust.workflow.relink import search_recordings
 from napari_vocalclust.workflow.rerun import recluster, resegment
-from napari_vocalclust.workflow.run import IMPORTED, RunResult, run
+from napari_vocalclust.workflow.run import RunResult, run
 
 
 class FileCommands:
@@ -46,7 +46,7 @@ class FileCommands:
         self.output = Path()
         """Where Run will put the new project."""
         self.opened_with: tuple[int | None, float | None] = None, None
-        """The one that the open recordings were asked for."""
+        """The channel and the time expansion that the open recordings were asked for."""
         self.hints = Hints()
         """What the user has said about the annotations."""
         self.annotations: list[Path] = []

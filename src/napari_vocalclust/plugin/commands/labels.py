@@ -184,4 +184,4 @@ class LabelCommands:
         labeling.tag_uncertain(ids, names)
 
     def _cluster_names(self) -> list[str]:
-        return [cluster.name for cluster in self._session.labeling.clusters.values()]
+        return list(self._session.labeling.cluster_ids)

@@ -15,7 +15,7 @@ from napari_vocalclust.plugin.layers.data import ACCENT
 from napari_vocalclust.plugin.widgets.controls import Actions, Chooser, PlainLabel, fill, row, tooltip
 from napari_vocalclust.plugin.widgets.grid import describe, square_pen
 from napari_vocalclust.plugin.widgets.pictures import ink_on
-from napari_vocalclust.plugin.widgets.spectrogram import BOTTOM_PX, ticks
+from napari_vocalclust.plugin.widgets.spectrogram import BOTTOM_PX, NOTCH, notches_of, ticks
 
 ROW_PX, BAR_PX = 19, 15
 TYPICAL_PX = 16
@@ -288,15 +288,15 @@ class Rows(QAbstractScrollArea):
         self._controller.do(self._controller.segments.play)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        turn, bar = max(event.angleDelta().x(), event.angleDelta().y(), key=abs), self.horizontalScrollBar()
+        notches, bar = notches_of(event), self.horizontalScrollBar()
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             x = event.position().x()
             second = (x - self._zero_px) / self._pixels_per_s
-            self._zoom = float(np.clip(self._zoom * 1.25 ** (turn / 120), 2 / TYPICAL_PX, MOST_ZOOM))
+            self._zoom = float(np.clip(self._zoom * NOTCH**notches, 2 / TYPICAL_PX, MOST_ZOOM))
             self.lay_out()
             bar.setValue(bar.value() + round(self._zero_px + second * self._pixels_per_s - x))
         elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            bar.setValue(bar.value() - turn // 2)
+            bar.setValue(bar.value() - round(60 * notches))
         else:
             super().wheelEvent(event)
 

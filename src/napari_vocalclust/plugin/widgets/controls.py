@@ -37,6 +37,8 @@ from napari_vocalclust.plugin.keys import command_table
 from napari_vocalclust.plugin.layers.data import ACCENT, ROLE
 from napari_vocalclust.plugin.session import KEYS, shortcut
 
+POLL_MS = 40
+"""How often a widget looks whether work in the background is done."""
 _SHORT = {"Return": "↵", "Left": "←", "Right": "→", "Up": "↑", "Down": "↓"}
 _TWINS = {"Return": [QKeySequence("Enter")], "+": [QKeySequence("=")]}
 STYLE = f"""

@@ -13,7 +13,7 @@ from napari_vocalclust.findings.sources import DAY, SUBFOLDER
 from napari_vocalclust.measuring.columns import WINDOW_PITCH
 from napari_vocalclust.measuring.window import MeanPicture
 from napari_vocalclust.plugin import jobs
-from napari_vocalclust.plugin.messages import Notice
+from napari_vocalclust.plugin.messages import Notice, significant
 from napari_vocalclust.plugin.widgets.controls import Chooser, ask_output, button, row
 from napari_vocalclust.plugin.widgets.plots import GroupPlot, WindowPicker
 from napari_vocalclust.plugin.widgets.step import Step
@@ -171,10 +171,7 @@ class FindingsStep(Step):
 
 
 def _sentence(change: dict) -> str:
-    size, low, high = (
-        np.format_float_positional(change[name], 3, fractional=False, trim="-", sign=True)
-        for name in ("difference", "low", "high")
-    )
+    size, low, high = (significant(change[name], sign=True) for name in ("difference", "low", "high"))
     percent = f", {change['percent']:+.1f} %" * bool(np.isfinite(change["percent"]))
     what = f"{change['cluster']}: {quantities.title(change['measure'])}"
     return f"{what} {size} ({low} to {high}){percent}, from {change['a']} to {change['b']}"

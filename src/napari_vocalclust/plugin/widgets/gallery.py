@@ -17,6 +17,7 @@ from napari_vocalclust.plugin.measured import TITLES
 from napari_vocalclust.plugin.review_modes import Auditing, GuidedLabelling, MergeReview, SortingByHand, SuspectReview
 from napari_vocalclust.plugin.session import key_label
 from napari_vocalclust.plugin.widgets.controls import (
+    POLL_MS,
     Actions,
     Chooser,
     PlainLabel,
@@ -51,7 +52,6 @@ PAIR_PX = 76
 """The widest picture of which two fit side by side in half a gallery."""
 EXEMPLARS = 2
 EXEMPLAR_PX = 54
-POLL_MS = 100
 LEAST_WIDTH_PX = 370
 """For three clusters' cards in a row."""
 SLIDER_PX, NARROWEST_BUTTON_PX = 64, 44

@@ -29,6 +29,7 @@ from napari_vocalclust.plugin.widgets import steps
 from napari_vocalclust.plugin.widgets.columns import ColumnsDialog
 from napari_vocalclust.plugin.widgets.compare import CompareStep
 from napari_vocalclust.plugin.widgets.controls import (
+    POLL_MS,
     PROMINENT,
     Actions,
     PlainLabel,
@@ -56,7 +57,6 @@ STEPS: dict[str, type[steps.Step]] = {
 """Each is built when it is first unfolded."""
 WITHOUT_PROJECT = ("Recordings", "Segment", "Cluster")
 
-POLL_MS = 40
 PATIENCE_S = 0.2
 """Work in the window's own process gets a dialog once it has taken this long."""
 MOST_LETTERS = 420

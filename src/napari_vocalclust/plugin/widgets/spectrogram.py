@@ -152,7 +152,7 @@ class SpectrogramView(QWidget):
         return f"{seconds:.{time}f} s    {hertz / size:.{pitch}f} {unit}    {decibels:.0f} dB  ".replace("-", "−")
 
     def _wheel(self, event: QWheelEvent) -> None:
-        notches, page, frame = _notches(event), self._page, self._spectrogram.frame
+        notches, page, frame = notches_of(event), self._page, self._spectrogram.frame
         if self._spectrogram.boxes is not None and self._spectrogram.boxes.is_held:
             return
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
@@ -198,7 +198,7 @@ class _Rulers(QWidget):
     def wheelEvent(self, event: QWheelEvent) -> None:
         around = self._controller.spectrogram.frame.hertz_at(event.position().y() - LABEL_STRIP_PX)
         if event.position().x() < LEFT_PX:
-            self._controller.do(self._page.zoom_band, NOTCH ** _notches(event), around)
+            self._controller.do(self._page.zoom_band, NOTCH ** notches_of(event), around)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._held_y = event.position().y() if event.position().x() < LEFT_PX else np.nan
@@ -241,7 +241,7 @@ def _unit(highest_hz: float) -> tuple[str, int]:
     return ("kHz", 1000) if highest_hz >= 2000 else ("Hz", 1)
 
 
-def _notches(event: QWheelEvent) -> float:
+def notches_of(event: QWheelEvent) -> float:
     return max(event.angleDelta().x(), event.angleDelta().y(), key=abs) / 120
 
 

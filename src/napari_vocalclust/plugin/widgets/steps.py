@@ -15,7 +15,7 @@ from napari_vocalclust.formats.registry import FORMATS, READ_SUFFIXES
 from napari_vocalclust.plugin.advice import AUDIT, STAGES, next_action
 from napari_vocalclust.plugin.messages import spoken_time
 from napari_vocalclust.plugin.review_modes import verdict
-from napari_vocalclust.plugin.widgets.controls import PROMINENT, ask_output, breakable, menu_button, row
+from napari_vocalclust.plugin.widgets.controls import POLL_MS, PROMINENT, ask_output, breakable, menu_button, row
 from napari_vocalclust.plugin.widgets.step import FIELD_PX, Form, Step
 from napari_vocalclust.plugin.widgets.voice import VoiceLine
 from napari_vocalclust.project.database import SUFFIX
@@ -37,7 +37,6 @@ WELCOME = (
     "which you then correct.\n\nYou can also drop a folder, a recording, a project or an annotation file here."
 )
 
-POLL_MS = 40
 BOUNDS = (0.005, 0.01, 0.02, 0.05)
 
 RADII = (1.0, 200.0)
@@ -349,7 +348,7 @@ class ExportStep(Step):
         self.format = ComboBox(choices=[(format.description, name) for name, format in FORMATS.items()])
         self.format.min_width = 100
         self.add(self.format)
-        self.export = self.add_button("Export…", self._export, "File > Save does the same")
+        self.export = self.add_button("Export…", self._export, "File > Save does this too, without the measurements")
         self.add_text("\nEvery edit is in the project already. A copy has all its labelings and their histories.")
         self.copy = self.add_button("Save a copy of the project…", lambda: self._to_file(None, f" copy{SUFFIX}"))
 

@@ -8,13 +8,12 @@ from qtpy.QtCore import Qt, QTimer
 from napari_vocalclust.audio.band import Scale
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.plugin.session import Session
-from napari_vocalclust.plugin.widgets.controls import PlainLabel
+from napari_vocalclust.plugin.widgets.controls import POLL_MS, PlainLabel
 from napari_vocalclust.plugin.widgets.step import Form
 from napari_vocalclust.segmentation.scaling import choose_scale
 from napari_vocalclust.settings import SegmentSettings
 
 SETTINGS = ("voice", "low_hz", "high_hz", "shortest_segment_ms", "shortest_gap_ms", "step_ms")
-POLL_MS = 40
 
 
 class VoiceLine(Container):
