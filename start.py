@@ -12,15 +12,17 @@ import shutil
 import signal
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TESTED_TORCH = "torch==2.13.0"
+VERSION = (ROOT / ".python-version").read_text().strip()
+"""The latest Python for which hdbscan, h5py and scikit-image have wheels."""
+IS_VERSION = f"import sys; sys.exit(not sys.version.startswith('{VERSION}.'))"
+IS_VENV = "import sys; sys.exit(sys.prefix == sys.base_prefix)"
 PYSIDE, PYSIDE_FOLDER = "PySide6_Essentials>=6.12.1", VENV / "pyside6"
-VENV_PACKAGE = f"python3.{sys.version_info.minor}-venv"
+VENV_PACKAGE = f"python{VERSION}-venv"
 QT_PACKAGES = [
     *("libgl1", "libegl1", "libopengl0", "libgl1-mesa-dri", "libglib2.0-0", "libdbus-1-3", "libfontconfig1"),
     *("fonts-dejavu-core", "libgssapi-krb5-2", "libxkbcommon-x11-0", "libxcb-cursor0", "libxcb-icccm4"),
@@ -35,7 +37,7 @@ def call(*command, cwd=None):
 
 def works(*command):
     try:
-        return subprocess.run([str(part) for part in command], capture_output=True).returncode == 0
+        return subprocess.run([str(part) for part in command], capture_output=True, cwd=ROOT).returncode == 0
     except OSError:
         return False
 
@@ -68,13 +70,19 @@ def install_system_packages(packages):
             sys.exit(f"Ask an administrator to run this, and then start again: apt-get install {' '.join(packages)}")
 
 
+def find_python():
+    """The command for that version, whichever one runs this file."""
+    for command in ([sys.executable], [f"python{VERSION}"], ["py", f"-{VERSION}"]):
+        if works(*command, "-c", IS_VERSION):
+            return command
+    sys.exit(f"napari-vocalclust needs Python {VERSION}. Install it from python.org beside any other, and start again.")
+
+
 def make_venv():
     """Make whichever part is missing, so that an attempt that failed or was stopped does no harm."""
-    if not works(PYTHON, "-c", "import sys; sys.exit(sys.prefix == sys.base_prefix)"):
-        try:
-            venv.create(VENV, clear=True, symlinks=os.name != "nt")
-        except (OSError, ValueError) as error:
-            sys.exit(f"Could not make {VENV}: {error}. Move this folder to a local disk that you can write to.")
+    usable = works(PYTHON, "-c", IS_VERSION) and works(PYTHON, "-c", IS_VENV)
+    if not usable and subprocess.call([*find_python(), "-m", "venv", "--clear", "--without-pip", VENV], cwd=ROOT):
+        sys.exit(f"Could not make {VENV}. Move this folder to a local disk that you can write to.")
     if not works(PYTHON, "-m", "pip", "--version"):
         if not works(PYTHON, "-c", "import ensurepip"):
             install_system_packages([VENV_PACKAGE])
@@ -86,17 +94,14 @@ def make_venv():
 
 
 def install(extras):
-    """Install once, and again whenever the dependencies or the manifest change."""
-    declared = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml"))
+    """Install once, and again whenever the dependencies, the manifest or Python's version change."""
+    declared = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml", ".python-version"))
     stamp, digest = VENV / f"installed-{extras}", hashlib.sha256(declared).hexdigest()
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == digest:
         return
     print(f"Installing into {VENV}. This takes a few minutes, once.", file=sys.stderr, flush=True)
     make_venv()
-    constraints = VENV / "constraints.txt"
-    constraints.write_text(TESTED_TORCH)  # not a requirement, since some computers have no torch
-    options = ["--quiet", "--prefer-binary", "--constraint", constraints]
-    call(PYTHON, "-m", "pip", "install", *options, "--editable", f"{ROOT}[{extras}]")
+    call(PYTHON, "-m", "pip", "install", "--quiet", "--prefer-binary", "--editable", f"{ROOT}[{extras}]")
     stamp.write_text(digest)
 
 
@@ -110,8 +115,6 @@ def use_pyside():
 
 
 def main(command="--help", *arguments):
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("napari-vocalclust needs Python 3.11 or newer.")
     if command == "check":
         install("test,lint")
         for tool, *options in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]):

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture
 def start(tmp_path):
     """start.py with real environments. What it would ask of pip is only listed, and apt does nothing."""
-    for name in ("start.py", "pyproject.toml", "napari.yaml"):
+    for name in ("start.py", "pyproject.toml", "napari.yaml", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     spec = importlib.util.spec_from_file_location("start", tmp_path / "start.py")
     module = importlib.util.module_from_spec(spec)
@@ -73,12 +73,17 @@ def test_an_environment_whose_python_has_gone_is_made_again(start, ensurepip):
     assert len(start.calls) == 2
 
 
-def test_torch_is_pinned_but_not_demanded(start, ensurepip):
+@pytest.mark.skipif(os.name != "posix", reason="Windows finds versions with its launcher")
+def test_another_python_finds_the_right_one_or_names_it(start, ensurepip, tmp_path, monkeypatch):
     ensurepip()
+    right = Path(sys.executable).resolve()
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SystemExit, match=f"needs Python {start.VERSION}"):
+        start.install("qt")
+    (tmp_path / f"python{start.VERSION}").symlink_to(right)
     start.install("qt")
-    [command] = start.calls
-    assert start.TESTED_TORCH not in command
-    assert command[command.index("--constraint") + 1].read_text() == start.TESTED_TORCH
+    assert has_pip(start)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals")
@@ -118,5 +123,4 @@ def test_only_what_has_a_wheel_is_required(library, system, machine, release, to
     declared = map(parse, project["dependencies"] + project["optional-dependencies"]["qt"])
     needed = {r.name for r in declared if not r.marker or r.marker.evaluate(computer | {"platform_version": version})}
     assert ("torch" in needed) == torch
-    assert ("numba" in needed) == ((system, machine) == ("darwin", "x86_64"))
     assert ("pyqt6" in needed) == (system == "darwin" and release < "23")

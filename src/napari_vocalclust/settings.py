@@ -251,7 +251,7 @@ class RunSettings:
         return iter({option.name: option for step in STEPS.values() for option in step.options()}.values())
 
     @classmethod
-    def from_options(cls, /, preset: str | None = None, **options: Any) -> "RunSettings":
+    def from_options(cls, /, preset: str | None = None, **options: Any) -> RunSettings:
         """From settings by their bare names. They override the preset's, which override the defaults."""
         if preset not in (None, *PRESETS):
             raise VocalclustError(f"There is no preset {reprlib.repr(preset)}; choose one of: {', '.join(PRESETS)}.")
@@ -265,7 +265,7 @@ class RunSettings:
         return cls(**steps)
 
     @classmethod
-    def from_command(cls, given: dict[str, Any], file: Path | None, preset: str | None) -> "RunSettings":
+    def from_command(cls, given: dict[str, Any], file: Path | None, preset: str | None) -> RunSettings:
         """The `given` options override the file's, which override the preset's. The file may name the preset.
 
         Where WhisperSeg is the only network in use, a given `model` is its checkpoint.

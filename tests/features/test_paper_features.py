@@ -6,10 +6,11 @@ import soxr
 from napari_vocalclust import VocalclustError
 from napari_vocalclust.audio.recording import Recording
 from napari_vocalclust.audio.segments import Segments
-from napari_vocalclust.audio.whisper import whisper_log_mel
+from napari_vocalclust.audio.whisper import pick_device, whisper_log_mel
 from napari_vocalclust.clustering.neighbours import other_neighbours
 from napari_vocalclust.features import extract
 from napari_vocalclust.features.extract import apply_features, fit_features
+from napari_vocalclust.features.views import unit
 from napari_vocalclust.settings import FeatureSettings
 
 RATE = 32000
@@ -62,6 +63,15 @@ def test_bfloat16_gives_the_same_features(tones, whisper, monkeypatch):
         monkeypatch.setattr("torch.cpu.get_capabilities", lambda able=able: {"avx512_bf16": able})
         rows.append(fit_features(segments, FeatureSettings("whisper", whisper[1], "cpu"))[0][0])
     assert rows[0] @ rows[1] / np.prod(np.linalg.norm(rows, axis=1)) > 0.999 and (rows[0] != rows[1]).any()
+
+
+@pytest.mark.parametrize("kind", ["whisper", "whisper-fast"])
+def test_a_gpu_gives_the_same_features(kind, tones, whisper):
+    if pick_device("auto") == "cpu":
+        pytest.skip("needs a GPU")
+    expected, fitted = fit_features(tones, FeatureSettings(kind, whisper[1], "cpu"))
+    found = apply_features(tones, FeatureSettings(kind, whisper[1]), fitted)
+    assert (unit(found) * unit(expected)).sum(axis=1).min() > 0.999
 
 
 @pytest.mark.usefixtures("full_precision")

@@ -7,6 +7,7 @@ import pytest
 
 from napari_vocalclust.audio.band import AUDIBLE
 from napari_vocalclust.audio.segments import Segments
+from napari_vocalclust.audio.whisper import require_torch
 from napari_vocalclust.common.errors import VocalclustError
 from napari_vocalclust.segmentation import whisperseg
 from napari_vocalclust.segmentation.blocks import runs_of
@@ -19,6 +20,7 @@ COLUMNS = 40
 
 @pytest.fixture(scope="module")
 def finetune():
+    require_torch("whisperseg")
     return runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "whisperseg_finetune.py"))
 
 
@@ -39,7 +41,7 @@ def save(finetune, model, folder):
 
 
 def times(recording, model, **chosen):
-    found, _ = find_segments([recording], SegmentSettings("whisperseg", segmenter_model=model, device="cpu", **chosen))
+    found, _ = find_segments([recording], SegmentSettings("whisperseg", segmenter_model=model, **chosen))
     return np.c_[found.onset_s, found.offset_s]
 
 

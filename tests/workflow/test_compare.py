@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from napari_vocalclust.cli.main import main
 from napari_vocalclust.project.table import to_table
 from napari_vocalclust.workflow.compare import compare
 from napari_vocalclust.workflow.consensus import consensus, disagreement, disputed
-from napari_vocalclust.workflow.context import context_columns, context_counts, join_context
+from napari_vocalclust.workflow.context import context_columns, context_counts, in_order, join_context
 from napari_vocalclust.workflow.study import study
 
 
@@ -149,6 +150,11 @@ def test_a_study_groups_by_kind(project, tmp_path, capsys):
     assert main(["study", *map(str, paths), "--kind", "C=automated", "--kind", "checked=none", *output]) == 0
     assert pd.read_csv(tmp_path / "study/by-kind.csv")["pairs"].tolist() == [2, 8]
     assert (tmp_path / "study/boxes-by-group.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_facts_are_in_one_order_whichever_is_blank():
+    expected = ["-1", "9", "55", "100", "", "NA", "adult"]
+    assert all(in_order(texts) == expected for texts in permutations(expected))
 
 
 def test_context_is_joined_by_file_and_counted(project, tmp_path):

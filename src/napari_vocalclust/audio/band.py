@@ -31,7 +31,7 @@ class Scale:
     def band(self) -> Band:
         return self.low_hz, self.high_hz
 
-    def at_step(self, step_ms: float) -> "Scale":
+    def at_step(self, step_ms: float) -> Scale:
         """The same rules, that much slower or faster."""
         times = step_ms / self.step_ms
         return replace(

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import soundfile
@@ -38,7 +38,6 @@ RUN_UP = 2**16
 """Samples to decode before a slice of lossy sound, where each frame builds on the ones before."""
 LOSSY = ("MP3", "OGG")
 
-T = TypeVar("T")
 
 NO_LENGTH = 2**62
 """libsndfile gives more samples than this when it does not know how many there are."""
@@ -118,7 +117,7 @@ class Sound:
 
         return max(self._decode(count) - (self.mend.lead if self.mend else 0), 0)
 
-    def _decode(self, use: Callable[[soundfile.SoundFile], T]) -> T:
+    def _decode[T](self, use: Callable[[soundfile.SoundFile], T]) -> T:
         raw = (self.rate, self.channels, self.subtype, self.endian, "RAW") if self.format == "RAW" else ()
 
         def mended(mend: Mend) -> T:

@@ -56,7 +56,7 @@ def find_audio(paths: Paths) -> tuple[list[Path], list[AudioError]]:
     for path in (Path(os.path.abspath(path)) for path in _listed(paths)):
         try:
             path.lstat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise VocalclustError(f"{printable(path)} does not exist. Check the spelling.") from None
         except OSError as error:
             unreadable.append(error)

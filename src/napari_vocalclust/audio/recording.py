@@ -44,7 +44,7 @@ class Recording:
     """What the user should know about how the file was read, as a clause."""
 
     @classmethod
-    def open(cls, path: Path | str, channel: int | None = None, expansion: float | None = None) -> "Recording":
+    def open(cls, path: Path | str, channel: int | None = None, expansion: float | None = None) -> Recording:
         """Check a file, and raise `AudioError` if it cannot be used.
 
         The default channel is the first live one, and the default expansion is what the file's metadata says.
@@ -76,7 +76,7 @@ class Recording:
         """Whether the fingerprint is of the whole file, metadata and all."""
         return not self.fingerprint.startswith(OF_SOUND)
 
-    def current(self) -> "Recording":
+    def current(self) -> Recording:
         """As it would be opened today, if it is known by its file and that is at hand; otherwise itself."""
         if not self.known_by_file:
             return self

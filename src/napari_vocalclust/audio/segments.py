@@ -31,7 +31,7 @@ class Segments:
             object.__setattr__(self, "band", np.full((len(self.start), 2), np.nan))
 
     @classmethod
-    def from_bounds(cls, recordings: Sequence[Recording], bounds: Sequence[Array]) -> "Segments":
+    def from_bounds(cls, recordings: Sequence[Recording], bounds: Sequence[Array]) -> Segments:
         """From an array for each recording, whose columns are start and stop samples, and perhaps a band."""
         rows = np.concatenate(bounds or [np.empty((0, 2))])
         recording = np.repeat(np.arange(len(bounds)), np.array([len(b) for b in bounds], np.int64))
@@ -41,7 +41,7 @@ class Segments:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, rows: Array | slice | list[int]) -> "Segments":
+    def __getitem__(self, rows: Array | slice | list[int]) -> Segments:
         return Segments(self.recordings, self.recording[rows], self.start[rows], self.stop[rows], self.band[rows])
 
     @property
@@ -106,7 +106,7 @@ class Segments:
             for row, wave in zip(rows.tolist(), self.read_span(rows, whole), strict=True):
                 yield row, wave, rate
 
-    def with_bands_of(self, others: "Segments") -> "Segments":
+    def with_bands_of(self, others: Segments) -> Segments:
         """Each takes the band that spans those of the `others` that it overlaps, as a piece or a whole of them."""
         span = max(self.stop.max(initial=0), others.stop.max(initial=0)) + 1
         here, there, _ = overlapping(*(np.c_[s.start, s.stop] + span * s.recording[:, None] for s in (self, others)))
@@ -115,7 +115,7 @@ class Segments:
         np.fmax.at(band[:, 1], here, others.band[there, 1])
         return replace(self, band=band)
 
-    def followed_by(self, other: "Segments") -> "Segments":
+    def followed_by(self, other: Segments) -> Segments:
         """Both have the same recordings."""
         pairs = (self.recording, other.recording), (self.start, other.start), (self.stop, other.stop)
         return Segments(self.recordings, *map(np.concatenate, (*pairs, (self.band, other.band))))

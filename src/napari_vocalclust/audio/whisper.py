@@ -1,6 +1,9 @@
 """What the Whisper features and WhisperSeg share: loading a model, and its log-mel front end."""
 
+import os
+import sys
 import warnings
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
@@ -21,7 +24,11 @@ DYNAMIC_RANGE = 8
 
 def require_torch(choice: str) -> None:
     """Refuse a kind of features, or a segmenter, that runs a Whisper model if this computer cannot."""
-    for library in ("torch", "transformers") if choice.startswith("whisper") else ():
+    if not choice.startswith("whisper"):
+        return
+    if sys.platform == "linux":
+        _load_triton()
+    for library in ("torch", "transformers"):
         try:
             import_module(library)
         except (ImportError, OSError) as error:
@@ -31,6 +38,17 @@ def require_torch(choice: str) -> None:
                 f"or install it with: pip install {library}. "
                 "Intel Macs, macOS 13 and older, and Windows on Arm have no recent torch."
             ) from error
+
+
+def _load_triton() -> None:
+    """transformers imports it. Loaded plainly, it calls the graphics driver's LLVM for its own, and crashes napari."""
+    flags = sys.getdlopenflags()
+    sys.setdlopenflags(flags | os.RTLD_DEEPBIND)
+    try:
+        with suppress(ImportError):
+            import_module("triton")
+    finally:
+        sys.setdlopenflags(flags)
 
 
 def pick_device(name: str) -> str:

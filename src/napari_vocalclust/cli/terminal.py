@@ -55,7 +55,7 @@ def show_notes(notes: Iterable[str]) -> None:
         print(note, file=sys.stderr)
 
 
-def show_table(table: "pd.DataFrame") -> None:
+def show_table(table: pd.DataFrame) -> None:
     blank = {"": "(none)"}
     print(table.rename(index=blank, columns=blank).to_string(float_format="{:.3g}".format, na_rep="-"))
 

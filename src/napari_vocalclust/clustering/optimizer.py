@@ -45,13 +45,13 @@ def load_optimizer() -> None:
         _worker.start()
 
 
-def lay_out(graph: "csr_array", start: "Array", min_dist: float, seed: int, progress: Progress) -> "Array":
+def lay_out(graph: csr_array, start: Array, min_dist: float, seed: int, progress: Progress) -> Array:
     """Move the points of `start` until their distances fit the symmetric neighbour `graph`."""
     with _lock:
         return _worker.call(_optimized, graph, start, min_dist, seed, waiting=lambda: progress("Embedding", 0, 0))
 
 
-def _optimized(graph: "csr_array", start: "Array", min_dist: float, seed: int, progress: Progress) -> "Array":
+def _optimized(graph: csr_array, start: Array, min_dist: float, seed: int, progress: Progress) -> Array:
     import numpy as np
 
     random = np.random.RandomState(seed)

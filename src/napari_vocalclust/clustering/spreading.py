@@ -147,7 +147,7 @@ class LabelSpreading:
         return Guesses(guess, confidence, beside, self._worth(nodes, ends, at_landmarks), slips)
 
     @cached_property
-    def _finer(self) -> "LabelSpreading":
+    def _finer(self) -> LabelSpreading:
         return LabelSpreading(self._features, finer=True)
 
     def _tipped(self, chances: Array, nodes: Array, truths: Array) -> Array:

@@ -2,23 +2,19 @@
 
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from threading import Lock
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Progress = Callable[[str, int, int], None]
 """Called with (step, done, total). A total of 0 means that the length is unknown."""
 
-THREADS = min(os.cpu_count() or 1, 4)
+THREADS = min(os.process_cpu_count() or 1, 4)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _blas_lock, _blas_limit, _blas_users = Lock(), ExitStack(), 0
 
@@ -52,13 +48,10 @@ def one_blas_thread() -> Iterator[None]:
                 _blas_limit.close()
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
+def in_threads[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result]:
     """Each item's result, in order. The threads run only a few ahead, so memory is bounded and a stop is quick."""
     if len(items) == 1:
         yield function(items[0])
         return
     with ThreadPoolExecutor(THREADS) as pool:
-        ahead: deque[Future[Result]] = deque()
-        for done in range(len(items)):
-            ahead.extend(pool.submit(function, item) for item in items[done + len(ahead) : done + 2 * THREADS])
-            yield ahead.popleft().result()
+        yield from pool.map(function, items, buffersize=2 * THREADS)

@@ -15,13 +15,11 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from napari_vocalclust.common.errors import VocalclustError
 
 REPORT_EVERY_S = 0.05
-
-T = TypeVar("T")
 
 
 class Working(NamedTuple):
@@ -69,7 +67,7 @@ class Worker:
     def submit(self, job: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
         self._request(self.start(), partial(job, *args, **kwargs))
 
-    def call(self, job: Callable[..., T], *args: Any, waiting: Callable[[], object]) -> T:
+    def call[T](self, job: Callable[..., T], *args: Any, waiting: Callable[[], object]) -> T:
         """Submit a job and wait for its result. `waiting` is called meanwhile, and may raise to end the job."""
         try:
             self.submit(job, *args)

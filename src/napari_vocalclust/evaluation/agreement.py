@@ -37,7 +37,7 @@ class Contingency:
     counts: sparse.csr_array
 
     @classmethod
-    def of(cls, a: ArrayLike, b: ArrayLike, weights: ArrayLike = 1) -> "Contingency":
+    def of(cls, a: ArrayLike, b: ArrayLike, weights: ArrayLike = 1) -> Contingency:
         """From two labels per item. An item of weight n counts as n items."""
         (row, rows), (column, columns) = pd.factorize(np.asarray(a), sort=True), pd.factorize(np.asarray(b), sort=True)
         counts = np.broadcast_to(np.asarray(weights, np.int64), row.shape)
@@ -104,7 +104,7 @@ class Scores:
     """The share of segments or bins that need another label once clusters are matched."""
 
     @classmethod
-    def of(cls, table: Contingency, total: int) -> "Scores":
+    def of(cls, table: Contingency, total: int) -> Scores:
         """`total` also counts what only one side marks, which scores nothing.
 
         Were silence a cluster, two tables that mark entirely different sounds would agree perfectly.

@@ -62,7 +62,7 @@ class Hearing(NamedTuple):
     @classmethod
     def fit(
         cls, segments: Segments, band: Array, window_s: float, bands: int, places: int, slight: float = 0
-    ) -> "Hearing":
+    ) -> Hearing:
         """The noise is left in if in nearly every segment its mean is under this `slight` share of the peak."""
         hearing = cls(band, window_s, np.zeros(bands, np.float32), places, is_noisy=True)
 

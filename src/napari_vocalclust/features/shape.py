@@ -53,7 +53,7 @@ def describe(segments: Segments, settings: FeatureSettings, fitted: Fitted, prog
 
     def long(*span: Any) -> Array:
         fine = _hearing(fitted, "fine_").spectrograms(*span)
-        return np.array([*map(views.long_views, fine, hearing.spectrograms(*span))])
+        return np.array([*map(views.long_views, fine, hearing.spectrograms(*span), strict=True)])
 
     if "views" in fitted:
         return for_spans(segments, long, (sum(views.LONG_VIEWS),), progress)

@@ -1,6 +1,7 @@
 """Features from Whisper's encoder: the paper's, and a quick kind from its first layer alone."""
 
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import soxr
@@ -14,6 +15,9 @@ from napari_vocalclust.common.progress import Progress, silent
 from napari_vocalclust.features.mel import for_spans, mel_spectrograms, resized, shortest_window_s
 from napari_vocalclust.settings import FeatureSettings
 
+if TYPE_CHECKING:
+    from napari_vocalclust.features.encoder import Encoder
+
 COLUMNS = 1000
 
 FAST_COLUMNS, DEPTH = 32, 1
@@ -25,13 +29,17 @@ DURATION_WEIGHT = 0.2
 FLOOR_DB = 50
 
 
-def first_position(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
-    """The paper's: position 0 of the encoder's output, each segment in a window of its own."""
+def _encoder(settings: FeatureSettings, progress: Progress) -> Encoder:
     progress("Loading Whisper", 0, 0)
-    require_torch("whisper")
+    require_torch(settings.features)
     from napari_vocalclust.features.encoder import load_encoder
 
-    encoder = load_encoder(settings.model, settings.device)
+    return load_encoder(settings.model, settings.device)
+
+
+def first_position(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
+    """The paper's: position 0 of the encoder's output, each segment in a window of its own."""
+    encoder = _encoder(settings, progress)
     features = np.empty((len(segments), encoder.width), np.float32)
     waves, size = segments.waves(), encoder.batch_size(COLUMNS)
     for done in range(0, len(segments), size):
@@ -51,10 +59,7 @@ def _log_mel(wave: Array, rate: int, settings: FeatureSettings, bands: int) -> A
 
 def first_layer(segments: Segments, settings: FeatureSettings, fitted: Fitted, progress: Progress) -> Array:
     """On each segment resized to a few columns, instead of padded to 1,000."""
-    from napari_vocalclust.features.encoder import load_encoder
-
-    progress("Loading Whisper", 0, 0)
-    encoder = load_encoder(settings.model, settings.device)
+    encoder = _encoder(settings, progress)
     size, length = encoder.batch_size(FAST_COLUMNS), FAST_COLUMNS // 2 * encoder.width
     rows, order = np.empty((len(segments), length + 1), np.float32), segments.time_order()
     for done in range(0, len(segments), size):

@@ -25,7 +25,7 @@ class Hints:
     """Of the files that are not Unicode."""
 
     @classmethod
-    def of(cls, label_column: str | None, encoding: str | None, columns: ColumnMapping | None) -> "Hints":
+    def of(cls, label_column: str | None, encoding: str | None, columns: ColumnMapping | None) -> Hints:
         if isinstance(columns, str):
             pairs = (item.partition("=") for item in re.split(r",(?= *\w+ *=)", columns) if item.strip())
             columns = {role.strip(): name.strip() for role, _, name in pairs}

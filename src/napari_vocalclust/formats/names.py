@@ -113,7 +113,7 @@ class _Name(NamedTuple):
     is_absolute: bool
 
     @classmethod
-    def of(cls, name: str) -> "_Name":
+    def of(cls, name: str) -> _Name:
         written = tuple(path_parts(name)) or ("",)
         *folders, last = map(_plain, written)
         stem, dot, suffix = last.rpartition(".")

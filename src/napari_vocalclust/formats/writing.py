@@ -48,7 +48,7 @@ class Export:
     high_hz: float
     """The top of the band that was analysed."""
 
-    def as_played(self) -> "Export":
+    def as_played(self) -> Export:
         """By the clock and in the frequencies of the files themselves, where those are slowed."""
         recordings = self.segments.recordings
         expansion = np.array([recording.expansion for recording in recordings])

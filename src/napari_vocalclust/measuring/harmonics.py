@@ -71,7 +71,7 @@ def _in_batches(waves: Sequence[Array], rate: int, bands: Array, lengths: Array,
     for length in set(lengths.tolist()) - {0}:
         alike, step = np.flatnonzero(lengths == length), max(SAMPLES_AT_ONCE // (length * FRAMES), 1)
         for rows in np.split(alike, range(step, len(alike), step)):
-            found[rows] = _in_frames([waves[row] for row in rows], rate, bands[rows], length, harmonics)
+            found[rows] = _in_frames([waves[row] for row in rows.tolist()], rate, bands[rows], length, harmonics)
     return found
 
 

@@ -45,7 +45,7 @@ class Habit(NamedTuple):
     """The pitch of its main note; NaN if it has none."""
 
     @classmethod
-    def of(cls, renditions: Array) -> "Habit":
+    def of(cls, renditions: Array) -> Habit:
         """From their `CANDIDATES`."""
         usual = cls().usual + 0.5
         for _ in range(ROUNDS):

@@ -29,7 +29,7 @@ class MeanPicture:
     band: Band
 
     @classmethod
-    def of(cls, renditions: Segments, band: Band) -> "MeanPicture":
+    def of(cls, renditions: Segments, band: Band) -> MeanPicture:
         """They are aligned at their onsets, and then each with that first mean."""
         span_s = SPAN * max(float(np.median(renditions.duration_s)), 1e-4)
         pictures = np.array([_surroundings(renditions, row, span_s, band) for row in range(len(renditions))])

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from psygnal import Signal
@@ -27,8 +27,6 @@ from napari_vocalclust.workflow.study import study
 
 SECONDS_TO_ESTIMATE = 1.0
 TURN_S = 0.03
-
-T = TypeVar("T")
 
 
 class _Job(NamedTuple):
@@ -94,7 +92,7 @@ class Jobs:
             self._is_here = False
             self.held_up.emit(None)
 
-    def wait_for(self, title: str, work: Callable[[Progress], T], *, can_cancel: bool = True) -> T:
+    def wait_for[T](self, title: str, work: Callable[[Progress], T], *, can_cancel: bool = True) -> T:
         """Like `here`, but in a thread, so that the window lives however seldom the work reports.
 
         The work must send no signal. If it edits, call this in a transaction, which holds them back.

@@ -30,7 +30,7 @@ class Look:
     waveform: bool = True
 
     @classmethod
-    def of(cls, project: Dataset) -> "Look":
+    def of(cls, project: Dataset) -> Look:
         kept = project.note(VIEW_NOTE, {})
         return cls(**kept | {name: tuple(value) for name, value in kept.items() if isinstance(value, list)})
 

@@ -33,7 +33,7 @@ def annotation_reader(path: str | list[str]) -> Reader | None:
     return (lambda path: _read_each(path, _read_annotations)) if all(map(is_annotation, _paths(path))) else None
 
 
-def sample() -> "list[LayerData]":
+def sample() -> list[LayerData]:
     from napari_vocalclust.workflow.run import demo_project
 
     return _read_each(str(demo_project()), _read_project)
@@ -43,7 +43,7 @@ def _paths(path: str | list[str]) -> list[Path]:
     return [Path(one).absolute() for one in (path if isinstance(path, list) else [path])]
 
 
-def _read_each(path: str | list[str], read: Callable[[Path], "list[LayerData]"]) -> "list[LayerData]":
+def _read_each(path: str | list[str], read: Callable[[Path], list[LayerData]]) -> list[LayerData]:
     import napari
 
     layers = [layer for one in _paths(path) for layer in read(one)]
@@ -54,14 +54,14 @@ def _read_each(path: str | list[str], read: Callable[[Path], "list[LayerData]"])
     return layers
 
 
-def _read_project(path: Path) -> "list[LayerData]":
+def _read_project(path: Path) -> list[LayerData]:
     from napari_vocalclust.plugin.layers.data import project_layers
     from napari_vocalclust.project.project import Project
 
     return project_layers(Project.open(path))
 
 
-def _read_audio(path: Path) -> "list[LayerData]":
+def _read_audio(path: Path) -> list[LayerData]:
     """A folder shows its first usable recording."""
     from napari_vocalclust.audio.finding import find_audio
     from napari_vocalclust.audio.recording import Recording
@@ -75,7 +75,7 @@ def _read_audio(path: Path) -> "list[LayerData]":
     return [recording_layer(Recording.open(last), audio=path)]
 
 
-def _read_annotations(path: Path) -> "list[LayerData]":
+def _read_annotations(path: Path) -> list[LayerData]:
     """Labelled rectangles, over the first recording if the audio is beside the file."""
     from napari.utils.notifications import show_info
 

@@ -45,7 +45,7 @@ class Workbench(QObject):
     """There is one for each viewer, and it lives as long as the viewer's window."""
 
     @classmethod
-    def of(cls, viewer: Viewer) -> "Workbench":
+    def of(cls, viewer: Viewer) -> Workbench:
         viewer = getattr(viewer, "__wrapped__", viewer)  # widgets are handed a proxy
         qt_viewer = next(qt_viewer for qt_viewer in _qt_viewers() if qt_viewer.viewer is viewer)
         return qt_viewer.window().findChild(cls) or cls(qt_viewer)

@@ -38,7 +38,7 @@ def _ours_first(manager: Any, layer_types: Sequence[str]) -> Any:
     return iter(writers)
 
 
-def _take_edits(labeling: "Labeling", described: list[dict[str, Any]]) -> list[str]:
+def _take_edits(labeling: Labeling, described: list[dict[str, Any]]) -> list[str]:
     """Store the labels and tags that were changed in a viewer with no window. Returns notes."""
     from napari_vocalclust.plugin.layers.features import AS_READ, FIXED, WRITABLE, are_alike, store_edits
 

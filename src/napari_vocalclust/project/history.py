@@ -47,7 +47,7 @@ class History:
             if rows:
                 self.database.write(f"REPLACE INTO {table} VALUES ({self.labeling}{', ?' * len(rows[0])})", rows)
 
-    def with_step(self, description: str, old: Rows, new: Rows) -> "History":
+    def with_step(self, description: str, old: Rows, new: Rows) -> History:
         """In place of any steps that were undone."""
         number = self.done + 1
         self.database.write("DELETE FROM edit WHERE labeling = ? AND number >= ?", [(self.labeling, number)])
@@ -55,7 +55,7 @@ class History:
         self.database.write("INSERT INTO edit VALUES (?, ?, 0, ?, ?, ?)", [row])
         return replace(self, done=number, length=number)
 
-    def travel(self, undoing: bool) -> tuple["History", str, Rows, Rows]:
+    def travel(self, undoing: bool) -> tuple[History, str, Rows, Rows]:
         """One step back or on; with its description, the rows to take away and those to put in their place."""
         where, key = "WHERE labeling = ? AND number = ?", (self.labeling, self.done + (not undoing))
         self.database.write(f"UPDATE edit SET undone = ? {where}", [(undoing, *key)])

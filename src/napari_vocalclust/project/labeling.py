@@ -365,7 +365,7 @@ class Labeling(Labels):
         with self.edit("Add segments"):
             self._state.members[ids[~self._state.members["present"][ids]]] = BLANK
 
-    def take_over(self, source: "Labeling", ids: Array, theirs: Array) -> None:
+    def take_over(self, source: Labeling, ids: Array, theirs: Array) -> None:
         """Begin with the clusters and marks of `source`, and for `ids` with what it says of `theirs`."""
         with self.edit("Take over"):
             self._state.members[ids] = source._state.members[theirs]

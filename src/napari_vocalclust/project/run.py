@@ -65,7 +65,7 @@ class Run:
                 stored = "auto"
         return RunSettings.from_options(**self.settings.as_options() | {"device": device or stored})
 
-    def with_added(self, ids: Array) -> "Run":
+    def with_added(self, ids: Array) -> Run:
         """With the segments that its segmenter has found in more recordings."""
         others = np.setdiff1d(np.union1d(self.others, ids), self.clustered)
         return replace(self, others=others, found=np.union1d(self.found, ids))

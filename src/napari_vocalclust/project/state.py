@@ -72,12 +72,12 @@ class Members:
         for name, column in self._columns.items():
             column[ids] = rows[name]
 
-    def resized(self, length: int) -> "Members":
+    def resized(self, length: int) -> Members:
         """A copy. Any new rows are absent."""
         absent = np.array([ABSENT], MEMBER).repeat(max(length - len(self), 0))
         return Members({name: np.concatenate([self[name][:length], absent[name]]) for name in self._columns})
 
-    def unlike(self, other: "Members") -> Array:
+    def unlike(self, other: Members) -> Array:
         """The ids of the rows that differ. Both must have the same length."""
         differs = np.zeros(len(self), bool)
         for name, column in self._columns.items():
@@ -97,7 +97,7 @@ class State:
     next_cluster: int = 0
     """It never falls, not even on undo, so an id that was given out never comes to mean another cluster."""
 
-    def copy(self) -> "State":
+    def copy(self) -> State:
         members = self.members.resized(len(self.members))
         return replace(self, members=members, clusters=dict(self.clusters), marks=set(self.marks))
 
@@ -114,12 +114,12 @@ class State:
         """Replace all the marks of one kind by one for each number."""
         self.marks = {mark for mark in self.marks if not mark.startswith(f"{word} ")} | {f"{word} {n}" for n in numbers}
 
-    def changes_to(self, other: "State") -> tuple[Rows, Rows]:
+    def changes_to(self, other: State) -> tuple[Rows, Rows]:
         """The rows that only this one has, and those that only the other has. Both must have the same size."""
         ids = self.members.unlike(other.members)
         return self._rows_not_in(other, ids), other._rows_not_in(self, ids)
 
-    def _rows_not_in(self, other: "State", ids: Array) -> Rows:
+    def _rows_not_in(self, other: State, ids: Array) -> Rows:
         ids = ids[self.members["present"][ids]]
         columns = [self.members[name][ids].tolist() for name in list(MEMBER.names or ())[1:]]
         return {

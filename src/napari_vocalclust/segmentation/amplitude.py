@@ -12,7 +12,6 @@ from napari_vocalclust.common.progress import Progress, one_blas_thread
 from napari_vocalclust.segmentation import pulses, syllables, whistles
 from napari_vocalclust.segmentation.blocks import (
     Block,
-    T,
     blocks_of,
     highest,
     measured,
@@ -87,5 +86,5 @@ def _with_bands(runs: Array, rows: Array, scale: Scale) -> Array:
     return np.c_[runs, np.floor(band[:, 0]), np.ceil(band[:, 1])].astype(np.int64)
 
 
-def _spread(items: Sequence[T]) -> Sequence[T]:
+def _spread[T](items: Sequence[T]) -> Sequence[T]:
     return items[:: (len(items) - 1) // SAMPLED_BLOCKS + 1 or 1]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
-from typing import TypeVar
 
 import numpy as np
 from scipy.fft import next_fast_len
@@ -23,8 +22,6 @@ POOLED = 2
 """Frames in a column of the coarse spectrogram. No column lies across two blocks."""
 CHUNK_FRAMES = 512
 """Frames to transform at a time: few enough to stay in the processor's cache."""
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ class Block:
     def shortest_gap(self) -> int:
         return round(self._samples_in(self.scale.shortest_gap_ms) / self.hop)
 
-    def widened(self, frames: int) -> "Block":
+    def widened(self, frames: int) -> Block:
         """With up to that many more frames on each side, as far as the recording goes."""
         last = min(self.last + frames, ceil(self.recording.frames / self.hop))
         return replace(self, first=max(self.first - frames, 0), last=last)
@@ -100,7 +97,7 @@ def blocks_of(recording: Recording, scale: Scale) -> list[Block]:
     return [Block(recording, scale, first, last) for first, last in pairwise([*starts.tolist(), whole.last])]
 
 
-def measured(measure: Callable[[Block], T], blocks: Sequence[Block], step: str, progress: Progress) -> Iterator[T]:
+def measured[T](measure: Callable[[Block], T], blocks: Sequence[Block], step: str, progress: Progress) -> Iterator[T]:
     """Each block's measurement, in order."""
     for done, result in enumerate(in_threads(measure, blocks)):
         progress(step, done, len(blocks))

@@ -72,7 +72,7 @@ class Search:
         faint_db: float | None = None,
         progress: Progress = silent,
         shortest: int = FEWEST_COLUMNS,
-    ) -> "Search":
+    ) -> Search:
         """`kinds` numbers each segment's type; a negative one is no vocalization.
 
         With `faint_db`, which is added to `FAINT_DB`, it also seeks types that the segments lack, `shortest` or longer.

@@ -55,10 +55,10 @@ class Sounds:
     """1 if it dies away at a few fixed frequencies, as a struck thing does. A voice holds its level, or glides."""
 
     @classmethod
-    def one(cls, hz: float, ms: float) -> "Sounds":
+    def one(cls, hz: float, ms: float) -> Sounds:
         return cls(*np.array([[hz], [ms], [1], [0], [0]]))
 
-    def __getitem__(self, rows: Array) -> "Sounds":
+    def __getitem__(self, rows: Array) -> Sounds:
         return Sounds(*(column[rows] for column in vars(self).values()))
 
     def usual(self, values: Array, *shares: float) -> Array:

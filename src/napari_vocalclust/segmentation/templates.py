@@ -120,7 +120,7 @@ class Spectrograms:
                 columns[start - first : stop - first] = self.of_block(block)[0][start - origin : stop - origin]
         return columns
 
-    def renditions(self, segments: Segments) -> list["Rendition"]:
+    def renditions(self, segments: Segments) -> list[Rendition]:
         found = {}
         edges = self.columns_of(segments)
         for row in segments.time_order().tolist():

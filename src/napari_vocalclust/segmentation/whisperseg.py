@@ -59,7 +59,7 @@ class Vocabulary:
     ids: dict[str, int]
 
     @classmethod
-    def from_pretrained(cls, name: str) -> "Vocabulary":
+    def from_pretrained(cls, name: str) -> Vocabulary:
         """Read from the files: a tokenizer class would renumber the time tokens or drop them."""
         from transformers.utils import cached_file
 

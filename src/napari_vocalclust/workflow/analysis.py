@@ -111,7 +111,7 @@ class NewPoints:
     run: str
 
     @classmethod
-    def of(cls, project: Dataset, ids: Array, progress: Progress = silent) -> "NewPoints":
+    def of(cls, project: Dataset, ids: Array, progress: Progress = silent) -> NewPoints:
         points = project_points(project, ids, progress)
         return cls(ids, project_features(project, ids)[ids], points, project.run.id)
 

@@ -10,11 +10,10 @@ from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from napari_vocalclust.common.errors import VocalclustError
 
-Result = TypeVar("Result")
 WATCH_EVERY_S = 0.5
 WAITING_ON_CLUSTER = 2000
 """Tasks handed to the scheduler at once: enough for a large cluster, few enough to keep memory flat."""
@@ -77,9 +76,9 @@ class Journal:
         self._path.unlink()
 
 
-def on_cores(
+def on_cores[Result](
     function: Callable[[Any, Any], Result], shared: Any, tasks: Iterable[Any], parallel: bool
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`function(shared, task)` for each task, in the order of finishing."""
     if not parallel:
         yield from (function(shared, task) for task in tasks)
@@ -110,9 +109,9 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def on_cluster(
+def on_cluster[Result](
     function: Callable[[Any, Any], Result], shared: Any, tasks: Iterable[Any], address: str
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Like `on_cores`. The scheduler runs a lost worker's tasks again."""
     try:
         from distributed import Client, KilledWorker, as_completed

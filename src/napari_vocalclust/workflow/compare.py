@@ -51,7 +51,7 @@ class Side:
     annotations: Annotations | None = None
 
     @classmethod
-    def of(cls, labeling: Labeling, prefix: str = "") -> "Side":
+    def of(cls, labeling: Labeling, prefix: str = "") -> Side:
         project, ids = labeling.project, labeling.ids(with_rejected=True)
         table = timed(project, ids).assign(
             label=labeling.names_of(ids), tags=labeling.tags_of(ids), rejected=labeling.are_rejected(ids)
@@ -60,7 +60,7 @@ class Side:
         return cls(prefix + labeling.name, table, project.file_names, covered, project.path, project.recordings)
 
     @classmethod
-    def read(cls, path: Path, hints: Hints) -> "Side":
+    def read(cls, path: Path, hints: Hints) -> Side:
         read = read_annotations(path, None, hints.encoding, hints.said)
         if read.table.empty:
             raise VocalclustError(" ".join([f"{path} holds no segments.", *read.notes]))
@@ -75,7 +75,7 @@ class Side:
         )
         return cls(str(path), table, list(files), np.arange(len(files)), read.path, (), read.notes, read)
 
-    def in_real_time(self, other: "Side") -> "Side":
+    def in_real_time(self, other: Side) -> Side:
         """A file's side, by the clock of a project whose recordings are slowed."""
         if self.annotations is None or all(recording.expansion == 1 for recording in other.recordings):
             return self

@@ -1,5 +1,6 @@
 """Facts about recordings, such as animal, age or condition: for colouring, counting and export, never clustering."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -81,7 +82,7 @@ def context_values(project: Dataset, ids: Array, fact: str) -> pd.Series:
 
 def in_order(texts: Iterable[str]) -> list[str]:
     """Numbers by size, then other text."""
-    return sorted(texts, key=lambda text: ((number := parse_number(text)) is None, number or 0, text))
+    return sorted(texts, key=lambda text: (math.inf if pd.isna(number := parse_number(text)) else number, text))
 
 
 def context_counts(labeling: Labeling, fact: str) -> pd.DataFrame:

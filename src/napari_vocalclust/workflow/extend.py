@@ -36,7 +36,7 @@ class Classifier:
     @classmethod
     def learn(
         cls, labeling: Labeling, method: str = "best", progress: Progress = silent, device: str | None = None
-    ) -> "Classifier":
+    ) -> Classifier:
         """From every labelled or rejected segment, less the guesses that were flagged as unfamiliar."""
         project, run, ids = labeling.project, labeling.project.run, labeling.ids(with_rejected=True)
         flagged = labeling.have_tag(ids, tags.UNFAMILIAR) & ~labeling.are_locked(ids) & ~labeling.are_vetted(ids)

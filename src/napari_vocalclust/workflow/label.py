@@ -272,7 +272,7 @@ def _tasks(
             yield Task(key, path, name, rows, start)
 
 
-def _work(pipeline: Pipeline, tasks: list[Task], scheduler: str | None) -> Generator[Part | AudioError, None, None]:
+def _work(pipeline: Pipeline, tasks: list[Task], scheduler: str | None) -> Generator[Part | AudioError]:
     if scheduler is not None:
         return on_cluster(label_recording, pipeline, tasks, scheduler)
     # A network already uses every core, or the one GPU.

@@ -54,7 +54,7 @@ class Measurer:
     """Both by cluster name."""
 
     @classmethod
-    def learn(cls, labeling: Labeling, progress: Progress = silent) -> "Measurer":
+    def learn(cls, labeling: Labeling, progress: Progress = silent) -> Measurer:
         """From a sample of each cluster, in the recordings that are at hand."""
         project, samples = labeling.project, _samples(labeling)
         ids = np.concatenate([labeling.ids()[:0], *samples.values()])
@@ -66,7 +66,7 @@ class Measurer:
                 windows[name] = window._replace(habit=Habit.of(window.candidates(project.all_segments[samples[name]])))
         return cls(project.run.scale.band, habits, windows)
 
-    def sounds(self, segments: Segments, names: Array, heard: Array, progress: Progress = silent) -> "Measured":
+    def sounds(self, segments: Segments, names: Array, heard: Array, progress: Progress = silent) -> Measured:
         """The columns of `SOUND`, for segments of these cluster names, from what was `heard` in them."""
         found, pitch = heard["candidates"], np.empty((len(segments), len(PITCH)))
         hertz, in_window = np.empty(found["level"].shape, np.float32), np.full(len(segments), np.nan)

@@ -51,7 +51,7 @@ class Snapshot:
     """Those that may change: none that is checked, or whose boundaries were given."""
 
     @classmethod
-    def of(cls, labeling: Labeling) -> "Snapshot":
+    def of(cls, labeling: Labeling) -> Snapshot:
         project, ids = labeling.project, labeling.ids(with_rejected=True)
         segments, origins, decided = project.all_segments[ids], project.origins[ids], labeling.decided_by(ids)
         closed = np.union1d(labeling.checked_recordings(), segments.recording[origins == GIVEN])

@@ -92,7 +92,7 @@ class Segmenter:
     @classmethod
     def learn(
         cls, labeling: Labeling, some: Sequence[Recording], progress: Progress = silent, device: str | None = None
-    ) -> "Segmenter":
+    ) -> Segmenter:
         """A run on given segments has fitted no segmenter, so one is fitted to `some` of the new recordings.
 
         The labeling's types are learned from its audio. If that is out of reach, the run's types stand in.

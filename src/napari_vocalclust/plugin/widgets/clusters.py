@@ -110,7 +110,7 @@ def _swatch(key: str, color: str) -> QPixmap:
 
 
 class _Table(QTableView):
-    def __init__(self, owner: "ClusterTable") -> None:
+    def __init__(self, owner: ClusterTable) -> None:
         super().__init__(owner)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -64,7 +64,7 @@ class SpectrogramView(QWidget):
         on_right_click(self.canvas, menu)
         tools = *map(actions.button, (segments.play, segments.toggle_editing)), menu_button("More", menu)
         self._view = menu_button("View", self.look, "Frequency range, window length, contrast, grey scale and waveform")
-        zooms = map(actions.button, (page.zoom_out, page.zoom_in), "−+")
+        zooms = map(actions.button, (page.zoom_out, page.zoom_in), "−+", strict=True)
         top = row(self.recordings, *tools, self.reading, *zooms, self._view, stretch=self.reading)
         fill(self, top, self.note, self.rulers, self.scroll, stretch=self.rulers, margin=2)
         self.layout().setSpacing(1)
