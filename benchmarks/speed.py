@@ -81,7 +81,7 @@ class Cost(NamedTuple):
 
 def cost(*command, repeats=1, **environment):
     """The median of several runs."""
-    costs = []
+    costs, environment = [], environment | {"PYTHONDONTWRITEBYTECODE": ""}  # or a clone is compiled on every run
     for _ in range(repeats):
         with tempfile.TemporaryFile("w+") as said, tempfile.TemporaryFile("w+") as errors:
             start = time.perf_counter()

@@ -203,3 +203,9 @@ def test_a_hint_is_quoted_for_the_users_shell(vocalclust, project_path, monkeypa
 
     monkeypatch.setattr(vc, "search_settings", search_settings)
     assert f"--settings {shown} " in vocalclust("tune", project_path, "-o", f"{name}.json")[1]
+
+
+def test_a_run_prints_its_steps_and_no_warning(bird, tmp_path):
+    command = [sys.executable, "-m", "napari_vocalclust", "run", bird, "-o", tmp_path / "p"]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert said.endswith("Saving...\n")

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from napari_vocalclust.common.errors import VocalclustError
@@ -25,7 +26,10 @@ def progress_bar() -> Iterator[Progress]:
     """One bar with the time left; in a log, one line for each step."""
     from tqdm import tqdm
 
-    bar = tqdm(leave=False, disable=None, bar_format="{desc}")
+    class Bar(tqdm):
+        _lock = RLock()  # tqdm's own would start a process
+
+    bar = Bar(leave=False, disable=None, bar_format="{desc}")
     current = None
 
     def show(step: str, done: int, total: int) -> None:

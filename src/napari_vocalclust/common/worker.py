@@ -20,6 +20,8 @@ from typing import IO, Any, NamedTuple
 from napari_vocalclust.common.errors import VocalclustError
 
 REPORT_EVERY_S = 0.05
+QUIET_END = "ignore:resource_tracker"
+"""A worker ends abruptly. Python then frees its libraries' semaphores, and would warn of that."""
 
 
 class Working(NamedTuple):
@@ -54,7 +56,7 @@ class Worker:
         if self._process is None or self._process.poll() is not None:
             self.stop()
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                [sys.executable, "-P", "-W", QUIET_END, "-c", f"from {__name__} import serve; serve()"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
