@@ -1,9 +1,10 @@
-"""Take the pictures in docs/images from the synthetic bird.
+"""Take the pictures in docs/images from the finch gy6or6, which is found through VOCALCLUST_SHARED.
 
 xvfb-run -a -s "-screen 0 1440x900x24" python docs/make_screenshots.py
 """
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -18,13 +19,13 @@ def take_pictures(folder: Path) -> None:
     from qtpy.QtTest import QTest
     from qtpy.QtWidgets import QLabel
 
-    from napari_vocalclust.audio.synthetic import write_synthetic_bird
     from napari_vocalclust.plugin.widgets.controls import breakable
+    from napari_vocalclust.plugin.widgets.toast import Toast
     from napari_vocalclust.plugin.window import open_window
     from napari_vocalclust.workflow.boundaries import join_segments
 
-    write_synthetic_bird(folder / "synthetic").unlink()
-    window = open_window(folder / "synthetic")
+    bird = Path(os.environ["VOCALCLUST_SHARED"], "data", "songs", "bf_gy6or6")
+    window = open_window(shutil.copytree(bird, folder / "gy6or6", ignore=shutil.ignore_patterns("*.csv")))
     controller, session, panel = window.controller, window.controller.session, window.panel
     window.main.setGeometry(0, 0, 1440, 860)
 
@@ -34,6 +35,7 @@ def take_pictures(folder: Path) -> None:
         QTest.qWait(1500)
         for label in window.main.findChildren(QLabel):  # the temporary folder means nothing to a reader
             label.setText(label.text().replace(breakable(str(folder)), SHOWN_FOLDER))
+        window.main.findChild(Toast).hide()  # as the next click would
         picture = ImageQt.fromqpixmap(window.main.grab()).convert("RGB")
         picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(IMAGES / name, optimize=True)
 

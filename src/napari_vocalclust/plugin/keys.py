@@ -34,7 +34,7 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
                 clusters.look_inside,
                 "I",
                 "Look inside",
-                "Embed the selection on its own, or come back",
+                "Draw an embedding of the selection alone, or come back",
                 lambda: clusters.is_inside,
             ),
             Command(
@@ -50,12 +50,12 @@ def command_table(controller: Controller) -> dict[str, list[Command]]:
             Command(labels.clear, "Esc", "Deselect", "Select nothing, stop being asked, and show all clusters"),
             Command(clusters.previous, "Up", "Previous cluster", "Show the previous cluster"),
             Command(clusters.next, "Down", "Next cluster", "Show the next cluster"),
-            Command(review.previous_segment, "Left", "Previous", "Read along: the previous segment"),
+            Command(review.previous_segment, "Left", "Previous", "The previous segment in the recording"),
             Command(
                 review.next_segment,
                 "Right",
                 "Next",
-                "Read along: the next segment; a cluster's key then labels it and moves on",
+                "The next segment in the recording; a cluster's key then labels it and moves on",
             ),
             Command(segments.play, "Space", "Play", "Play the segment, slowed if it is ultrasound"),
             Command(segments.play_page, "Shift+Space", "Play page", "Play the visible stretch"),

@@ -157,7 +157,7 @@ class ClusterCommands:
         return self._session.inner_points is not None
 
     def look_inside(self) -> None:
-        """Embed the selection on its own, or come back."""
+        """Draw an embedding of the selection alone, or come back."""
         session = self._session
         if self.is_inside:
             session.look_inside(None)
