@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [PART...]
 
-The parts are small, paper, medium, large, interfaces, window, others, label, start and first; by default all run.
-interfaces and window need a screen.
+The parts are small, paper, medium, large, interfaces, window, others, growth, label, start and first.
+By default all run; interfaces and window need a screen.
 """
 
 import os
@@ -188,6 +188,34 @@ def others():
                 row(f"`{name}`, {size} segments", cost(COMMAND, *name.split(), *arguments))
 
 
+def growth():
+    """From Python, on the same two projects: how the cost of an edit, and of importing new boundaries, grows."""
+    import pandas as pd
+
+    import napari_vocalclust as vc
+
+    def seconds(action, *arguments):
+        start = time.perf_counter()
+        action(*arguments)
+        return time.perf_counter() - start
+
+    for folder in BIRD, copies(40):
+        with tempfile.TemporaryDirectory() as scratch, vc.Project.open(shutil.copy(project(folder.name), scratch)) as p:
+            labeling = p.labeling()
+            ids = labeling.ids()
+            edit = statistics.median(seconds(labeling.assign, [one], "edited") for one in ids[:51])
+            row(f"one edit, saved to disk, {len(ids):,} segments", f"{1000 * edit:.1f} ms")
+
+    marks = pd.read_csv(copies(40) / "annotations.csv")
+    marks["offset_s"] = (marks["onset_s"] + 2 * marks["offset_s"]) / 3
+    for count in 24_000, 96_000:
+        with tempfile.TemporaryDirectory() as scratch, vc.Project.open(shutil.copy(project(folder.name), scratch)) as p:
+            marks[:count].to_csv(table := Path(scratch, "new.csv"), index=False)
+            row(
+                f"importing {count:,} rows that match no segment", f"{seconds(vc.import_labeling, p, table, 'n'):.1f} s"
+            )
+
+
 def label():
     """Memory must not grow with the audio."""
     run(BIRD)
@@ -210,9 +238,8 @@ def first():
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (small, paper, medium, large, interfaces, window, others, label, start, first)
-    }
+    every = small, paper, medium, large, interfaces, window, others, growth, label, start, first
+    parts = {part.__name__: part for part in every}
     (CACHE / "speed").mkdir(parents=True, exist_ok=True)
     print("| | vocalclust | Baseline, and how many times as long it takes |\n|---|---|---|")
     for name in sys.argv[1:] or parts:
