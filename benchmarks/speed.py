@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [PART...]
 
-The parts are small, paper, medium, large, interfaces, window, others, growth, label, start and first.
+The parts are small, paper, medium, large, interfaces, window, others, label, start, first and growth.
 By default all run; interfaces and window need a screen.
 """
 
@@ -189,7 +189,10 @@ def others():
 
 
 def growth():
-    """From Python, on the same two projects: how the cost of an edit, and of importing new boundaries, grows."""
+    """From Python, on the same two projects: how the cost of an edit, and of importing new boundaries, grows.
+
+    It runs last, since the commands that this process starts inherit its peak of memory.
+    """
     import pandas as pd
 
     import napari_vocalclust as vc
@@ -238,7 +241,7 @@ def first():
 
 
 if __name__ == "__main__":
-    every = small, paper, medium, large, interfaces, window, others, growth, label, start, first
+    every = small, paper, medium, large, interfaces, window, others, label, start, first, growth
     parts = {part.__name__: part for part in every}
     (CACHE / "speed").mkdir(parents=True, exist_ok=True)
     print("| | vocalclust | Baseline, and how many times as long it takes |\n|---|---|---|")

@@ -19,7 +19,8 @@ from typing import IO, Any, NamedTuple
 
 from napari_vocalclust.common.errors import VocalclustError
 
-REPORT_EVERY_S = 0.05
+REPORT_EVERY_S = 0.2
+"""Each report repaints the window, which without a graphics card takes a core from the job."""
 QUIET_END = "ignore:resource_tracker"
 """A worker ends abruptly. Python then frees its libraries' semaphores, and would warn of that."""
 
