@@ -102,10 +102,10 @@ def main():
     reference, _ = load(data_folder() / "songs" / "bf_gy6or6")
     seen = len(reference.recordings) - 5
     if not (arguments.folder / "config.json").exists():
+        files = [Path(cached_file(BASE, name)) for name in ("vocab.json", "added_tokens.json")]
         torch.manual_seed(0)
         model = shortened(WhisperForConditionalGeneration.from_pretrained(BASE), columns=160)
         train(model, reference[reference.recording < seen], arguments.steps, log=_log)
-        files = (Path(cached_file(BASE, name)) for name in ("vocab.json", "added_tokens.json"))
         save(model, arguments.folder, *(json.loads(file.read_text("utf-8")) for file in files))
     unseen = only(reference, seen, len(reference.recordings))
     found, _ = find_segments(unseen.recordings, SegmentSettings("whisperseg", segmenter_model=str(arguments.folder)))
