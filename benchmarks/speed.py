@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -202,9 +203,14 @@ def growth():
         action(*arguments)
         return time.perf_counter() - start
 
-    for folder in BIRD, copies(40):
+    @contextmanager
+    def copy_of(folder):
         with tempfile.TemporaryDirectory() as scratch, vc.Project.open(shutil.copy(project(folder.name), scratch)) as p:
-            labeling = p.labeling()
+            yield p
+
+    for folder in BIRD, copies(40):
+        with copy_of(folder) as copy:
+            labeling = copy.labeling()
             ids = labeling.ids()
             edit = statistics.median(seconds(labeling.assign, [one], "edited") for one in ids[:51])
             row(f"one edit, saved to disk, {len(ids):,} segments", f"{1000 * edit:.1f} ms")
@@ -212,11 +218,10 @@ def growth():
     marks = pd.read_csv(copies(40) / "annotations.csv")
     marks["offset_s"] = (marks["onset_s"] + 2 * marks["offset_s"]) / 3
     for count in 24_000, 96_000:
-        with tempfile.TemporaryDirectory() as scratch, vc.Project.open(shutil.copy(project(folder.name), scratch)) as p:
-            marks[:count].to_csv(table := Path(scratch, "new.csv"), index=False)
-            row(
-                f"importing {count:,} rows that match no segment", f"{seconds(vc.import_labeling, p, table, 'n'):.1f} s"
-            )
+        with copy_of(copies(40)) as copy:
+            marks[:count].to_csv(table := copy.path.with_name("new.csv"), index=False)
+            took = seconds(vc.import_labeling, copy, table, "new")
+            row(f"importing {count:,} rows that match no segment", f"{took:.1f} s")
 
 
 def label():

@@ -32,9 +32,9 @@ def callers_handlers():
         raise AssertionError("SIGTERM would have killed the process")
 
     ours = [signal.default_int_handler, unhandled]
-    before = list(map(signal.signal, SIGNALS, ours, strict=False))
+    before = list(map(signal.signal, SIGNALS, ours, strict=True))
     yield
-    assert list(map(signal.signal, SIGNALS, before, strict=False)) == ours
+    assert list(map(signal.signal, SIGNALS, before, strict=True)) == ours
 
 
 @pytest.fixture
